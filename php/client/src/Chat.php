@@ -1,0 +1,371 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl;
+
+use Runctl\Http\Connection;
+
+/**
+ * One owner's sessions, runs and messages. Get one from Client::forOwner().
+ *
+ * A session that is missing or another's is a ForbiddenException; such a run is a NotFoundException.
+ * Calls that act as a run's worker take the Run that startRun(), send() or adoptRun() gave, for its claim token.
+ */
+final class Chat
+{
+    private const FOLLOW_WAIT_SECONDS = 25;
+
+    /** @internal */
+    public function __construct(private readonly Connection $connection)
+    {
+    }
+
+    /** The same owner in an explicit workspace, such as ('team', 42), which all sites of a network share. */
+    public function inWorkspace(string $type, string|int $id): self
+    {
+        return new self($this->connection->withPair('Runctl-Workspace', $type, $id));
+    }
+
+    /** Creates a session, unless it is the owner's already, and returns its id. Needs the `builtin` session source. */
+    public function createSession(?string $sessionId = null): string
+    {
+        $fields = ['session_id' => $sessionId ?? Connection::random('session_')];
+        return $this->connection->call('POST', '/v1/sessions', $fields)['session_id'];
+    }
+
+    /** With both optional arguments, waits until the latest run is not $sinceRunId. */
+    public function getSession(string $sessionId, ?int $waitSeconds = null, ?string $sinceRunId = null): Session
+    {
+        return Session::fromArray($this->connection->call('GET', Connection::path('/v1/sessions/%s', $sessionId), [
+            'wait_seconds' => $waitSeconds,
+            'since_run_id' => $sinceRunId,
+        ]));
+    }
+
+    /**
+     * The owner's sessions. Pages are fetched as you iterate.
+     *
+     * @return \Generator<int, Session>
+     */
+    public function sessions(?SessionState $state = null): \Generator
+    {
+        return Page::walk(fn (?string $cursor): Page => $this->sessionPage($state, $cursor));
+    }
+
+    /**
+     * One page of sessions(), for work that is spread over several requests.
+     *
+     * @return Page<Session>
+     */
+    public function sessionPage(?SessionState $state = null, ?string $cursor = null): Page
+    {
+        $reply = $this->connection->call('GET', '/v1/sessions', ['state' => $state?->value, 'cursor' => $cursor]);
+        return Page::fromArray($reply, 'sessions', Session::fromArray(...));
+    }
+
+    /** Erases the owner's runs, events and messages in a session, even one that the session source has forgotten. */
+    public function eraseSession(string $sessionId): void
+    {
+        $this->connection->call('DELETE', Connection::path('/v1/sessions/%s', $sessionId));
+    }
+
+    /** A token with which a browser can follow this session, queue and withdraw messages, and cancel. */
+    public function browserToken(string $sessionId, ?int $ttlSeconds = null): BrowserToken
+    {
+        $fields = ['session_id' => $sessionId, 'ttl_seconds' => $ttlSeconds];
+        return BrowserToken::fromArray($this->connection->call('POST', '/v1/tokens', $fields));
+    }
+
+    /**
+     * Starts a run. Of all callers that name the same $runId, one succeeds.
+     *
+     * @param string|null $sessionId Null only reserves the id; to bind it, start again with its id and claim token.
+     * @param array<string, mixed>|null $metadata
+     * @param int|null $ttlSeconds How long the run may go without a heartbeat or an event before it is stalled.
+     * @throws ConflictException With `already_started` or `session_busy`.
+     */
+    public function startRun(
+        ?string $sessionId,
+        ?string $runId = null,
+        ?array $metadata = null,
+        ?int $ttlSeconds = null,
+        OnBusy $onBusy = OnBusy::Allow,
+        #[\SensitiveParameter] ?string $claimToken = null,
+    ): Run {
+        // The server takes a repeat with the same id and token for a retry, so both are chosen here.
+        return Run::fromArray($this->connection->call('POST', '/v1/runs', [
+            'session_id' => $sessionId,
+            'run_id' => $runId ?? Connection::random('run_'),
+            'claim_token' => $claimToken ?? Connection::random('claim_'),
+            'metadata' => $metadata,
+            'ttl_seconds' => $ttlSeconds,
+            'on_busy' => $onBusy->value,
+        ]));
+    }
+
+    /**
+     * Queues a message and, in the same transaction, starts a run for it unless the session has an active one.
+     *
+     * @param list<mixed>|null $attachments
+     * @param array<string, mixed>|null $clientContext
+     * @param array<string, mixed>|null $metadata For the run, as are $runId and $ttlSeconds.
+     * @param string|null $idempotencyKey Your own, to cover repeats that come from another PHP request.
+     */
+    public function send(
+        string $sessionId,
+        string $message,
+        ?string $agent = null,
+        ?array $attachments = null,
+        ?array $clientContext = null,
+        ?string $runId = null,
+        ?array $metadata = null,
+        ?int $ttlSeconds = null,
+        ?string $idempotencyKey = null,
+    ): Sent {
+        return Sent::fromArray($this->connection->withIdempotencyKey($idempotencyKey)->call('POST', '/v1/runs', [
+            'session_id' => $sessionId,
+            'on_busy' => 'enqueue',
+            'run_id' => $runId,
+            'metadata' => $metadata,
+            'ttl_seconds' => $ttlSeconds,
+        ] + self::messageFields($message, $agent, $attachments, $clientContext)));
+    }
+
+    /** With both optional arguments, waits until the status is not $sinceStatus. */
+    public function getRun(string $runId, ?int $waitSeconds = null, ?RunStatus $sinceStatus = null): Run
+    {
+        return Run::fromArray($this->connection->call('GET', Connection::path('/v1/runs/%s', $runId), [
+            'wait_seconds' => $waitSeconds,
+            'since_status' => $sinceStatus?->value,
+        ]));
+    }
+
+    /** Takes up a run that another process started. A wrong token is refused when it is first used. */
+    public function adoptRun(string $runId, #[\SensitiveParameter] string $claimToken): Run
+    {
+        $reply = $this->connection->call('GET', Connection::path('/v1/runs/%s', $runId));
+        return Run::fromArray(['claim_token' => $claimToken] + $reply);
+    }
+
+    /**
+     * Renews the run's deadline, and returns the run as it is now. $status pauses or resumes it.
+     *
+     * @throws ConflictException With `run_finished`, or `status_changed` if the status is not $ifStatus.
+     */
+    public function heartbeat(
+        Run $run,
+        ?int $ttlSeconds = null,
+        ?RunStatus $status = null,
+        ?RunStatus $ifStatus = null,
+    ): Run {
+        $fields = ['ttl_seconds' => $ttlSeconds, 'status' => $status?->value, 'if_status' => $ifStatus?->value];
+        // Sent twice, a resume could also pass the run's next pause, and a pause could undo a resume.
+        return $this->changeRun($run, 'heartbeat', $fields, repeatable: $status === null);
+    }
+
+    /** @throws ConflictException With `run_finished`, or `queue_not_empty` if $ifDrained and messages remain. */
+    public function finish(Run $run, RunStatus $status = RunStatus::Completed, bool $ifDrained = false): Run
+    {
+        return $this->changeRun($run, 'finish', ['status' => $status->value, 'if_drained' => $ifDrained]);
+    }
+
+    /** Asks the run's worker to stop. A paused run is cancelled at once, and a finished one is left alone. */
+    public function cancel(string $runId): Run
+    {
+        return Run::fromArray($this->connection->call('POST', Connection::path('/v1/runs/%s/cancel', $runId)));
+    }
+
+    /**
+     * Appends a progress event, which also renews the run's deadline.
+     *
+     * @param array<string, mixed>|null $metadata
+     */
+    public function emit(Run $run, string $type, ?string $message = null, ?array $metadata = null): Event
+    {
+        $path = Connection::path('/v1/runs/%s/events', $run->runId);
+        return Event::fromArray($this->connection->withIdempotencyKey()->call('POST', $path, [
+            'claim_token' => self::tokenOf($run),
+            'type' => $type,
+            'message' => $message,
+            'metadata' => $metadata,
+        ]));
+    }
+
+    /**
+     * The run's events after $cursor. The page's cursor fetches later ones, also when there are none yet.
+     *
+     * @return Page<Event>
+     */
+    public function events(string $runId, ?string $cursor = null, ?int $limit = null, ?int $waitSeconds = null): Page
+    {
+        $query = ['cursor' => $cursor, 'limit' => $limit, 'wait_seconds' => $waitSeconds];
+        $reply = $this->connection->call('GET', Connection::path('/v1/runs/%s/events', $runId), $query);
+        return Page::fromArray($reply, 'events', Event::fromArray(...));
+    }
+
+    /**
+     * Yields all of the run's events as they happen, and ends with `run_finished`.
+     *
+     * @return \Generator<int, Event>
+     */
+    public function follow(string $runId): \Generator
+    {
+        $cursor = null;
+        do {
+            $page = $this->events($runId, $cursor, waitSeconds: self::FOLLOW_WAIT_SECONDS);
+            foreach ($page->items as $event) {
+                yield $event;
+                if ($event->type === 'run_finished') {
+                    return;
+                }
+            }
+            $cursor = $page->cursor;
+            // A run that PHP stored may have ended with no closing event.
+        } while ($page->items !== [] || !$this->hasEndedAt($runId, $cursor));
+    }
+
+    /**
+     * Queues a message for $runId, by default the session's latest run.
+     *
+     * @param list<mixed>|null $attachments
+     * @param array<string, mixed>|null $clientContext
+     * @param string|null $idempotencyKey Your own, to cover repeats that come from another PHP request.
+     * @throws NotFoundException If the session has no such run; send() needs none.
+     */
+    public function enqueue(
+        string $sessionId,
+        string $message,
+        ?string $agent = null,
+        ?array $attachments = null,
+        ?array $clientContext = null,
+        ?string $runId = null,
+        ?string $idempotencyKey = null,
+    ): Queued {
+        $path = Connection::path('/v1/sessions/%s/messages', $sessionId);
+        $fields = ['run_id' => $runId] + self::messageFields($message, $agent, $attachments, $clientContext);
+        return Queued::fromArray($this->connection->withIdempotencyKey($idempotencyKey)->call('POST', $path, $fields));
+    }
+
+    /**
+     * The waiting messages, without taking them.
+     *
+     * @return list<Message>
+     */
+    public function messages(string $sessionId): array
+    {
+        $reply = $this->connection->call('GET', Connection::path('/v1/sessions/%s/messages', $sessionId));
+        return array_map(Message::fromArray(...), $reply['messages']);
+    }
+
+    /** @throws NotFoundException If the message has been claimed. */
+    public function withdraw(string $sessionId, string $queuedMessageId): void
+    {
+        $path = Connection::path('/v1/sessions/%s/messages/%s', $sessionId, $queuedMessageId);
+        // A repeat would report our own withdrawal as "claimed".
+        $this->connection->call('DELETE', $path, repeatable: false);
+    }
+
+    /**
+     * Takes waiting messages, oldest first.
+     *
+     * @param int|null $ackSeconds If given, the messages go back unless acked in time. If not, they are taken for good.
+     * @param Run|null $run Ties the claim to a run, whose heartbeats renew it and whose end returns what is unacked.
+     */
+    public function claim(
+        string $sessionId,
+        ?int $limit = null,
+        ?int $waitSeconds = null,
+        ?int $ackSeconds = null,
+        ?Run $run = null,
+    ): Claim {
+        $path = Connection::path('/v1/sessions/%s/claim', $sessionId);
+        return Claim::fromArray($sessionId, $this->connection->withIdempotencyKey()->call('POST', $path, [
+            'limit' => $limit,
+            'wait_seconds' => $waitSeconds,
+            'ack_seconds' => $ackSeconds,
+            'run_id' => $run?->runId,
+            'claim_token' => $run === null ? null : self::tokenOf($run),
+        ]));
+    }
+
+    /**
+     * Marks a claim's messages as handled. An empty claim needs no ack, and is ignored.
+     *
+     * @throws ConflictException With `claim_expired`, if the messages have gone back.
+     */
+    public function ack(Claim $claim): void
+    {
+        $this->settle($claim, 'ack');
+    }
+
+    /** Puts a claim's messages back at the head of the queue, unless they are back already. */
+    public function nack(Claim $claim): void
+    {
+        try {
+            $this->settle($claim, 'nack');
+        } catch (ConflictException $e) {
+            if ($e->errorCode !== 'claim_expired') {
+                throw $e;
+            }
+        }
+    }
+
+    /**
+     * Hands the session's messages to $handler, one at a time and in order, and finishes the run once none is left.
+     *
+     * A cancel ends the run as `cancelled`, and drops the message in hand. If $handler throws, the run ends as
+     * `failed`, the message goes back for the next run, and the exception is thrown on.
+     *
+     * @param callable(Message, Worker): mixed $handler
+     * @param int $ttlSeconds The longest that $handler may go without calling the Worker.
+     * @return Run The ended run, which may also be `interrupted` or `stalled`.
+     */
+    public function work(Run $run, callable $handler, int $ttlSeconds = 300): Run
+    {
+        return (new Worker($this, $run, $ttlSeconds))->drain($handler);
+    }
+
+    private function hasEndedAt(string $runId, string $cursor): bool
+    {
+        return $this->getRun($runId)->status->isTerminal() && $this->events($runId, $cursor)->items === [];
+    }
+
+    /** @param array<string, mixed> $fields */
+    private function changeRun(Run $run, string $action, array $fields, bool $repeatable = true): Run
+    {
+        $path = Connection::path('/v1/runs/%s/%s', $run->runId, $action);
+        $token = ['claim_token' => self::tokenOf($run)];
+        return Run::fromArray($token + $this->connection->call('POST', $path, $token + $fields, $repeatable));
+    }
+
+    private function settle(Claim $claim, string $action): void
+    {
+        if ($claim->messages === []) {
+            return;
+        }
+        $path = Connection::path('/v1/sessions/%s/%s', $claim->sessionId, $action);
+        $this->connection->call('POST', $path, [
+            'claim_id' => $claim->claimId ?? throw InvalidRequestException::because(
+                "These messages were taken for good. Claim with ackSeconds to $action them.",
+            ),
+        ]);
+    }
+
+    private static function tokenOf(Run $run): string
+    {
+        return $run->claimToken ?? throw InvalidRequestException::because(
+            'This Run has no claim token. Pass the one that startRun(), send() or adoptRun() returned.',
+        );
+    }
+
+    /**
+     * @param list<mixed>|null $attachments
+     * @param array<string, mixed>|null $context
+     * @return array<string, mixed>
+     */
+    private static function messageFields(string $message, ?string $agent, ?array $attachments, ?array $context): array
+    {
+        return ['message' => $message, 'agent' => $agent, 'attachments' => $attachments, 'client_context' => $context];
+    }
+}

@@ -1,0 +1,231 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl;
+
+use Runctl\Http\Connection;
+use Runctl\Http\CurlTransport;
+use Runctl\Http\Transport;
+use Runctl\Http\WordPressTransport;
+
+/**
+ * A runctl server, as one site sees it: its leases here, and each owner's conversations through forOwner().
+ *
+ * Clients are immutable. Every call retries where that is safe, and throws a RunctlException when it fails.
+ */
+final class Client
+{
+    private Connection $connection;
+
+    /**
+     * @param float $timeout Seconds allowed for one attempt, on top of any waitSeconds.
+     * @param float $retryFor Seconds after a call's first failure in which it may be tried again; 0 never retries.
+     * @param Transport|null $transport By default WordPress's HTTP API if it is loaded, else curl.
+     */
+    public function __construct(
+        string $url,
+        #[\SensitiveParameter] string $key,
+        float $timeout = 10.0,
+        float $retryFor = 5.0,
+        ?Transport $transport = null,
+    ) {
+        if (preg_match('~^https?://[^/?#\s]+[^?#\s]*$~iD', $url) !== 1) {
+            throw InvalidRequestException::because('The runctl URL must look like http://127.0.0.1:8420.');
+        }
+        if (trim($key) === '') {
+            throw InvalidRequestException::because('The runctl API key is empty.');
+        }
+        if ($timeout <= 0) {
+            throw InvalidRequestException::because('The timeout must be more than 0 seconds.');
+        }
+        $transport ??= function_exists('wp_remote_request') ? new WordPressTransport() : new CurlTransport();
+        $this->connection = (new Connection(rtrim($url, '/'), $transport, $timeout, $retryFor))
+            ->withHeader('Authorization', 'Bearer ' . trim($key));
+    }
+
+    /** The same server, for another site of a WordPress network. */
+    public function forSite(int $siteId): self
+    {
+        $copy = clone $this;
+        $copy->connection = $this->connection->withHeader('Runctl-Site', (string) $siteId);
+        return $copy;
+    }
+
+    /** The conversations of one owner, such as ('user', 7). */
+    public function forOwner(string $type, string|int $key): Chat
+    {
+        return new Chat($this->connection->withPair('Runctl-Owner', $type, $key));
+    }
+
+    /** Conversations that have no owner, which the server accepts only with --allow-unowned. */
+    public function unowned(): Chat
+    {
+        return new Chat($this->connection);
+    }
+
+    /**
+     * Every owner's sessions on this site, or in a workspace written as `type:id`. Pages are fetched as you iterate.
+     *
+     * @return \Generator<int, Session>
+     */
+    public function sessions(?SessionState $state = null, ?string $workspace = null): \Generator
+    {
+        $connection = $this->connection;
+        if ($workspace !== null) {
+            $connection = $connection->withHeader('Runctl-Workspace', $workspace);
+        }
+        return (new Chat($connection))->sessions($state);
+    }
+
+    /** Returns if the server can reach its database, and throws if not. It does not check the key. */
+    public function ping(): void
+    {
+        $this->connection->call('GET', '/readyz');
+    }
+
+    /**
+     * Runs $work while holding a lease, and releases the lease however $work ends.
+     *
+     * @template T
+     * @param callable(Lease): T $work Must end, or call refreshLease(), within $ttlSeconds.
+     * @return T
+     * @throws LockedException If another caller holds the lease; $work has not run.
+     * @throws ConflictException If $work outlasted the lease and another caller has it now; $work has run.
+     */
+    public function withLease(
+        string $name,
+        int $ttlSeconds,
+        callable $work,
+        ?int $waitSeconds = null,
+        ?string $holder = null,
+    ): mixed {
+        $lease = $this->acquireLease($name, $ttlSeconds, $waitSeconds, $holder);
+        $acquired = hrtime(true);
+        try {
+            $result = $work($lease);
+        } finally {
+            $overran = (hrtime(true) - $acquired) / 1e9 >= $ttlSeconds;
+            try {
+                $this->releaseLease($lease);
+            } catch (RunctlException $releaseFailure) {
+                // An unreleased lease expires by itself, which is no reason to lose $work's result or exception.
+            }
+        }
+        // Without an overrun, lease_lost means that a retried release met the next holder.
+        if ($overran && isset($releaseFailure) && $releaseFailure->errorCode === 'lease_lost') {
+            throw $releaseFailure;
+        }
+        return $result;
+    }
+
+    /**
+     * @param string|null $holder A label that refused callers see.
+     * @param array<string, mixed>|null $metadata
+     * @throws LockedException If the lease is still held after $waitSeconds.
+     */
+    public function acquireLease(
+        string $name,
+        int $ttlSeconds,
+        ?int $waitSeconds = null,
+        ?string $holder = null,
+        ?array $metadata = null,
+    ): Lease {
+        return Lease::fromArray($this->connection->call('POST', Connection::path('/v1/leases/%s/acquire', $name), [
+            'token' => Connection::random(),
+            'ttl_seconds' => $ttlSeconds,
+            'wait_seconds' => $waitSeconds,
+            'holder' => $holder,
+            'metadata' => $metadata,
+        ]));
+    }
+
+    /** @throws ConflictException If the lease has expired or is another's. */
+    public function refreshLease(Lease $lease, int $ttlSeconds): Lease
+    {
+        return Lease::fromArray($this->asHolder($lease, 'refresh', ['ttl_seconds' => $ttlSeconds]));
+    }
+
+    /** @throws ConflictException If another caller holds the lease now. */
+    public function releaseLease(Lease $lease): void
+    {
+        $this->asHolder($lease, 'release');
+    }
+
+    /**
+     * Sets $key to $value if it is $expected (null: absent) and the lease is still held, atomically.
+     *
+     * @throws ConflictException With `lease_lost` or `value_changed`.
+     */
+    public function swap(Lease $lease, string $key, ?string $expected, string $value): void
+    {
+        $this->asHolder($lease, 'swap', ['key' => $key, 'expected' => $expected, 'value' => $value], repeatable: false);
+    }
+
+    /** What swap() last stored under $key, or null. */
+    public function getValue(string $key): ?string
+    {
+        return $this->connection->call('GET', Connection::path('/v1/values/%s', $key))['value'];
+    }
+
+    public function getLease(string $name): LeaseInfo
+    {
+        return LeaseInfo::fromArray($this->connection->call('GET', Connection::path('/v1/leases/%s', $name)));
+    }
+
+    /**
+     * The site's leases. Pages are fetched as you iterate.
+     *
+     * @return \Generator<int, LeaseInfo>
+     */
+    public function leases(): \Generator
+    {
+        return Page::walk(fn (?string $cursor): Page => Page::fromArray(
+            $this->connection->call('GET', '/v1/leases', ['cursor' => $cursor]),
+            'leases',
+            LeaseInfo::fromArray(...),
+        ));
+    }
+
+    /**
+     * Takes one slot in every scope, or none. Each slot is an ordinary lease, to refresh and release.
+     *
+     * @param array<string, int> $limits How many slots each scope has, such as ['site' => 3, 'openai' => 2].
+     * @return array<string, Lease> By scope.
+     * @throws LockedException If a scope is still full after $waitSeconds.
+     */
+    public function acquireSlots(
+        array $limits,
+        int $ttlSeconds,
+        ?int $waitSeconds = null,
+        ?string $holder = null,
+        ?string $pool = null,
+    ): array {
+        $scopes = [];
+        foreach ($limits as $scope => $limit) {
+            $scopes[] = ['scope' => (string) $scope, 'limit' => $limit];
+        }
+        $reply = $this->connection->call('POST', '/v1/slots/acquire', [
+            'token' => Connection::random(),
+            'scopes' => $scopes,
+            'ttl_seconds' => $ttlSeconds,
+            'wait_seconds' => $waitSeconds,
+            'holder' => $holder,
+            'pool' => $pool,
+        ]);
+        return array_map(
+            static fn (array $slot): Lease => Lease::fromArray($slot + ['token' => $reply['token']]),
+            array_column($reply['leases'], null, 'scope'),
+        );
+    }
+
+    /**
+     * @param array<string, mixed> $fields
+     * @return array<string, mixed>
+     */
+    private function asHolder(Lease $lease, string $action, array $fields = [], bool $repeatable = true): array
+    {
+        $path = Connection::path('/v1/leases/%s/%s', $lease->name, $action);
+        return $this->connection->call('POST', $path, ['token' => $lease->token] + $fields, $repeatable);
+    }
+}

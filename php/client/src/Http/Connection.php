@@ -1,0 +1,149 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\Http;
+
+use Runctl\InvalidRequestException;
+
+/**
+ * Turns calls into requests for one caller, and retries them.
+ *
+ * An attempt that surely did nothing is always retried. One that may have been applied is retried only if the call
+ * is repeatable: it carries a token or an idempotency key, or doing it twice is the same as doing it once.
+ *
+ * @internal
+ */
+final class Connection
+{
+    private const FIRST_BACKOFF_SECONDS = 0.1;
+    private const MAX_BACKOFF_SECONDS = 2.0;
+    private const JSON_FLAGS = JSON_UNESCAPED_SLASHES | JSON_UNESCAPED_UNICODE | JSON_PRESERVE_ZERO_FRACTION;
+
+    /** @var array<string, string> */
+    private array $headers = ['Accept' => 'application/json', 'User-Agent' => 'runctl-php'];
+
+    public function __construct(
+        private readonly string $url,
+        private readonly Transport $transport,
+        private readonly float $timeout,
+        private readonly float $retryFor,
+    ) {
+    }
+
+    /** A random id, token or idempotency key. */
+    public static function random(string $prefix = ''): string
+    {
+        return $prefix . bin2hex(random_bytes(16));
+    }
+
+    /** Fills each %s of a route with an id. */
+    public static function path(string $route, string ...$ids): string
+    {
+        foreach ($ids as $id) {
+            // URL parsers fold these away, and withdrawing message ".." would then erase its session.
+            if (in_array(trim($id), ['', '.', '..'], true)) {
+                throw InvalidRequestException::because('An id or name must not be empty, "." or "..".');
+            }
+        }
+        return vsprintf($route, array_map(rawurlencode(...), $ids));
+    }
+
+    public function withHeader(string $name, #[\SensitiveParameter] string $value): self
+    {
+        if (preg_match('/[\x00-\x1f\x7f]/', $value) === 1) {
+            throw InvalidRequestException::because("The value for $name has a control character.");
+        }
+        $copy = clone $this;
+        $copy->headers[$name] = $value;
+        return $copy;
+    }
+
+    /** Names an owner or a workspace, which the server splits at the first colon. */
+    public function withPair(string $header, string $type, string|int $key): self
+    {
+        if (str_contains($type, ':')) {
+            throw InvalidRequestException::because("The type for $header must not contain a colon.");
+        }
+        return $this->withHeader($header, "$type:$key");
+    }
+
+    /** For one call: every attempt carries the same key, which is made here if the caller has none. */
+    public function withIdempotencyKey(?string $key = null): self
+    {
+        return $this->withHeader('Idempotency-Key', $key ?? self::random());
+    }
+
+    /**
+     * @param array<string, mixed> $fields The query of a GET, or the body of a POST. Nulls are left out.
+     * @return array<string, mixed> The reply, which is empty for a 204.
+     */
+    public function call(string $method, string $path, array $fields = [], bool $repeatable = true): array
+    {
+        $request = $this->request($method, $path, $fields, $repeatable);
+        $backoff = self::FIRST_BACKOFF_SECONDS;
+        $deadline = null;
+        $inDoubt = false;
+        while (true) {
+            $result = $this->attempt($request);
+            if (is_array($result)) {
+                return $result;
+            }
+            if (!$result->transient) {
+                throw $result->exception;
+            }
+            $inDoubt = $inDoubt || ($result->maybeApplied && $method !== 'GET');
+
+            $now = hrtime(true) / 1e9;
+            $deadline ??= $now + $this->retryFor;
+            $pause = ($result->exception->retryAfter ?? 0) + $backoff * random_int(50, 100) / 100;
+            if (($inDoubt && !$repeatable) || $now + $pause > $deadline) {
+                throw $inDoubt ? $result->asOutcomeUnknown() : $result->exception;
+            }
+            usleep((int) ($pause * 1e6));
+            $backoff = min(2 * $backoff, self::MAX_BACKOFF_SECONDS);
+        }
+    }
+
+    /** Keeps the API key out of var_dump() and print_r(). */
+    public function __debugInfo(): array
+    {
+        return ['url' => $this->url];
+    }
+
+    /** @param array<string, mixed> $fields */
+    private function request(string $method, string $path, array $fields, bool $repeatable): Request
+    {
+        $fields = array_filter($fields, static fn (mixed $value): bool => $value !== null);
+        $url = $this->url . $path;
+        $headers = $this->headers;
+        $body = null;
+        if ($method === 'POST') {
+            $headers['Content-Type'] = 'application/json';
+            try {
+                $body = json_encode((object) $fields, self::JSON_FLAGS | JSON_THROW_ON_ERROR);
+            } catch (\JsonException $e) {
+                throw InvalidRequestException::because("The request cannot be written as JSON: {$e->getMessage()}", $e);
+            }
+        } elseif ($fields !== []) {
+            $url .= '?' . http_build_query($fields, '', '&', PHP_QUERY_RFC3986);
+        }
+        $timeout = $this->timeout + max(0, $fields['wait_seconds'] ?? 0);
+        return new Request($method, $url, $headers, $body, $timeout, $repeatable);
+    }
+
+    /** @return array<string, mixed>|Failure */
+    private function attempt(Request $request): array|Failure
+    {
+        try {
+            $response = $this->transport->send($request);
+        } catch (TransportException $e) {
+            return Failure::ofTransport($e);
+        }
+        if ($response->status === 204) {
+            return [];
+        }
+        $reply = $response->status < 300 ? json_decode($response->body, true, flags: JSON_BIGINT_AS_STRING) : null;
+        return is_array($reply) ? $reply : Failure::ofResponse($response);
+    }
+}

@@ -1,0 +1,53 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\Http;
+
+/** Sends with curl, and keeps its connection open between calls. */
+final class CurlTransport implements Transport
+{
+    private ?\CurlHandle $curl = null;
+
+    public function send(Request $request): Response
+    {
+        if (!extension_loaded('curl')) {
+            throw new \LogicException("Outside WordPress, the runctl client needs PHP's curl extension.");
+        }
+        $curl = $this->curl ??= curl_init();
+        curl_reset($curl);
+
+        $headers = ['Expect:'];
+        foreach ($request->headers as $name => $value) {
+            $headers[] = "$name: $value";
+        }
+        $retryAfter = '';
+        curl_setopt_array($curl, [
+            CURLOPT_URL => $request->url,
+            CURLOPT_CUSTOMREQUEST => $request->method,
+            CURLOPT_HTTPHEADER => $headers,
+            CURLOPT_RETURNTRANSFER => true,
+            CURLOPT_TIMEOUT_MS => (int) ceil($request->timeout * 1000),
+            // When a reused connection dies without a reply, curl sends the request again by itself.
+            CURLOPT_FRESH_CONNECT => !$request->repeatable,
+            CURLOPT_HEADERFUNCTION => static function (\CurlHandle $curl, string $line) use (&$retryAfter): int {
+                if (stripos($line, 'Retry-After:') === 0) {
+                    $retryAfter = trim(substr($line, strlen('Retry-After:')));
+                }
+                return strlen($line);
+            },
+        ]);
+        if ($request->body !== null) {
+            curl_setopt($curl, CURLOPT_POSTFIELDS, $request->body);
+        }
+
+        $body = curl_exec($curl);
+        if (is_string($body)) {
+            return new Response(curl_getinfo($curl, CURLINFO_RESPONSE_CODE), $body, $retryAfter);
+        }
+        // A failure to connect may be that of curl's own second try, after the first reached the server.
+        throw curl_getinfo($curl, CURLINFO_REQUEST_SIZE) > 0
+            ? new TransportException(curl_error($curl))
+            : TransportException::fromCurl(curl_errno($curl), curl_error($curl));
+    }
+}

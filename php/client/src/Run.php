@@ -1,0 +1,44 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl;
+
+/** A run, as it was when the call returned. */
+final class Run
+{
+    /**
+     * @param array<string, mixed> $metadata
+     * @param bool $cancelled Whether a cancel was asked for.
+     * @param int|null $queued How many messages wait; known after a start or a heartbeat.
+     * @param string|null $claimToken The worker's secret. Keep it from browsers.
+     */
+    public function __construct(
+        public readonly string $runId,
+        public readonly string $sessionId,
+        public readonly RunStatus $status,
+        public readonly \DateTimeImmutable $startedAt,
+        public readonly \DateTimeImmutable $updatedAt,
+        public readonly array $metadata,
+        public readonly bool $cancelled,
+        public readonly ?int $queued,
+        public readonly ?string $claimToken,
+    ) {
+    }
+
+    /** @internal */
+    public static function fromArray(array $data): self
+    {
+        return new self(
+            $data['run_id'],
+            $data['session_id'],
+            RunStatus::from($data['status']),
+            new \DateTimeImmutable($data['started_at']),
+            new \DateTimeImmutable($data['updated_at']),
+            $data['metadata'] ?? [],
+            $data['cancelled'] ?? false,
+            $data['queued'] ?? null,
+            $data['claim_token'] ?? null,
+        );
+    }
+}

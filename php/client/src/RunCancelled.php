@@ -1,0 +1,10 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl;
+
+/** Unwinds a message handler when its run is cancelled. Chat::work() catches it, so a handler must let it pass. */
+final class RunCancelled extends \Exception
+{
+}

@@ -1,0 +1,41 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl;
+
+/** One owner's state in a session. */
+final class Session
+{
+    /**
+     * @param list<string> $activeRunIds
+     * @param int $queued Messages that wait.
+     * @param int $inFlight Messages that are claimed and not yet acked.
+     * @param string|null $ownerType With $ownerKey, set in listings where the server knows the owner.
+     */
+    public function __construct(
+        public readonly string $sessionId,
+        public readonly ?string $latestRunId,
+        public readonly array $activeRunIds,
+        public readonly int $queued,
+        public readonly int $inFlight,
+        public readonly ?string $ownerType,
+        public readonly ?string $ownerKey,
+    ) {
+    }
+
+    /** @internal */
+    public static function fromArray(array $data): self
+    {
+        [$ownerType, $ownerKey] = isset($data['owner']) ? explode(':', $data['owner'], 2) : [null, null];
+        return new self(
+            $data['session_id'],
+            $data['latest_run_id'] ?? null,
+            $data['active_run_ids'],
+            $data['queued'],
+            $data['in_flight'],
+            $ownerType,
+            $ownerKey,
+        );
+    }
+}

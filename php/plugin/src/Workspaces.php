@@ -1,0 +1,104 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\WordPress;
+
+use Runctl\Chat;
+use Runctl\InvalidRequestException;
+
+/** Knows which workspaces a user has chatted in. runctl stores only hashes of their names, so it cannot list them. */
+final class Workspaces
+{
+    private const USER_META = '_runctl_workspace';
+
+    /** Moves $chat into a workspace written as `type:id`. Null leaves it site-local. */
+    public static function enter(Chat $chat, ?string $workspace): Chat
+    {
+        if ($workspace === null) {
+            return $chat;
+        }
+        if (!str_contains($workspace, ':')) {
+            throw InvalidRequestException::because('Write a workspace as type:id, such as team:42.');
+        }
+        return $chat->inWorkspace(...explode(':', $workspace, 2));
+    }
+
+    /** Keeps the name for after the conversation store has forgotten the user's sessions there. */
+    public static function remember(int $userId, ?string $workspace): void
+    {
+        if ($workspace !== null && !in_array($workspace, self::remembered($userId), true)) {
+            add_user_meta($userId, self::USER_META, wp_slash($workspace));
+        }
+    }
+
+    public static function forget(int $userId): void
+    {
+        delete_user_meta($userId, self::USER_META);
+    }
+
+    /**
+     * Every workspace that the current site knows the user to have state in, or that is its own.
+     *
+     * @return list<string>
+     */
+    public static function of(int $userId): array
+    {
+        $workspaces = [
+            'site:' . get_current_blog_id(),
+            'site:' . untrailingslashit(home_url()), // Data Machine's default
+            ...self::remembered($userId),
+            ...self::inAgentsApi($userId),
+            ...self::inDataMachine($userId),
+        ];
+        return array_values(array_unique(apply_filters('runctl_user_workspaces', $workspaces, $userId)));
+    }
+
+    /** @return list<string> */
+    private static function remembered(int $userId): array
+    {
+        return get_user_meta($userId, self::USER_META) ?: [];
+    }
+
+    /** @return list<string> */
+    private static function inAgentsApi(int $userId): array
+    {
+        // An owner of another type may have the same key. That only adds a workspace with nothing to erase.
+        return self::column(
+            "SELECT DISTINCT CONCAT(t.meta_value, ':', i.meta_value) FROM {$GLOBALS['wpdb']->postmeta} o
+             JOIN {$GLOBALS['wpdb']->postmeta} t ON t.post_id = o.post_id AND t.meta_key = '_agents_api_workspace_type'
+             JOIN {$GLOBALS['wpdb']->postmeta} i ON i.post_id = o.post_id AND i.meta_key = '_agents_api_workspace_id'
+             WHERE o.meta_key = '_agents_api_owner_key' AND o.meta_value = %s",
+            (string) $userId,
+        );
+    }
+
+    /** @return list<string> */
+    private static function inDataMachine(int $userId): array
+    {
+        global $wpdb;
+
+        $table = $wpdb->base_prefix . 'datamachine_chat_sessions';
+        if (self::column('SHOW TABLES LIKE %s', $wpdb->esc_like($table)) === []) {
+            return [];
+        }
+        return self::column(
+            "SELECT DISTINCT CONCAT(workspace_type, ':', workspace_id) FROM $table
+             WHERE user_id = %d OR (owner_type = 'user' AND owner_key_hash = %s)",
+            $userId,
+            hash('sha256', "user:$userId"),
+        );
+    }
+
+    /** @return list<string> */
+    private static function column(string $query, string|int ...$arguments): array
+    {
+        global $wpdb;
+
+        $values = $wpdb->get_col($wpdb->prepare($query, ...$arguments));
+        if ($wpdb->last_error !== '') {
+            throw new \RuntimeException("Could not list the user's workspaces: $wpdb->last_error");
+        }
+        return $values;
+    }
+}
