@@ -1,0 +1,150 @@
+// Package wpconfig reads a site's database settings from its wp-config.php,
+// without PHP and without side effects.
+//
+// It follows the file as PHP would, as far as wp-settings.php, but knows only
+// the small part of the language that configuration is written in. Anything
+// else has an unknown value. What is computed from an unknown value, or set
+// under an unknown condition, is unknown in turn, and asking for such a setting
+// is an error that says where the doubt arose. Errors never quote a value.
+package wpconfig
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// Config holds what a wp-config.php sets. Each method fails only for the
+// settings that it needs.
+type Config struct {
+	path    string
+	state   *state
+	sockets []string // where the server that "localhost" names may listen
+}
+
+// Read follows the file at path and those that it includes. lookupEnv stands in
+// for PHP's environment, as [os.LookupEnv] does. Read fails only if that one
+// file cannot be read or is not PHP.
+func Read(path string, lookupEnv func(string) (string, bool)) (*Config, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	in := newInterpreter(wordPressRoot(filepath.Dir(path)), filepath.EvalSymlinks, lookupEnv)
+	program, err := in.parseFile(path)
+	if err != nil {
+		return nil, err
+	}
+	in.runFile(program)
+	return &Config{path: path, state: &in.state, sockets: usualSockets}, nil
+}
+
+// Flags of mysqli_real_connect.
+const (
+	clientSSL              = 1 << 11
+	clientVerifyServerCert = 1 << 30
+	clientDontVerify       = 1 << 6
+)
+
+// Database returns the server, account and database that WordPress connects
+// to, and its choice of TLS. The character set is left to [Config.Charset].
+func (c *Config) Database() (*mysql.Config, error) {
+	const mend = "pass --db"
+	cfg := mysql.NewConfig()
+	var host string
+	for _, field := range []struct {
+		name string
+		into *string
+	}{{"DB_NAME", &cfg.DBName}, {"DB_USER", &cfg.User}, {"DB_PASSWORD", &cfg.Passwd}, {"DB_HOST", &host}} {
+		var err error
+		if *field.into, err = c.text(field.name, c.state.constant(field.name), mend); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.DBName == "" {
+		return nil, invalid("DB_NAME", c.state.constant("DB_NAME"), "is empty", mend)
+	}
+	var ok bool
+	if cfg.Net, cfg.Addr, ok = address(host, c.sockets); !ok {
+		return nil, invalid("DB_HOST", c.state.constant("DB_HOST"), "is not host, host:port, [address]:port or localhost:/socket", mend)
+	}
+
+	b := c.state.constant("MYSQL_CLIENT_FLAGS")
+	if b == nil {
+		return cfg, nil
+	}
+	if _, err := c.text("MYSQL_CLIENT_FLAGS", b, mend); err != nil {
+		return nil, err
+	}
+	if flags := toInt(b.value); flags&clientSSL != 0 && cfg.Net == "tcp" {
+		// WordPress gives mysqli no certificate authority, and without one
+		// mysqli checks the certificate only when told to.
+		cfg.TLSConfig = "skip-verify"
+		if flags&clientVerifyServerCert != 0 {
+			cfg.TLSConfig = "true"
+		}
+	}
+	return cfg, nil
+}
+
+var identifier = regexp.MustCompile(`^\w*$`)
+
+// TablePrefix returns $table_prefix, which holds only letters, digits and
+// underscores, and may be empty.
+func (c *Config) TablePrefix() (string, error) {
+	const name, mend = "$table_prefix", "pass --table-prefix"
+	b := c.state.globals.get("table_prefix")
+	prefix, err := c.text(name, b, mend)
+	if err == nil && !identifier.MatchString(prefix) {
+		return "", invalid(name, b, "may hold only letters, digits and underscores", mend)
+	}
+	return prefix, err
+}
+
+// Charset returns the character set of WordPress's connections, in lower case.
+// It is empty when WordPress chooses none, and so gets the server's default.
+func (c *Config) Charset() (string, error) {
+	const name, mend = "DB_CHARSET", "pass --db with a charset parameter"
+	b := c.state.constant(name)
+	if b == nil {
+		network := c.state.constant("MULTISITE")
+		if network == nil {
+			return "", nil
+		}
+		if _, err := c.text("MULTISITE", network, mend); err != nil || !truthy(network.value) {
+			return "", err
+		}
+		return "utf8mb4", nil
+	}
+	charset, err := c.text(name, b, mend)
+	switch charset = strings.ToLower(charset); {
+	case !identifier.MatchString(charset):
+		return "", invalid(name, b, "is not the name of a character set, such as utf8mb4", mend)
+	case charset == "utf8" || charset == "utf8mb3":
+		return "utf8mb4", nil
+	}
+	return charset, err
+}
+
+// text returns a setting as PHP would pass it to a function that takes a string.
+func (c *Config) text(name string, b *binding, mend string) (string, error) {
+	if b == nil {
+		return "", fmt.Errorf("%s: %s is not set before wp-settings.php is loaded; set it there, or %s", c.path, name, mend)
+	}
+	s, u := toString(b.value, b.at)
+	if u == nil {
+		return s, nil
+	}
+	cause := u.why
+	if u.at != b.at {
+		cause += " (" + u.at.String() + ")"
+	}
+	return "", fmt.Errorf("%s: cannot resolve %s: %s; %s, or %s", b.at, name, cause, u.mend, mend)
+}
+
+func invalid(name string, b *binding, problem, mend string) error {
+	return fmt.Errorf("%s: %s %s; correct it, or %s", b.at, name, problem, mend)
+}

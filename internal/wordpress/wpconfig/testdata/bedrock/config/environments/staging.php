@@ -1,0 +1,5 @@
+<?php
+
+use Roots\WPConfig\Config;
+
+Config::define('DB_NAME', 'staged');
