@@ -174,7 +174,7 @@ func TestMaybeUnmarshal(t *testing.T) {
 func TestFromJSON(t *testing.T) {
 	for raw, want := range map[string]string{
 		`{"z":1,"5":{},"z":"\u00e9"}`:    `a:2:{s:1:"z";s:2:"é";i:5;a:0:{}}`,
-		`[-0.0,1.0,1e2,1e999]`:             `a:4:{i:0;d:-0;i:1;d:1;i:2;d:100;i:3;d:INF;}`,
+		`[-0.0,1.0,1e2,1e999]`:           `a:4:{i:0;d:-0;i:1;d:1;i:2;d:100;i:3;d:INF;}`,
 		` 9223372036854775808 `:          `d:9.223372036854776E+18;`,
 		`[null,true,"\u0000"]`:           "a:3:{i:0;N;i:1;b:1;i:2;s:1:\"\x00\";}",
 		`{"a":{"b":-9007199254740993}} `: `a:1:{s:1:"a";a:1:{s:1:"b";i:-9007199254740993;}}`,
@@ -211,8 +211,9 @@ func FuzzUnmarshal(f *testing.F) {
 		f.Add(string(v.Bytes))
 	}
 	f.Fuzz(func(t *testing.T, data string) {
-		IsSerialized(data)
-		Int(data)
+		if text, _ := MaybeUnmarshal(data); !IsSerialized(data) && Int(text) != Int(data) {
+			t.Fatalf("plain text became %#v", text)
+		}
 		v, err := Unmarshal(data)
 		entries, splitErr := Split(data)
 		if err != nil {

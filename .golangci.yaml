@@ -1,0 +1,191 @@
+version: "2"
+
+run:
+  allow-serial-runners: true # wait for another run rather than fail
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/runctl/runctl]
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - bidichk
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocheckcompilerdirectives
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - rowserrcheck
+    - unconvert
+    - usestdlibvars
+
+  exclusions:
+    presets:
+      - std-error-handling # a failed Close, Remove or print leaves nothing to do
+    rules:
+      - path: _test\.go$ # a failed clean-up or mock reply shows in the test's own result
+        linters: [errcheck]
+        source: ^\s*(defer|go) |\.(Rollback|Write|Encode)\(
+
+  settings:
+    errcheck:
+      exclude-functions: # deferred as a safeguard, where it fails after every commit
+        - (*database/sql.Tx).Rollback
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    staticcheck:
+      checks:
+        - all
+        - -QF* # suggestions for an editor, not faults
+        - -ST1005 # errors may start with a name such as WordPress or MySQL
+
+    # Imports point one way. Each rule lists all that a package may use under
+    # internal/, from the bottom layer up. internal/server wires them together
+    # and may use any. So may tests.
+    depguard:
+      rules:
+        phpserial:
+          files: ["**/internal/phpserial/**", "!$test"]
+          list-mode: lax
+          deny: &internal [{pkg: github.com/runctl/runctl/internal, desc: imports point one way; see .golangci.yaml}]
+        batch:
+          files: ["**/internal/batch/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/store
+        record:
+          files: ["**/internal/record/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/store
+        store:
+          files: ["**/internal/store/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/batch
+            - github.com/runctl/runctl/internal/store
+        run:
+          files: ["**/internal/run/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/phpserial
+        queue:
+          files: ["**/internal/queue/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/run
+        watch:
+          files: ["**/internal/watch/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/store
+        wordpress:
+          files: ["**/internal/wordpress/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
+        session:
+          files: ["**/internal/session/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
+        layout:
+          files: ["**/internal/layout/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/layout
+            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
+        lease:
+          files: ["**/internal/lease/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/watch
+        control:
+          files: ["**/internal/control/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/layout
+            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/watch
+            - github.com/runctl/runctl/internal/wordpress
+        sweep:
+          files: ["**/internal/sweep/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/layout
+            - github.com/runctl/runctl/internal/lease
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
+        api:
+          files: ["**/internal/api/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/api
+            - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/lease
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
+        pure:
+          files: ["**/internal/run/**", "**/internal/queue/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: database/sql, desc: the rules do no I/O}
+            - {pkg: net, desc: the rules do no I/O}
+            - {pkg: os, desc: the rules do no I/O}
+        product:
+          files: ["**/cmd/**", "**/internal/**", "!**/internal/testdb/**", "!**/internal/**/*test/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/runctl/runctl/internal/testdb, desc: it is for tests only}
