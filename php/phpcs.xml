@@ -4,8 +4,9 @@
 
     <arg name="extensions" value="php"/>
     <arg value="s"/>
-    <!-- Syntax newer than the oldest supported PHP is judged by that version's rules. -->
-    <config name="php_version" value="80100"/>
+
+    <!-- Inputs for the wp-config.php reader, written as real sites write them. -->
+    <exclude-pattern>*/wpconfig/testdata/*</exclude-pattern>
 
     <rule ref="PSR12"/>
     <rule ref="Generic.PHP.RequireStrictTypes"/>
@@ -15,6 +16,6 @@
 
     <!-- Scripts both declare functions and run; classes are still held to one for each file. -->
     <rule ref="PSR1.Files.SideEffects">
-        <exclude-pattern>*/(test|bench|examples|testdata)/*</exclude-pattern>
+        <exclude-pattern>*/(test|bench|examples)/*</exclude-pattern>
     </rule>
 </ruleset>
