@@ -1,0 +1,101 @@
+// Package batch merges concurrent reads into one query.
+//
+// Nothing waits for a batch to fill: a lone caller's query starts at once, and
+// callers that arrive while every slot is busy share the next one. A caller
+// never joins a query that has started, so its answer is as fresh as a query
+// of its own would be.
+package batch
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// maxKeys closes a batch to further callers.
+	maxKeys = 512
+	// timeout covers the wait for a slot and the query. WordPress gives up on
+	// a request after five seconds.
+	timeout = 4 * time.Second
+)
+
+// A Group batches reads of keys K. Reads in different partitions P, such as
+// tables, never share a query or a slot.
+type Group[P comparable, K, V any] struct {
+	fetch func(context.Context, P, []K) (V, error)
+	slots int
+
+	mu    sync.Mutex
+	lanes map[P]*lane[K, V]
+}
+
+type lane[K, V any] struct {
+	slots chan struct{}
+	open  *query[K, V]
+}
+
+type query[K, V any] struct {
+	keys   []K
+	done   chan struct{}
+	result V
+	err    error
+}
+
+// New returns a Group that runs at most slots calls of fetch at a time in each
+// partition. The keys that fetch receives may repeat.
+func New[P comparable, K, V any](slots int, fetch func(context.Context, P, []K) (V, error)) *Group[P, K, V] {
+	return &Group[P, K, V]{fetch: fetch, slots: slots, lanes: map[P]*lane[K, V]{}}
+}
+
+// Do returns the result of a fetch that included keys. Other callers share
+// that result, so it must not be changed.
+func (g *Group[P, K, V]) Do(ctx context.Context, part P, keys ...K) (V, error) {
+	g.mu.Lock()
+	l := g.lanes[part]
+	if l == nil {
+		l = &lane[K, V]{slots: make(chan struct{}, g.slots)}
+		g.lanes[part] = l
+	}
+	first := l.open == nil || len(l.open.keys) >= maxKeys
+	if first {
+		l.open = &query[K, V]{done: make(chan struct{})}
+	}
+	q := l.open
+	q.keys = append(q.keys, keys...)
+	g.mu.Unlock()
+
+	if first {
+		// The first caller runs the query for all, even if it stops caring.
+		g.run(context.WithoutCancel(ctx), part, l, q)
+	}
+	select {
+	case <-q.done:
+		return q.result, q.err
+	case <-ctx.Done():
+		var none V
+		return none, ctx.Err()
+	}
+}
+
+func (g *Group[P, K, V]) run(ctx context.Context, part P, l *lane[K, V], q *query[K, V]) {
+	defer close(q.done)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	select {
+	case l.slots <- struct{}{}:
+		defer func() { <-l.slots }()
+	case <-ctx.Done():
+		q.err = ctx.Err()
+	}
+	g.mu.Lock()
+	if l.open == q {
+		l.open = nil
+	}
+	g.mu.Unlock()
+	if q.err == nil {
+		q.err = context.Canceled // what the others get if fetch panics
+		q.result, q.err = g.fetch(ctx, part, q.keys)
+	}
+}

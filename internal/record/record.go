@@ -1,0 +1,159 @@
+// Package record names and encodes the rows that are runctl's own.
+//
+// A name is a fixed prefix, a kind and a SHA-256, so callers' text never
+// becomes an option name. A value is JSON in ASCII, which any table charset
+// holds, inside an envelope that carries the format's version and the row's own
+// name:
+//
+//	{"v":1,"name":"runctl_run_<64 hex>","data":{…}}
+//
+// A row that does not decode, or has another shape, name or version, is
+// corrupt. It is never read as missing.
+package record
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/store"
+)
+
+// Version is the format that this release reads and writes.
+const Version = 1
+
+// A Kind is a family of rows. Kinds sort between the store's guard rows.
+type Kind string
+
+// The kinds of row.
+const (
+	Ack     Kind = "ack"     // the receipt of an acked claim
+	Claim   Kind = "claim"   // the messages of an open claim
+	Event   Kind = "event"   // one event of a run
+	Fence   Kind = "fence"   // a lease's companion
+	Head    Kind = "head"    // a session's active runs, queue index and open claim
+	Lease   Kind = "lease"   // a lease that is not shared with PHP, in PHP's format
+	Lock    Kind = "lock"    // a mutex, in PHP's format
+	Message Kind = "message" // one waiting message
+	Replay  Kind = "replay"  // the first reply to an Idempotency-Key
+	Run     Kind = "run"
+	Session Kind = "session" // a session of the builtin source
+	Value   Kind = "value"   // a fenced value that is not shared with PHP
+)
+
+// Prefix begins the name of every row of this kind.
+func (k Kind) Prefix() string { return store.Prefix + string(k) + "_" }
+
+// Key names the row of this kind that has the hash.
+func (k Kind) Key(t store.Table, hash string) store.Key { return t.Key(k.Prefix() + hash) }
+
+// HashOf is the inverse of [Kind.Key].
+func (k Kind) HashOf(key store.Key) string { return strings.TrimPrefix(key.Name, k.Prefix()) }
+
+// Hash joins parts, each after its length so that no two lists collide, and
+// returns their SHA-256 in hex.
+func Hash(parts ...string) string {
+	joined := make([]byte, 0, 256)
+	for _, part := range parts {
+		joined = append(binary.BigEndian.AppendUint32(joined, uint32(len(part))), part...)
+	}
+	sum := sha256.Sum256(joined)
+	return hex.EncodeToString(sum[:])
+}
+
+// NewID returns prefix and 128 random bits in hex.
+func NewID(prefix string) string {
+	var id [16]byte
+	rand.Read(id[:])
+	return prefix + hex.EncodeToString(id[:])
+}
+
+// A Shape is the data of a row. Valid reports whether a decoded one is whole.
+type Shape interface{ Valid() bool }
+
+type envelope[T any] struct {
+	Version int    `json:"v"`
+	Name    string `json:"name"`
+	Data    *T     `json:"data"`
+}
+
+// Get reads a row, and returns nil if it does not exist.
+func Get[T Shape](tx *store.Tx, key store.Key) (*T, error) {
+	value, ok, err := tx.Get(key)
+	if !ok {
+		return nil, err
+	}
+	return Decode[T](key, value)
+}
+
+// Decode decodes a row's value, or fails with [store.ErrCorrupt].
+func Decode[T Shape](key store.Key, value string) (*T, error) {
+	var row envelope[T]
+	err := json.Unmarshal([]byte(value), &row, json.RejectUnknownMembers(true))
+	switch {
+	case row.Version != 0 && row.Version != Version:
+		return nil, store.Corrupt(key, fmt.Sprintf("has format version %d, and this release reads %d", row.Version, Version))
+	case err != nil, row.Version == 0, row.Data == nil, !(*row.Data).Valid():
+		return nil, store.Corrupt(key, "does not have the shape of its kind")
+	case row.Name != key.Name:
+		return nil, store.Corrupt(key, "holds another row's data")
+	}
+	return row.Data, nil
+}
+
+// Put creates or replaces a row.
+func Put[T Shape](tx *store.Tx, key store.Key, data T) error {
+	value, err := encode(key, data)
+	if err != nil {
+		return err
+	}
+	return tx.Put(key, value)
+}
+
+// Insert creates a row whose name cannot have been used. See [store.Tx.Insert].
+func Insert[T Shape](tx *store.Tx, key store.Key, data T) error {
+	value, err := encode(key, data)
+	if err != nil {
+		return err
+	}
+	return tx.Insert(key, value)
+}
+
+func encode[T Shape](key store.Key, data T) (store.Text, error) {
+	raw, err := json.Marshal(envelope[T]{Version, key.Name, &data}, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return "", fmt.Errorf("encode %s: %w", key, err)
+	}
+	return store.Text(escape(raw)), nil
+}
+
+// escape writes the characters of JSON that are not ASCII as \u escapes.
+func escape(raw []byte) string {
+	const digits = "0123456789abcdef"
+	var out strings.Builder
+	out.Grow(len(raw))
+	plain := 0
+	for i := 0; i < len(raw); {
+		if raw[i] < utf8.RuneSelf {
+			i++
+			continue
+		}
+		out.Write(raw[plain:i])
+		r, size := utf8.DecodeRune(raw[i:])
+		for _, u := range utf16.AppendRune(make([]uint16, 0, 2), r) {
+			out.Write([]byte{'\\', 'u', digits[u>>12], digits[u>>8&15], digits[u>>4&15], digits[u&15]})
+		}
+		i += size
+		plain = i
+	}
+	out.Write(raw[plain:])
+	return out.String()
+}

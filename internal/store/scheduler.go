@@ -1,0 +1,180 @@
+package store
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// sharedSlots is how many shared batches run at a time: one can work while
+	// the other waits for its fsync.
+	sharedSlots = 2
+	// patience is how long a shared batch keeps its slot. After that it is
+	// probably waiting for a lock, and must not hold up other keys.
+	patience = 50 * time.Millisecond
+	maxBatch = 256
+)
+
+// company says which calls may share a call's transaction.
+type company int
+
+const (
+	anyone    company = iota
+	sameMutex         // its mutex is contended, and it will wait for it
+	nobody            // a statement failed, and this call may be the reason
+)
+
+// A scheduler turns waiting calls into batches. It keeps each mutex's calls in
+// order, and gives a mutex to one batch at a time.
+type scheduler struct {
+	// transact ends some of the calls, and returns those to try again.
+	transact func([]*call) []*call
+	conns    int
+	answered atomic.Int64 // when the server last did, on the scale of started
+	started  time.Time
+
+	mu      sync.Mutex
+	waiting []*call
+	busy    map[Key]bool
+	running int // all batches
+	shared  int // batches that hold a shared slot
+	apart   int // batches whose calls were set apart
+	closed  bool
+	batches sync.WaitGroup
+}
+
+func newScheduler(conns int, transact func([]*call) []*call) *scheduler {
+	return &scheduler{transact: transact, conns: conns, busy: map[Key]bool{}, started: time.Now()}
+}
+
+func (s *scheduler) add(c *call) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return false
+	}
+	s.waiting = append(s.waiting, c)
+	if s.hasRoom(anyone) && !holdsAny(s.busy, c.mutexes) {
+		s.dispatch()
+	}
+	return true
+}
+
+// close starts no further batch. Calls that still wait time out.
+func (s *scheduler) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.batches.Wait()
+}
+
+func (s *scheduler) heard() { s.answered.Store(int64(time.Since(s.started))) }
+func (s *scheduler) silence() time.Duration {
+	return time.Since(s.started) - time.Duration(s.answered.Load())
+}
+
+func (s *scheduler) hasRoom(c company) bool {
+	if c == anyone {
+		return s.running < s.conns && s.shared < sharedSlots
+	}
+	return s.running < s.conns && s.apart <= s.conns/2
+}
+
+func (s *scheduler) dispatch() {
+	for !s.closed {
+		batch := s.next()
+		if len(batch) == 0 {
+			return
+		}
+		s.start(batch)
+	}
+}
+
+// next removes the next batch from the queue, and drops abandoned calls.
+func (s *scheduler) next() (batch []*call) {
+	now := time.Now()
+	passed := map[Key]bool{} // mutexes that an earlier call still waits for
+	s.waiting = slices.DeleteFunc(s.waiting, func(c *call) bool {
+		if c.state.Load() == abandoned {
+			return true
+		}
+		if s.fits(c, batch) && !now.Before(c.notBefore) && !holdsAny(s.busy, c.mutexes) && !holdsAny(passed, c.mutexes) {
+			batch = append(batch, c)
+			return true
+		}
+		for _, mutex := range c.mutexes {
+			passed[mutex] = true
+		}
+		return false
+	})
+	return batch
+}
+
+func (s *scheduler) fits(c *call, batch []*call) bool {
+	switch {
+	case len(batch) == 0:
+		return s.hasRoom(c.company)
+	case len(batch) == maxBatch, c.company == nobody, batch[0].company == nobody:
+		return false
+	case batch[0].company == sameMutex:
+		return slices.Equal(c.mutexes, batch[0].mutexes)
+	}
+	return c.company == anyone
+}
+
+func (s *scheduler) start(batch []*call) {
+	slot := &s.apart
+	if batch[0].company == anyone {
+		slot = &s.shared
+	}
+	*slot++
+	s.running++
+	for _, c := range batch {
+		for _, mutex := range c.mutexes {
+			s.busy[mutex] = true
+		}
+	}
+	freeSlot := sync.OnceFunc(func() { *slot-- })
+	s.batches.Go(func() {
+		if slot == &s.shared {
+			defer time.AfterFunc(patience, func() { s.then(freeSlot) }).Stop()
+		}
+		again := s.transact(batch)
+		s.then(func() {
+			freeSlot()
+			s.running--
+			s.requeue(batch, again)
+		})
+	})
+}
+
+// requeue frees a batch's mutexes, and puts its unfinished calls first in line.
+func (s *scheduler) requeue(batch, again []*call) {
+	for _, c := range batch {
+		for _, mutex := range c.mutexes {
+			delete(s.busy, mutex)
+		}
+	}
+	s.waiting = slices.Insert(s.waiting, 0, again...)
+	var timed time.Time
+	for _, c := range again {
+		if !c.notBefore.Equal(timed) {
+			timed = c.notBefore
+			time.AfterFunc(time.Until(timed), func() { s.then(func() {}) })
+		}
+	}
+}
+
+// then makes a change to the scheduler, and starts what that allows.
+func (s *scheduler) then(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	s.dispatch()
+}
+
+func holdsAny(set map[Key]bool, keys []Key) bool {
+	return slices.ContainsFunc(keys, func(k Key) bool { return set[k] })
+}

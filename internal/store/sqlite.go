@@ -1,0 +1,67 @@
+package store
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/jmoiron/sqlx"
+	"modernc.org/sqlite"
+)
+
+func init() {
+	sqlite.MustRegisterDeterministicScalarFunction("runctl_digest", 1,
+		func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+			value := fmt.Appendf(nil, "%s", args[0])
+			return fmt.Sprint(len(value), ":", crc32.ChecksumIEEE(value)), nil
+		})
+}
+
+func (s *Store) openSQLite(ctx context.Context) error {
+	path, err := filepath.Abs(s.opts.SQLite)
+	if err != nil {
+		return err
+	}
+	// The file holds messages, and SQLite would make it readable by all.
+	if _, err := os.Stat(path); err != nil {
+		if err := os.WriteFile(path, nil, 0o600); err != nil {
+			return err
+		}
+	}
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_txlock=immediate&_pragma=busy_timeout(1000)" +
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)"}
+	if s.writer, err = sqlx.ConnectContext(ctx, "sqlite", dsn.String()); err != nil {
+		return fmt.Errorf("open %s: %w", path, err)
+	}
+	s.writer.SetMaxOpenConns(1)
+	if s.reader, err = sqlx.Open("sqlite", dsn.String()); err != nil {
+		return errors.Join(err, s.writer.Close())
+	}
+	s.reader.SetMaxOpenConns(4)
+	s.reader.SetMaxIdleConns(4)
+
+	s.dialect = dialect{
+		clock:       "0",
+		exact:       "%s",
+		digest:      "runctl_digest(%s)",
+		keepOnClash: " ON CONFLICT DO NOTHING",
+		createTable: "CREATE TABLE IF NOT EXISTS `%s` (option_id INTEGER PRIMARY KEY," +
+			" option_name TEXT NOT NULL UNIQUE, option_value TEXT NOT NULL, autoload TEXT NOT NULL DEFAULT 'yes')",
+		maxPacket: 64 << 20,
+		hasPrefix: func(column, prefix string) (string, string) { return column + " GLOB ?", prefix + "*" },
+		inspect: func(ctx context.Context, t Table) (schema, error) {
+			exists, err := s.HasTable(ctx, t.Name)
+			if err == nil && !exists {
+				err = fmt.Errorf("%w: %s", ErrNoTable, t.Name)
+			}
+			return plainSchema(t), err
+		},
+		hasTable: "SELECT COUNT(*) FROM sqlite_schema WHERE type='table' AND name=?",
+	}
+	return nil
+}

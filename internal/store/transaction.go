@@ -1,0 +1,175 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// A transaction carries one batch of calls from BEGIN to COMMIT.
+type transaction struct {
+	*Store
+	db    *sqlx.Tx
+	token string // the value of the mutex rows that we hold
+	locks map[Key]lockState
+	rows  *cache
+
+	ran       []*call // calls whose change has run
+	retired   []Key
+	takeovers int
+}
+
+// transact runs a batch, answers the calls that it can, and returns the rest
+// to be tried again.
+func (s *Store) transact(calls []*call) (again []*call) {
+	t := &transaction{Store: s, token: newToken(s.opts.LockTTL), locks: map[Key]lockState{}}
+	// No one caller may cancel work that others share. The driver's timeouts
+	// bound each statement.
+	err := t.run(context.Background(), calls)
+
+	pause := time.Now().Add(time.Millisecond + rand.N(4*time.Millisecond))
+	for _, c := range calls {
+		ran := slices.Contains(t.ran, c)
+		switch {
+		case ran && err == nil:
+			c.done <- c.result
+			continue
+		case ran && errors.Is(err, ErrOutcomeUnknown):
+			if c.wrote {
+				c.done <- err
+			} else { // its answer may rest on a neighbour's write
+				c.done <- fmt.Errorf("%w: the connection broke", ErrUnavailable)
+			}
+			continue
+		case err == nil || errors.Is(err, ErrOutcomeUnknown):
+			c.awaitMutex(t.lockOf(c), pause)
+		case !c.prepareRetry(err, len(calls), pause):
+			c.done <- failure(err)
+			continue
+		}
+		// Past either of these, the caller no longer tries to abandon the call.
+		c.state.CompareAndSwap(running, waiting)
+		switch {
+		case c.ctx.Err() != nil:
+			c.done <- c.ctx.Err()
+		case !time.Now().Before(c.deadline):
+			c.done <- s.timedOut()
+		default:
+			again = append(again, c)
+		}
+	}
+	s.metrics.retries.Add(float64(len(again)))
+	return again
+}
+
+// awaitMutex readies a call that did not get its mutexes for another try.
+func (c *call) awaitMutex(state lockState, pause time.Time) {
+	c.company = max(c.company, sameMutex)
+	if state == heldByOther {
+		// There is no row lock to wait on, so we poll: eagerly at first, since
+		// PHP holds a mutex for a few milliseconds, and then less often.
+		c.notBefore = pause.Add(min(time.Since(c.arrived)/16, 25*time.Millisecond))
+	}
+}
+
+// prepareRetry readies a call for another try after its transaction, of size
+// calls, was rolled back by err. It reports false if another try cannot help.
+func (c *call) prepareRetry(err error, size int, pause time.Time) bool {
+	switch causeOf(err) {
+	case causeConflict:
+		if c.conflicts++; c.conflicts > 1 {
+			c.company, c.notBefore = max(c.company, sameMutex), pause
+		}
+	case causeRowLocked:
+		c.company = max(c.company, sameMutex)
+	case causeConnection:
+		c.breaks++
+		c.notBefore = pause
+		return c.breaks <= 2
+	case causeTooLarge, causeCharset, causeRefused:
+		c.company = nobody
+		return size > 1
+	}
+	return true
+}
+
+func (t *transaction) run(ctx context.Context, calls []*call) (err error) {
+	if t.db, err = t.writer.BeginTxx(ctx, nil); err != nil {
+		if causeOf(err) == causeRowLocked {
+			t.calls.heard()
+		}
+		return err
+	}
+	// Unless we commit, this is what releases the mutexes.
+	defer t.db.Rollback() //nolint:errcheck // A connection that cannot roll back is closed, to the same effect.
+	t.calls.heard()
+
+	if err := t.acquire(ctx, calls); err != nil {
+		return err
+	}
+	if err := t.runChanges(ctx, calls); err != nil || len(t.ran) == 0 {
+		return err
+	}
+	changed, err := t.write(ctx)
+	if err != nil || len(changed)+len(t.retired) == 0 {
+		return err
+	}
+	if err := t.release(ctx); err != nil {
+		return err
+	}
+	if err := t.db.Commit(); err != nil {
+		if rolledBack(err) {
+			return err
+		}
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	t.metrics.batchSize.Observe(float64(len(t.ran)))
+	t.metrics.takeovers.Add(float64(t.takeovers))
+	t.onCommit(changed)
+	return nil
+}
+
+// runChanges runs, in order, each call that has all its mutexes.
+func (t *transaction) runChanges(ctx context.Context, calls []*call) error {
+	var ready []*call
+	var prefetch []Key
+	for _, c := range calls {
+		if t.lockOf(c) == held {
+			ready = append(ready, c)
+			prefetch = append(prefetch, c.prefetch...)
+		}
+	}
+	if len(ready) == 0 {
+		return nil
+	}
+	t.rows = t.newCache(func(table Table, names []string) (snapshot, error) {
+		return t.fetch(ctx, t.db, table, names)
+	})
+	slices.SortFunc(prefetch, compareKeys)
+	if t.rows.begin(slices.Compact(prefetch)) != nil {
+		return t.rows.err
+	}
+	for _, c := range ready {
+		if t.rows.err == nil && c.ctx.Err() == nil && c.state.CompareAndSwap(waiting, running) {
+			t.metrics.mutexWait.Observe(time.Since(c.arrived).Seconds())
+			t.ran = append(t.ran, c)
+			t.retired = append(t.retired, c.run(t.rows)...)
+		}
+	}
+	return t.rows.err
+}
+
+// exec runs a statement, and returns how many rows it matched.
+func (t *transaction) exec(ctx context.Context, query string, args ...any) (int, error) {
+	result, err := t.db.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	n, err := result.RowsAffected()
+	return int(n), err
+}

@@ -1,0 +1,99 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+)
+
+// Update runs change under the mutexes, and returns once its writes are
+// committed. If change fails or panics, its writes are discarded, but for
+// those before a [Tx.Keep]. The rows in prefetch are read together with other
+// calls' rows; change may read any other row too.
+//
+// change runs on another goroutine, perhaps more than once, and must not block.
+// A call whose ctx ends before change has run is dropped.
+func (s *Store) Update(ctx context.Context, mutexes, prefetch []Key, change func(*Tx) error) error {
+	for _, mutex := range mutexes {
+		if err := s.guard(ctx, mutex.Table); err != nil {
+			return failure(err)
+		}
+	}
+	now := time.Now()
+	c := &call{
+		ctx: ctx, mutexes: mutexes, prefetch: prefetch, change: change,
+		arrived: now, deadline: now.Add(s.opts.LockWait), done: make(chan error, 1),
+	}
+	if !s.calls.add(c) {
+		return fmt.Errorf("%w: the store is closed", ErrUnavailable)
+	}
+	timer := time.NewTimer(s.opts.LockWait)
+	defer timer.Stop()
+	select {
+	case err := <-c.done:
+		return err
+	case <-timer.C:
+		if c.state.CompareAndSwap(waiting, abandoned) {
+			return s.timedOut()
+		}
+	case <-ctx.Done():
+		if c.state.CompareAndSwap(waiting, abandoned) {
+			return ctx.Err()
+		}
+	}
+	// The change has run, so only its transaction can say what became of it.
+	return <-c.done
+}
+
+// timedOut tells a held mutex from a silent server. A server that makes us
+// wait for a row lock answers again within two seconds.
+func (s *Store) timedOut() error {
+	if s.calls.silence() > max(s.opts.LockWait, 2500*time.Millisecond) {
+		return fmt.Errorf("%w: it does not answer", ErrUnavailable)
+	}
+	return ErrLockTimeout
+}
+
+// The states of a call. Its caller may abandon it only while it is waiting.
+const (
+	waiting int32 = iota
+	running
+	abandoned
+)
+
+// A call is one Update.
+type call struct {
+	ctx               context.Context //nolint:containedctx // The call is queued on its caller's behalf.
+	mutexes, prefetch []Key
+	change            func(*Tx) error
+	arrived, deadline time.Time
+	state             atomic.Int32
+	done              chan error
+
+	// The rest belongs to whoever has the call: the scheduler, or its batch.
+	company   company
+	notBefore time.Time
+	conflicts int
+	breaks    int   // connections that broke before the commit
+	result    error // what change returned
+	wrote     bool
+}
+
+// run runs the change once, and keeps its writes if it succeeds.
+func (c *call) run(rows *cache) (retired []Key) {
+	defer func() {
+		if p := recover(); p != nil {
+			c.result = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	tx := &Tx{cache: rows, wary: c.conflicts > 0}
+	c.wrote = false
+	if c.result = c.change(tx); c.result != nil {
+		return nil
+	}
+	c.wrote = len(tx.writes) > 0
+	tx.Keep()
+	return tx.retired
+}
