@@ -35,18 +35,19 @@ type Kind string
 
 // The kinds of row.
 const (
-	Ack     Kind = "ack"     // the receipt of an acked claim
-	Claim   Kind = "claim"   // the messages of an open claim
-	Event   Kind = "event"   // one event of a run
-	Fence   Kind = "fence"   // a lease's companion
-	Head    Kind = "head"    // a session's active runs, queue index and open claim
-	Lease   Kind = "lease"   // a lease that is not shared with PHP, in PHP's format
-	Lock    Kind = "lock"    // a mutex, in PHP's format
-	Message Kind = "message" // one waiting message
-	Replay  Kind = "replay"  // the first reply to an Idempotency-Key
-	Run     Kind = "run"
-	Session Kind = "session" // a session of the builtin source
-	Value   Kind = "value"   // a fenced value that is not shared with PHP
+	Ack        Kind = "ack"        // the receipt of an acked claim
+	Claim      Kind = "claim"      // the messages of an open claim
+	Event      Kind = "event"      // one event of a run
+	Fence      Kind = "fence"      // a lease's companion
+	Head       Kind = "head"       // a session's active runs, queue index and open claim
+	Lease      Kind = "lease"      // a lease that is not shared with PHP, in PHP's format
+	Lock       Kind = "lock"       // a mutex, in PHP's format
+	Message    Kind = "message"    // one waiting message
+	Quarantine Kind = "quarantine" // the bytes of a corrupt row that an operator set aside
+	Replay     Kind = "replay"     // the first reply to an Idempotency-Key
+	Run        Kind = "run"
+	Session    Kind = "session" // a session of the builtin source
+	Value      Kind = "value"   // a fenced value that is not shared with PHP
 )
 
 // Prefix begins the name of every row of this kind.
@@ -93,6 +94,22 @@ func Get[T Shape](tx *store.Tx, key store.Key) (*T, error) {
 	}
 	return Decode[T](key, value)
 }
+
+// Need reads a row that another row refers to, so that its absence is corrupt.
+// It returns nil only if an operator has set the row aside.
+func Need[T Shape](tx *store.Tx, key store.Key) (*T, error) {
+	data, err := Get[T](tx, key)
+	if data != nil || err != nil {
+		return data, err
+	}
+	if _, aside, err := tx.Get(QuarantineKey(key)); aside || err != nil {
+		return nil, err
+	}
+	return nil, store.Corrupt(key, "is missing")
+}
+
+// QuarantineKey names the row that keeps key's bytes once it is set aside.
+func QuarantineKey(key store.Key) store.Key { return Quarantine.Key(key.Table, Hash(key.Name)) }
 
 // Decode decodes a row's value, or fails with [store.ErrCorrupt].
 func Decode[T Shape](key store.Key, value string) (*T, error) {

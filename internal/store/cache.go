@@ -13,6 +13,7 @@ type cache struct {
 	maxValue int
 	cells    map[Key]*cell
 	now      time.Time
+	effects  []func()
 	// err is the first failed fetch. It dooms the transaction, whatever the
 	// change that met it does next.
 	err error

@@ -130,6 +130,9 @@ func (t *transaction) run(ctx context.Context, calls []*call) (err error) {
 	}
 	t.metrics.batchSize.Observe(float64(len(t.ran)))
 	t.metrics.takeovers.Add(float64(t.takeovers))
+	for _, effect := range t.rows.effects {
+		effect()
+	}
 	t.onCommit(changed)
 	return nil
 }

@@ -23,6 +23,7 @@ type Tx struct {
 	writes  map[Key]write
 	retired []Key
 	kept    bool
+	effects []func()
 	// wary makes Insert look first, on the try after a conflict.
 	wary bool
 }
@@ -90,8 +91,28 @@ func (tx *Tx) Pin(key Key) error {
 	return nil
 }
 
+// DeletePinned is Pin, then Delete.
+func (tx *Tx) DeletePinned(key Key) error {
+	if err := tx.Pin(key); err != nil {
+		return err
+	}
+	return tx.Delete(key)
+}
+
+// PutPinned is Pin, then Put.
+func (tx *Tx) PutPinned(key Key, value Value) error {
+	if err := tx.Pin(key); err != nil {
+		return err
+	}
+	return tx.Put(key, value)
+}
+
 // Retire deletes one of the call's mutex rows when it is released.
 func (tx *Tx) Retire(mutex Key) { tx.retired = append(tx.retired, mutex) }
+
+// AfterCommit has effect run if the writes so far are committed. It is how a
+// change that may run twice counts or logs something once.
+func (tx *Tx) AfterCommit(effect func()) { tx.effects = append(tx.effects, effect) }
 
 // Keep makes the writes so far stand, even if the change goes on to fail.
 func (tx *Tx) Keep() {
@@ -105,6 +126,8 @@ func (tx *Tx) Keep() {
 		tx.kept = true
 	}
 	clear(tx.writes)
+	tx.cache.effects = append(tx.cache.effects, tx.effects...)
+	tx.effects = nil
 }
 
 func (tx *Tx) set(key Key, value Value) error {

@@ -1,0 +1,51 @@
+package layout
+
+import (
+	"context"
+
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// A marker records a database's layout. Its envelope has the format version.
+type marker struct {
+	Layout string `json:"layout"`
+}
+
+func (m marker) Valid() bool { return m.Layout == RowsName || m.Layout == AgentsAPIName }
+
+func markerKey(main wordpress.Site) store.Key { return main.Options().Key(store.Prefix + "marker") }
+
+// Marked returns the layout recorded in the database, or "" before the first start.
+func Marked(ctx context.Context, st *store.Store, main wordpress.Site) (name string, err error) {
+	key := markerKey(main)
+	err = st.View(ctx, []store.Key{key}, func(tx *store.Tx) error {
+		m, err := record.Get[marker](tx, key)
+		if m != nil {
+			name = m.Layout
+		}
+		return err
+	})
+	return name, err
+}
+
+// Mark changes the recorded layout to name if it is from, where "" is none. It
+// returns the layout that is then recorded.
+func Mark(ctx context.Context, st *store.Store, main wordpress.Site, from, name string) (marked string, err error) {
+	key := markerKey(main)
+	mutex := record.Lock.Key(key.Table, record.Hash("marker"))
+	err = st.Update(ctx, []store.Key{mutex}, []store.Key{key}, func(tx *store.Tx) error {
+		m, err := record.Get[marker](tx, key)
+		if marked = ""; m != nil {
+			marked = m.Layout
+		}
+		if err != nil || marked != from {
+			return err
+		}
+		marked = name
+		tx.Retire(mutex)
+		return record.Put(tx, key, marker{name})
+	})
+	return marked, err
+}

@@ -1,0 +1,135 @@
+// Package queue holds the rules of a session's follow-up messages. It does no
+// I/O, and is given the time.
+//
+// Messages wait in order. A plain claim takes the oldest for good. A claim with
+// an ack deadline holds them: they are gone once acked, and otherwise go back
+// to the front. While such a claim is open no other takes anything, so order
+// holds.
+package queue
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/run"
+)
+
+// The limits on a session's queue, which count held messages too, and on a claim.
+const (
+	MaxMessages   = 1000
+	MaxBytes      = 8 << 20
+	MaxClaimBytes = 1 << 20
+)
+
+// The refusals of a queue.
+var (
+	ErrFull         = errors.New("the session's queue is full")
+	ErrNotEmpty     = errors.New("messages are waiting or unacked, and if_drained is set")
+	ErrNotFound     = errors.New("no such message is waiting")
+	ErrClaimExpired = errors.New("the claim is not open: its messages went back to the queue")
+)
+
+// A Message is a follow-up for a run. Its JSON form is stored.
+type Message struct {
+	ID            string         `json:"id"`
+	SessionID     string         `json:"session"`
+	RunID         string         `json:"run"`
+	Agent         string         `json:"agent,omitzero"`
+	Text          string         `json:"text"`
+	Attachments   jsontext.Value `json:"attachments,omitzero"`
+	ClientContext jsontext.Value `json:"client_context,omitzero"`
+	CreatedAt     time.Time      `json:"created_at"`
+	// Attempt numbers the message's next or current delivery, from 1.
+	Attempt int `json:"attempt"`
+}
+
+// Size is the message's weight against the limits in bytes.
+func (m Message) Size() int {
+	return len(m.Agent) + len(m.Text) + len(m.Attachments) + len(m.ClientContext)
+}
+
+// A Depth measures some messages.
+type Depth struct {
+	Count int `json:"count"`
+	Bytes int `json:"bytes"`
+}
+
+// Measure returns the depth of messages.
+func Measure(messages []Message) Depth {
+	depth := Depth{Count: len(messages)}
+	for _, m := range messages {
+		depth.Bytes += m.Size()
+	}
+	return depth
+}
+
+// A Claim holds messages until they are acked. Its JSON form is stored. The
+// zero Claim stands for none.
+type Claim struct {
+	ID string `json:"id"`
+	// RunID is the run that the claim belongs to, if any.
+	RunID      string    `json:"run,omitzero"`
+	AckSeconds int       `json:"ack_seconds"`
+	Deadline   time.Time `json:"deadline"`
+	Held       Depth     `json:"held"`
+}
+
+// Open reports whether there is a claim.
+func (c Claim) Open() bool { return c.ID != "" }
+
+// Renewed returns the claim with its full time to run again.
+func (c Claim) Renewed(now time.Time) Claim {
+	c.Deadline = now.Add(time.Duration(c.AckSeconds) * time.Second)
+	return c
+}
+
+// Lapsed reports whether an open claim's messages must go back: its time is up,
+// or its run is no longer among the active ones.
+func (c Claim) Lapsed(now time.Time, active []run.Brief) bool {
+	if !c.Open() {
+		return false
+	}
+	orphaned := c.RunID != "" && !slices.ContainsFunc(active, func(b run.Brief) bool { return b.ID == c.RunID })
+	return orphaned || !now.Before(c.Deadline)
+}
+
+// Admit fails with [ErrFull] unless m fits beside the waiting and held messages.
+func Admit(m Message, waiting, held Depth, maxBytes int) error {
+	switch {
+	case waiting.Count+held.Count >= MaxMessages:
+		return fmt.Errorf("%w: the limit is %d messages", ErrFull, MaxMessages)
+	case waiting.Bytes+held.Bytes+m.Size() > maxBytes:
+		return fmt.Errorf("%w: the limit is %d KiB", ErrFull, maxBytes>>10)
+	}
+	return nil
+}
+
+// Batch returns the oldest messages that fit in one claim, and always one.
+func Batch(waiting []Message) []Message {
+	size := 0
+	for i, m := range waiting {
+		if size += m.Size(); size > MaxClaimBytes && i > 0 {
+			return waiting[:i]
+		}
+	}
+	return waiting
+}
+
+// Returned returns held messages as they go back to the queue.
+func Returned(held []Message) []Message {
+	messages := slices.Clone(held)
+	for i := range messages {
+		messages[i].Attempt++
+	}
+	return messages
+}
+
+// Attended reports whether one of the active runs will see a new message,
+// provided that its worker finishes only when the queue is drained.
+func Attended(active []run.Brief) bool {
+	return slices.ContainsFunc(active, func(b run.Brief) bool { return b.Status != run.Cancelling })
+}

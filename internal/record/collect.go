@@ -1,0 +1,171 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/runctl/runctl/internal/store"
+)
+
+// A Collection is one pass over a table, to delete what is no longer needed.
+type Collection struct {
+	Store *store.Store
+	Table store.Table
+	// Cutoff is the start of retention: what ended before it is garbage.
+	Cutoff time.Time
+
+	mu      sync.Mutex
+	deleted int
+	skipped []error
+}
+
+// A Rule recognises the garbage among rows of one kind, and disposes of it.
+type Rule[T any] struct {
+	Kind Kind
+	// Decode fails with [store.ErrCorrupt].
+	Decode func(key store.Key, value string) (*T, error)
+	// Related, if set, names the rows that Garbage reads, to fetch them together.
+	Related func(key store.Key, row *T) []store.Key
+	Mutex   func(key store.Key, row *T) store.Key
+	// Garbage only reads. It runs first with no mutex and, if it says yes, again
+	// under the mutex, so that nothing just touched is deleted.
+	Garbage func(tx *store.Tx, key store.Key, row *T) (bool, error)
+	// Dispose, if set, runs in place of deleting the row.
+	Dispose func(tx *store.Tx, key store.Key, row *T) error
+}
+
+// Deleted returns how many rows the pass has disposed of.
+func (c *Collection) Deleted() int { return c.deleted }
+
+// Skipped returns why the pass left corrupt or locked rows as they are. It keeps
+// the first hundred reasons.
+func (c *Collection) Skipped() []error { return c.skipped }
+
+// Skip notes an error that concerns one row, and returns any other, which must
+// end the pass.
+func (c *Collection) Skip(err error) error {
+	if !errors.Is(err, store.ErrCorrupt) && !errors.Is(err, store.ErrLockTimeout) {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.skipped) < 100 {
+		c.skipped = append(c.skipped, err)
+	}
+	return nil
+}
+
+// Each calls update for each item. The calls overlap, so that they share commits.
+func Each[T any](c *Collection, items []T, update func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(64)
+	for _, item := range items {
+		group.Go(func() error { return c.Skip(update(item)) })
+	}
+	return group.Wait()
+}
+
+// Collect applies a rule to all rows of its kind, a page at a time.
+func Collect[T any](ctx context.Context, c *Collection, rule Rule[T]) error {
+	return c.Store.Walk(ctx, c.Table, rule.Kind.Prefix(), func(page []store.Row) error {
+		suspects, err := rule.suspects(ctx, c, page)
+		if err != nil {
+			return err
+		}
+		return Each(c, suspects, func(s suspect[T]) error { return rule.confirm(ctx, c, s) })
+	})
+}
+
+type suspect[T any] struct {
+	key     store.Key
+	row     *T
+	related []store.Key
+}
+
+func (r Rule[T]) suspects(ctx context.Context, c *Collection, page []store.Row) (suspects []suspect[T], err error) {
+	var all []suspect[T]
+	var related []store.Key
+	for _, stored := range page {
+		s := suspect[T]{key: stored.Key}
+		if s.row, err = r.Decode(stored.Key, stored.Value); err != nil {
+			if err := c.Skip(err); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if r.Related != nil {
+			s.related = r.Related(s.key, s.row)
+		}
+		all, related = append(all, s), append(related, s.related...)
+	}
+	err = c.Store.View(ctx, related, func(tx *store.Tx) error {
+		for _, s := range all {
+			garbage, err := r.Garbage(tx, s.key, s.row)
+			if garbage && err == nil {
+				suspects = append(suspects, s)
+			}
+			if err := c.Skip(err); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return suspects, err
+}
+
+func (r Rule[T]) confirm(ctx context.Context, c *Collection, s suspect[T]) error {
+	mutex := r.Mutex(s.key, s.row)
+	return c.Store.Update(ctx, []store.Key{mutex}, append(s.related, s.key), func(tx *store.Tx) error {
+		value, ok, err := tx.Get(s.key)
+		if !ok {
+			return err
+		}
+		row, err := r.Decode(s.key, value)
+		if err != nil || r.Mutex(s.key, row) != mutex {
+			return err
+		}
+		if garbage, err := r.Garbage(tx, s.key, row); !garbage || err != nil {
+			return err
+		}
+		tx.AfterCommit(func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.deleted++
+		})
+		if r.Dispose != nil {
+			return r.Dispose(tx, s.key, row)
+		}
+		return tx.Delete(s.key)
+	})
+}
+
+// CollectLocks deletes the mutex rows whose session or lease is gone. A mutex
+// row holds no state, so whoever needs one again creates it.
+func CollectLocks(ctx context.Context, c *Collection) error {
+	users := func(key store.Key, _ *struct{}) []store.Key {
+		hash := Lock.HashOf(key)
+		return []store.Key{Head.Key(key.Table, hash), Fence.Key(key.Table, hash)}
+	}
+	return Collect(ctx, c, Rule[struct{}]{
+		Kind:    Lock,
+		Decode:  func(store.Key, string) (*struct{}, error) { return &struct{}{}, nil },
+		Related: users,
+		Mutex:   func(key store.Key, _ *struct{}) store.Key { return key },
+		Garbage: func(tx *store.Tx, key store.Key, _ *struct{}) (bool, error) {
+			for _, user := range users(key, nil) {
+				if _, exists, err := tx.Get(user); exists || err != nil {
+					return false, err
+				}
+			}
+			return true, nil
+		},
+		Dispose: func(tx *store.Tx, key store.Key, _ *struct{}) error {
+			tx.Retire(key)
+			return nil
+		},
+	})
+}

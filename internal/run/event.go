@@ -1,0 +1,67 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The limits on a run's events. A cancel and the closing event always fit.
+const (
+	MaxEvents     = 10_000
+	MaxEventBytes = 64 << 10
+)
+
+// ErrEventLimit refuses an event that is too large, or one too many.
+var ErrEventLimit = errors.New("the event is past a limit")
+
+// The types of event that the server writes.
+const (
+	Started         = "run_started"
+	CancelRequested = "cancel_requested"
+	StatusChanged   = "status_changed"
+	Finished        = "run_finished"
+)
+
+// Reserved reports whether only the server may write events of this type.
+func Reserved(eventType string) bool {
+	return eventType == Started || eventType == CancelRequested || eventType == StatusChanged || eventType == Finished
+}
+
+// An Event is one entry in a run's log. Its JSON form is stored.
+type Event struct {
+	// Position counts from 0.
+	Position  int            `json:"position"`
+	Type      string         `json:"type"`
+	Message   string         `json:"message,omitzero"`
+	Metadata  jsontext.Value `json:"metadata,omitzero"`
+	CreatedAt time.Time      `json:"created_at"`
+}
+
+// Size is the event's weight against [MaxEventBytes].
+func (e Event) Size() int { return len(e.Type) + len(e.Message) + len(e.Metadata) }
+
+// Report adds a worker's event to an active run, and renews its deadline.
+func (r *Run) Report(now time.Time, e Event, pausedFor time.Duration) (Event, error) {
+	switch {
+	case e.Size() > MaxEventBytes:
+		return e, fmt.Errorf("%w: it has %d bytes, and the limit is 64 KiB", ErrEventLimit, e.Size())
+	case r.Events >= MaxEvents:
+		return e, fmt.Errorf("%w: a run holds at most %d events", ErrEventLimit, MaxEvents)
+	}
+	r.renew(now, pausedFor)
+	return r.append(now, e), nil
+}
+
+// announce adds an event of the server's, which carries the run's status.
+func (r *Run) announce(now time.Time, eventType string) []Event {
+	return []Event{r.append(now, Event{Type: eventType, Metadata: jsontext.Value(`{"status":"` + r.Status + `"}`)})}
+}
+
+func (r *Run) append(now time.Time, e Event) Event {
+	e.Position, e.CreatedAt = r.Events, now
+	r.Events++
+	return e
+}

@@ -1,0 +1,176 @@
+package run
+
+import (
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The refusals of a run.
+var (
+	ErrNotFound      = errors.New("no such run")
+	ErrFinished      = errors.New("the run has ended")
+	ErrTokenMismatch = errors.New("claim_token is not this run's")
+	ErrStatusChanged = errors.New("the run's status is not if_status")
+)
+
+// DefaultTTLSeconds is how long a run lives without word from its worker.
+const DefaultTTLSeconds = 900
+
+// PendingPrefix begins the session id of a run that has no session yet.
+const PendingPrefix = "pending:"
+
+// A Run is one attempt to answer in a conversation. Its JSON form is stored.
+//
+// Each method that changes a run returns the events that the change causes.
+type Run struct {
+	ID        string `json:"id"`
+	SessionID string `json:"session"`
+	// Owner is a fingerprint, and empty for an unowned run.
+	Owner string `json:"owner"`
+	// Token is the worker's secret. An empty one matches nothing.
+	Token     string         `json:"token"`
+	Status    Status         `json:"status"`
+	StartedAt time.Time      `json:"started_at"`
+	UpdatedAt time.Time      `json:"updated_at"`
+	Metadata  jsontext.Value `json:"metadata,omitzero"`
+	// Cancelled says that a cancel was asked for, whatever came of it.
+	Cancelled  bool `json:"cancelled,omitzero"`
+	TTLSeconds int  `json:"ttl,omitzero"`
+	// Deadline is zero once the run has ended, and for a run that PHP looks after.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Expired says that the deadline ended the run.
+	Expired bool `json:"expired,omitzero"`
+
+	// Log names the run's events, so that a reused id inherits none.
+	Log string `json:"log"`
+	// Events is how many there are.
+	Events int `json:"events"`
+	// Erased says that only the id's reservation is left.
+	Erased bool `json:"erased,omitzero"`
+}
+
+// A Brief is what a session needs to know of its runs.
+type Brief struct {
+	ID       string    `json:"id"`
+	Status   Status    `json:"status"`
+	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// Brief returns the run's brief.
+func (r *Run) Brief() Brief { return Brief{r.ID, r.Status, r.Deadline} }
+
+// Overdue reports whether the run's deadline has passed.
+func (b Brief) Overdue(now time.Time) bool { return !b.Deadline.IsZero() && !now.Before(b.Deadline) }
+
+// Pending reports whether the run only reserves its id.
+func (r *Run) Pending() bool { return r.SessionID == PendingPrefix+r.ID }
+
+// CheckToken fails unless token is the worker's.
+func (r *Run) CheckToken(token string) error {
+	if r.Token == "" || subtle.ConstantTimeCompare([]byte(r.Token), []byte(token)) != 1 {
+		return ErrTokenMismatch
+	}
+	return nil
+}
+
+// CheckWorker fails unless token is the worker's and the run is active.
+func (r *Run) CheckWorker(token string) error {
+	if err := r.CheckToken(token); err != nil {
+		return err
+	}
+	return r.checkActive()
+}
+
+func (r *Run) checkActive() error {
+	if r.Status.Terminal() {
+		return fmt.Errorf("%w as %s", ErrFinished, r.Status)
+	}
+	return nil
+}
+
+// A Beat is a worker's word that it is alive. Zero fields change nothing.
+type Beat struct {
+	TTLSeconds int
+	// Status pauses or resumes the run.
+	Status   Status
+	IfStatus Status
+}
+
+// Heartbeat renews an active run's deadline: by pausedFor if it is paused.
+func (r *Run) Heartbeat(now time.Time, beat Beat, pausedFor time.Duration) (events []Event, err error) {
+	if beat.IfStatus != "" && beat.IfStatus != r.Status {
+		return nil, fmt.Errorf("%w: it is %s", ErrStatusChanged, r.Status)
+	}
+	// No pause or resume may hide a cancel.
+	if beat.Status != "" && beat.Status != r.Status && r.Status != Cancelling {
+		r.Status = beat.Status
+		if r.Events < MaxEvents {
+			events = r.announce(now, StatusChanged)
+		}
+	}
+	if beat.TTLSeconds != 0 {
+		r.TTLSeconds = beat.TTLSeconds
+	}
+	r.renew(now, pausedFor)
+	return events, nil
+}
+
+func (r *Run) renew(now time.Time, pausedFor time.Duration) {
+	r.UpdatedAt = now
+	switch {
+	case r.Status.Paused():
+		r.Deadline = now.Add(pausedFor)
+	case r.TTLSeconds == 0:
+		r.Deadline = now.Add(DefaultTTLSeconds * time.Second)
+	default:
+		r.Deadline = now.Add(time.Duration(r.TTLSeconds) * time.Second)
+	}
+}
+
+// Finish ends the run for its worker. The same finish again changes nothing.
+func (r *Run) Finish(now time.Time, status Status) ([]Event, error) {
+	if r.Status == status && !r.Expired {
+		return nil, nil
+	}
+	if err := r.checkActive(); err != nil {
+		return nil, err
+	}
+	return r.end(now, status), nil
+}
+
+// Cancel asks the worker to stop. A paused run has no worker at work, and ends
+// at once. It returns no event if nothing changed.
+func (r *Run) Cancel(now time.Time) []Event {
+	if r.Status.Terminal() || r.Status == Cancelling {
+		return nil
+	}
+	paused := r.Status.Paused()
+	r.Status, r.Cancelled, r.UpdatedAt = Cancelling, true, now
+	events := r.announce(now, CancelRequested)
+	if paused {
+		events = append(events, r.end(now, Cancelled)...)
+	}
+	return events
+}
+
+// Interrupt ends an active run in favour of a newer one.
+func (r *Run) Interrupt(now time.Time) []Event { return r.end(now, Interrupted) }
+
+// Expire ends an overdue run.
+func (r *Run) Expire(now time.Time) []Event {
+	r.Expired = true
+	if r.Status == Cancelling {
+		return r.end(now, Cancelled)
+	}
+	return r.end(now, Stalled)
+}
+
+func (r *Run) end(now time.Time, status Status) []Event {
+	r.Status, r.UpdatedAt, r.Deadline = status, now, time.Time{}
+	r.Cancelled = r.Cancelled || status == Cancelled
+	return r.announce(now, Finished)
+}

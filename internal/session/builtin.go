@@ -1,0 +1,58 @@
+package session
+
+import (
+	"context"
+
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// Builtin is the source for use with no conversation store. It keeps each
+// session's title in a row of the main site's options table until it is erased.
+type Builtin struct{ Store *store.Store }
+
+// Valid implements [record.Shape].
+func (t Title) Valid() bool {
+	return t.OwnerType != "" && t.Owner != "" && t.WorkspaceType != "" && t.WorkspaceID != ""
+}
+
+func builtinKey(site wordpress.Site, id string) store.Key {
+	return record.Session.Key(site.Main().Options(), record.Hash("session", id))
+}
+
+// Lookup implements [Source].
+func (b Builtin) Lookup(ctx context.Context, site wordpress.Site, id string) (title *Title, err error) {
+	key := builtinKey(site, id)
+	err = b.Store.View(ctx, []store.Key{key}, func(tx *store.Tx) (err error) {
+		title, err = record.Get[Title](tx, key)
+		return err
+	})
+	return title, err
+}
+
+// Create makes the session the caller's, within tx. It reports false if it
+// already was, and fails with [ErrForbidden] if it is another's.
+func (Builtin) Create(tx *store.Tx, c Caller, id string) (created bool, err error) {
+	key := builtinKey(c.Site, id)
+	switch title, err := record.Get[Title](tx, key); {
+	case err != nil:
+		return false, err
+	case title == nil:
+		// The unique key decides between callers who hold different mutexes.
+		return true, record.Put(tx, key, c.title())
+	case *title != c.title():
+		return false, ErrForbidden
+	}
+	return false, nil
+}
+
+// Forget deletes the session, within tx, if it is the caller's.
+func (Builtin) Forget(tx *store.Tx, c Caller, id string) error {
+	key := builtinKey(c.Site, id)
+	title, err := record.Get[Title](tx, key)
+	if title == nil || *title != c.title() {
+		return err
+	}
+	return tx.DeletePinned(key)
+}

@@ -1,0 +1,47 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// Posts is the source that reads agents-api's session posts.
+type Posts struct{ Reader *wordpress.Posts }
+
+// Lookup implements [Source].
+func (p Posts) Lookup(ctx context.Context, site wordpress.Site, id string) (*Title, error) {
+	post, err := p.Reader.Find(ctx, site, id)
+	if post == nil {
+		return nil, err
+	}
+	return new(titleOf(Owner{cmp.Or(post.OwnerType, "user"), post.OwnerKey}, Workspace{post.WorkspaceType, post.WorkspaceID})), nil
+}
+
+// Table is the source that reads Data Machine's table of conversations.
+type Table struct{ Reader *wordpress.Chats }
+
+// anonymous are the owners to whom Data Machine gives no conversation.
+var anonymous = []string{
+	Owner{"user", "0"}.Fingerprint(),
+	Owner{"audience", "public"}.Fingerprint(),
+	Owner{"audience", "audience:public"}.Fingerprint(),
+}
+
+// Lookup implements [Source].
+func (t Table) Lookup(ctx context.Context, _ wordpress.Site, id string) (*Title, error) {
+	chat, err := t.Reader.Find(ctx, id)
+	if chat == nil {
+		return nil, err
+	}
+	title := Title{chat.OwnerType, chat.OwnerKeyHash, chat.WorkspaceType, chat.WorkspaceID}
+	if title.OwnerType == "" || title.Owner == "" { // a row older than those columns
+		title.OwnerType, title.Owner = "user", Owner{"user", chat.UserID}.Fingerprint()
+	}
+	if slices.Contains(anonymous, title.Owner) {
+		title.Owner = ""
+	}
+	return &title, nil
+}

@@ -1,0 +1,49 @@
+package wordpress
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/runctl/runctl/internal/batch"
+)
+
+// A Chat is the columns of Data Machine's table that say whose a conversation is.
+type Chat struct {
+	SessionID     string `db:"session_id"`
+	WorkspaceType string `db:"workspace_type"`
+	WorkspaceID   string `db:"workspace_id"`
+	UserID        string `db:"user_id"`
+	OwnerType     string `db:"owner_type"`
+	OwnerKeyHash  string `db:"owner_key_hash"`
+}
+
+// Chats reads Data Machine's table of conversations, which a network shares.
+type Chats struct {
+	reads *batch.Group[bool, string, []Chat]
+}
+
+func (w *Install) chatTable() string { return w.main.BasePrefix + "datamachine_chat_sessions" }
+
+// Chats returns a reader of Data Machine's conversations.
+func (w *Install) Chats() *Chats {
+	return &Chats{batch.New(2, func(ctx context.Context, _ bool, ids []string) (chats []Chat, err error) {
+		err = w.selectIn(ctx, &chats, "SELECT session_id, workspace_type, workspace_id, user_id,"+
+			" COALESCE(owner_type,'') AS owner_type, COALESCE(owner_key_hash,'') AS owner_key_hash"+
+			" FROM `"+w.chatTable()+"` WHERE session_id IN (?)", ids)
+		return chats, err
+	})}
+}
+
+// Find returns the conversation whose id is exactly id, or nil.
+func (c *Chats) Find(ctx context.Context, id string) (*Chat, error) {
+	// An id that the column's charset cannot hold fails its query, so ids that
+	// might do that are kept apart from the rest.
+	ascii := !strings.ContainsFunc(id, func(r rune) bool { return r >= utf8.RuneSelf })
+	chats, err := c.reads.Do(ctx, ascii, id)
+	if i := slices.IndexFunc(chats, func(c Chat) bool { return c.SessionID == id }); i >= 0 && err == nil {
+		return &chats[i], nil
+	}
+	return nil, err
+}

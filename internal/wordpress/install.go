@@ -1,0 +1,184 @@
+// Package wordpress reads what WordPress keeps outside its options tables: the
+// sites of a network, and the conversations of agents-api and Data Machine. It
+// writes nothing, and every lookup sees the latest committed rows.
+package wordpress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"sync"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/runctl/runctl/internal/batch"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// ErrNoSite refuses a site that is unknown, archived, spam or deleted.
+var ErrNoSite = errors.New("Runctl-Site names no live site of this installation")
+
+// A Site is one site of an installation.
+type Site struct {
+	// BasePrefix is the installation's table prefix.
+	BasePrefix string
+	ID         int64
+	// Network is 0 on a single site.
+	Network int64
+	MainID  int64
+}
+
+// Main returns the main site of s's network.
+func (s Site) Main() Site {
+	s.ID = s.MainID
+	return s
+}
+
+// Options returns the site's options table.
+func (s Site) Options() store.Table { return store.Table{Name: s.table("options")} }
+
+// Sitemeta returns the network's options. It exists only on a network.
+func (s Site) Sitemeta() store.Table {
+	return store.Table{Name: s.BasePrefix + "sitemeta", Network: s.Network}
+}
+
+func (s Site) table(name string) string {
+	if s.ID == 1 {
+		return s.BasePrefix + name
+	}
+	return s.BasePrefix + strconv.FormatInt(s.ID, 10) + "_" + name
+}
+
+// An Install is the tables that share one prefix: a network, a single site, or
+// just an options table with no WordPress around it.
+type Install struct {
+	store *store.Store
+	main  Site
+	blogs *batch.Group[struct{}, int64, map[int64]int64]
+	mains sync.Map // network id to main site id
+}
+
+var validPrefix = regexp.MustCompile(`^\w{0,40}$`)
+
+// Open recognises a network from its tables.
+func Open(ctx context.Context, st *store.Store, prefix string) (*Install, error) {
+	if !validPrefix.MatchString(prefix) {
+		return nil, fmt.Errorf("table prefix %q may have only letters, digits and underscores, and at most 40", prefix)
+	}
+	w := &Install{store: st, main: Site{BasePrefix: prefix, ID: 1, MainID: 1}}
+	w.blogs = batch.New(2, w.liveBlogs)
+	if network, err := w.hasTables(ctx, prefix+"site", prefix+"sitemeta", prefix+"blogs"); !network {
+		return w, err
+	}
+	var networks []int64
+	if err := st.Select(ctx, &networks, "SELECT id FROM `"+prefix+"site` ORDER BY id LIMIT 1"); err != nil || len(networks) == 0 {
+		return w, err
+	}
+	site, err := w.site(ctx, 1, networks[0])
+	w.main = site.Main()
+	return w, err
+}
+
+// Main returns the site that a call names by default.
+func (w *Install) Main() Site { return w.main }
+
+// Site returns the live site with that id, or [ErrNoSite].
+func (w *Install) Site(ctx context.Context, id int64) (Site, error) {
+	if id == w.main.ID {
+		return w.main, nil
+	}
+	if w.main.Network == 0 {
+		return Site{}, ErrNoSite
+	}
+	networks, err := w.blogs.Do(ctx, struct{}{}, id)
+	if err != nil {
+		return Site{}, fmt.Errorf("%w: look up the site: %w", store.ErrUnavailable, err)
+	}
+	network, ok := networks[id]
+	if !ok {
+		return Site{}, ErrNoSite
+	}
+	return w.site(ctx, id, network)
+}
+
+// Sites returns every site that has an options table, live or not.
+func (w *Install) Sites(ctx context.Context) ([]Site, error) {
+	if w.main.Network == 0 {
+		return []Site{w.main}, nil
+	}
+	var blogs []blog
+	if err := w.store.Select(ctx, &blogs, "SELECT blog_id, site_id FROM `"+w.main.BasePrefix+"blogs` ORDER BY blog_id"); err != nil {
+		return nil, err
+	}
+	var sites []Site
+	for _, b := range blogs {
+		site, err := w.site(ctx, b.ID, b.Network)
+		if err != nil {
+			return nil, err
+		}
+		if exists, err := w.hasTables(ctx, site.Options().Name); err != nil {
+			return nil, err
+		} else if exists {
+			sites = append(sites, site)
+		}
+	}
+	return sites, nil
+}
+
+type blog struct {
+	ID      int64 `db:"blog_id"`
+	Network int64 `db:"site_id"`
+}
+
+// liveBlogs maps those of ids that are live to their networks.
+func (w *Install) liveBlogs(ctx context.Context, _ struct{}, ids []int64) (map[int64]int64, error) {
+	var blogs []blog
+	err := w.selectIn(ctx, &blogs, "SELECT blog_id, site_id FROM `"+w.main.BasePrefix+"blogs`"+
+		" WHERE blog_id IN (?) AND '1' NOT IN (archived, spam, deleted)", ids)
+	networks := make(map[int64]int64, len(blogs))
+	for _, b := range blogs {
+		networks[b.ID] = b.Network
+	}
+	return networks, err
+}
+
+// site finds the network's main site as WordPress does: by its main_site
+// option, or else by its address.
+func (w *Install) site(ctx context.Context, id, network int64) (Site, error) {
+	site := Site{BasePrefix: w.main.BasePrefix, ID: id, Network: network}
+	if main, ok := w.mains.Load(network); ok {
+		site.MainID = main.(int64)
+		return site, nil
+	}
+	var mains []int64
+	err := w.store.Select(ctx, &mains, fmt.Sprintf("SELECT COALESCE("+
+		"(SELECT NULLIF(CAST(meta_value AS SIGNED),0) FROM `%[1]ssitemeta` WHERE site_id=? AND meta_key='main_site' ORDER BY meta_id LIMIT 1),"+
+		"(SELECT MIN(b.blog_id) FROM `%[1]sblogs` b JOIN `%[1]ssite` n ON n.domain=b.domain AND n.path=b.path WHERE n.id=?), 1)",
+		site.BasePrefix), network, network)
+	if err != nil {
+		return site, err
+	}
+	site.MainID = mains[0]
+	w.mains.Store(network, site.MainID)
+	return site, nil
+}
+
+func (w *Install) hasTables(ctx context.Context, names ...string) (bool, error) {
+	for _, name := range names {
+		if exists, err := w.store.HasTable(ctx, name); !exists {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// selectIn is [store.Store.Select] for a query whose slice arguments fill IN lists.
+func (w *Install) selectIn(ctx context.Context, dest any, query string, args ...any) error {
+	query, args, err := sqlx.In(query, args...)
+	if err != nil {
+		return err
+	}
+	return w.store.Select(ctx, dest, query, args...)
+}

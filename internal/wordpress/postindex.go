@@ -1,0 +1,87 @@
+package wordpress
+
+import (
+	"context"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+// indexSize is how many session ids are remembered, over all sites. Each takes
+// about 150 bytes.
+const indexSize = 150_000
+
+// A postIndex remembers which posts have carried each session id. It is only a
+// hint: an entry may be stale, missing, or shared by ids whose hashes collide.
+type postIndex struct {
+	install *Install
+	seed    maphash.Seed
+	entries *lru.Cache[uint64, []int64]
+
+	mu   sync.Mutex     // held while entries grow
+	seen map[Site]int64 // the meta id up to which each site has been read
+}
+
+func newPostIndex(w *Install) *postIndex {
+	entries, _ := lru.New[uint64, []int64](indexSize) // fails only for a size below 1
+	return &postIndex{install: w, seed: maphash.MakeSeed(), entries: entries, seen: map[Site]int64{}}
+}
+
+func (x *postIndex) hash(site Site, id string) uint64 {
+	return maphash.String(x.seed, strings.ToLower(id)) + uint64(site.ID)
+}
+
+// posts returns the posts to look at for ids, in order.
+func (x *postIndex) posts(site Site, ids ...string) (posts []int64) {
+	for _, id := range ids {
+		known, _ := x.entries.Get(x.hash(site, id))
+		posts = append(posts, known...)
+	}
+	slices.Sort(posts)
+	return slices.Compact(posts)
+}
+
+// catchUp reads the session ids that were written since it last looked, up to
+// the meta id latest. The first time, those are the site's newest.
+func (x *postIndex) catchUp(ctx context.Context, site Site, latest int64) error {
+	x.mu.Lock()
+	from := x.seen[site]
+	x.mu.Unlock()
+	if latest <= from {
+		return nil
+	}
+	if err := x.learn(ctx, site, "meta_id>? AND meta_id<=? ORDER BY meta_id DESC LIMIT ?", from, latest, indexSize); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.seen[site] = max(x.seen[site], latest)
+	return nil
+}
+
+// search scans all of a site's sessions for ids. It finds those that were
+// evicted, edited in place, or committed out of order.
+func (x *postIndex) search(ctx context.Context, site Site, ids []string) error {
+	return x.learn(ctx, site, x.install.store.Exact("meta_value")+" IN (?)", ids)
+}
+
+func (x *postIndex) learn(ctx context.Context, site Site, condition string, args ...any) error {
+	var rows []struct {
+		Post    int64
+		Session string
+	}
+	err := x.install.selectIn(ctx, &rows, "SELECT post_id AS post, COALESCE(LEFT(meta_value,256),'') AS session FROM `"+
+		site.table("postmeta")+"` WHERE meta_key='"+metaSessionID+"' AND "+condition, args...)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, row := range slices.Backward(rows) {
+		hash := x.hash(site, row.Session)
+		if known, _ := x.entries.Peek(hash); !slices.Contains(known, row.Post) {
+			x.entries.Add(hash, append(slices.Clip(known), row.Post))
+		}
+	}
+	return err
+}
