@@ -38,9 +38,6 @@ linters:
         source: ^\s*(defer|go) |\.(Rollback|Write|Encode)\(
 
   settings:
-    errcheck:
-      exclude-functions: # deferred as a safeguard, where it fails after every commit
-        - (*database/sql.Tx).Rollback
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -102,6 +99,7 @@ linters:
           list-mode: lax
           deny: *internal
           allow:
+            - github.com/runctl/runctl/internal/batch
             - github.com/runctl/runctl/internal/phpserial
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
@@ -125,6 +123,7 @@ linters:
             - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
         lease:
