@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/runctl/runctl/internal/layout/phpstate"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
@@ -33,7 +34,12 @@ type thread struct {
 	// are erased with that session.
 	BoundTo tie `json:"bound_to,omitzero"`
 
-	// The rest is the rows format's.
+	// The agents-api format's: the ids of the waiting messages that came through
+	// runctl, and what PHP's form of a message leaves out.
+	Sent  []string                 `json:"sent,omitempty"`
+	Notes map[string]phpstate.Note `json:"notes,omitempty"`
+
+	// The rows format's.
 	Active []run.Brief `json:"active,omitempty"`
 	Latest run.Brief   `json:"latest,omitzero"`
 	Queue  index       `json:"queue,omitzero"`

@@ -36,6 +36,9 @@ var (
 	ErrBadCursor   = errors.New("cursor is not one that this route gave")
 )
 
+// listLimit is how many sessions a page of a list covers.
+const listLimit = 100
+
 // A Scope is a namespace of runs and sessions: a site's own, or a workspace's.
 type Scope struct {
 	// Home is the site whose options table holds our rows and the mutexes.
@@ -118,6 +121,8 @@ type book interface {
 	push(messages []queue.Message, ahead bool) error
 	// remove deletes messages that waiting has returned.
 	remove(messages []queue.Message) error
+	// expendable reports whether retention may delete a waiting message.
+	expendable(queue.Message) bool
 
 	// hasOwned reports whether the format holds any owner's state in the session.
 	hasOwned() bool
@@ -125,6 +130,8 @@ type book interface {
 	touched() time.Time
 	// erase removes what the loss of the thread does not.
 	erase() error
+	// tidy readies the thread to be stored.
+	tidy()
 }
 
 // A Layout keeps sessions in a store, in one format.

@@ -15,7 +15,9 @@ type marker struct {
 
 func (m marker) Valid() bool { return m.Layout == RowsName || m.Layout == AgentsAPIName }
 
-func markerKey(main wordpress.Site) store.Key { return main.Options().Key(store.Prefix + "marker") }
+const markerName = store.Prefix + "marker"
+
+func markerKey(main wordpress.Site) store.Key { return main.Options().Key(markerName) }
 
 // Marked returns the layout recorded in the database, or "" before the first start.
 func Marked(ctx context.Context, st *store.Store, main wordpress.Site) (name string, err error) {

@@ -67,9 +67,8 @@ func (f rowsFormat) list(ctx context.Context, scope Scope, cursor string) (refs 
 	if cursor != "" && !hashPattern.MatchString(cursor) {
 		return nil, "", ErrBadCursor
 	}
-	const limit = 100
 	prefix := record.Head.Prefix()
-	page, err := f.store.Scan(ctx, scope.Home.Options(), prefix, prefix+cursor, limit)
+	page, err := f.store.Scan(ctx, scope.Home.Options(), prefix, prefix+cursor, listLimit)
 	if len(page) == 0 {
 		return nil, "", err
 	}

@@ -33,6 +33,9 @@ func (b *rowsBook) maxQueueBytes() int  { return queue.MaxBytes }
 func (b *rowsBook) hasOwned() bool      { return false }
 func (b *rowsBook) touched() time.Time  { return time.Time{} }
 func (b *rowsBook) erase() error        { return nil }
+func (b *rowsBook) tidy()               {}
+
+func (b *rowsBook) expendable(queue.Message) bool { return true }
 
 func (b *rowsBook) activeRun(id string) (*run.Run, error) {
 	row, err := record.Need[runRow](b.s.tx, b.format.runRow(b.s.ref.Scope, id))

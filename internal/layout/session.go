@@ -78,6 +78,7 @@ func (s *Session) flush() error {
 	if len(s.head.Threads) == 0 {
 		return s.tx.Delete(s.headKey())
 	}
+	s.book.tidy()
 	s.head.Revision++
 	return record.Put(s.tx, s.headKey(), *s.head)
 }
@@ -201,9 +202,10 @@ func (s *Session) Touched() time.Time {
 func (s *Session) Promised() time.Time { return s.thread.Promised }
 
 // DropWaiting deletes the waiting messages without counting that as a change,
-// so that retention does not begin again.
+// so that retention does not begin again. It leaves those that PHP looks after.
 func (s *Session) DropWaiting() error {
 	messages, err := s.Waiting(s.Depth().Count)
+	messages = slices.DeleteFunc(messages, func(m queue.Message) bool { return !s.book.expendable(m) })
 	if err != nil || len(messages) == 0 {
 		return err
 	}

@@ -1,0 +1,134 @@
+package phpstate
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/phpserial"
+)
+
+// fields are a run, a message or an event. Those that were read hold
+// [phpserial.Raw] values. The readers are as lenient as PHP's.
+type fields phpserial.Array
+
+// splitFields drops integer keys, as PHP does.
+func splitFields(raw string) (fields, error) {
+	array, err := phpserial.Split(raw)
+	return slices.DeleteFunc(fields(array), func(e phpserial.Entry) bool {
+		_, named := e.Key.(string)
+		return !named
+	}), err
+}
+
+// resplit is splitFields for text that this package has encoded.
+func resplit(raw string) fields {
+	f, _ := splitFields(raw)
+	return f
+}
+
+func (f fields) encode() string { return phpserial.Marshal(phpserial.Array(f)) }
+
+func (f *fields) set(name string, v phpserial.Value) {
+	if i := f.index(name); i >= 0 {
+		(*f)[i].Value = v
+	} else {
+		*f = append(*f, phpserial.Entry{Key: name, Value: v})
+	}
+}
+
+func (f *fields) unset(name string) {
+	if i := f.index(name); i >= 0 {
+		*f = slices.Delete(*f, i, i+1)
+	}
+}
+
+func (f fields) index(name string) int {
+	return slices.IndexFunc(f, func(e phpserial.Entry) bool { return e.Key == name })
+}
+
+// raw returns a field in serialized form, or "" if it is missing.
+func (f fields) raw(name string) string {
+	if i := f.index(name); i >= 0 {
+		return string(f[i].Value.(phpserial.Raw))
+	}
+	return ""
+}
+
+func (f fields) value(name string) phpserial.Value {
+	raw := f.raw(name)
+	if raw == "" {
+		return nil
+	}
+	v, _ := phpserial.Unmarshal(raw) // the whole row has been checked
+	return v
+}
+
+// text returns a string, a number or true as text, and anything else as "".
+func (f fields) text(name string) string {
+	switch v := f.value(name).(type) {
+	case string:
+		return v
+	case int64:
+		return strconv.FormatInt(v, 10)
+	case float64:
+		return strings.Trim(phpserial.Marshal(v), "d:;")
+	case bool:
+		if v {
+			return "1"
+		}
+	}
+	return ""
+}
+
+// timeFormat is PHP's "c".
+const timeFormat = "2006-01-02T15:04:05-07:00"
+
+func formatTime(t time.Time) string { return t.UTC().Format(timeFormat) }
+
+// time returns the start of 1970 for what is not a time since then.
+func (f fields) time(name string) time.Time {
+	t, err := time.Parse(time.RFC3339, f.text(name))
+	if err != nil || t.Unix() < 0 || t.UTC().Year() > 9999 {
+		t = time.Unix(0, 0)
+	}
+	return t.UTC()
+}
+
+// json returns an array as JSON, and nil for an empty one or anything else.
+func (f fields) json(name string) jsontext.Value { return toJSON(f.value(name)) }
+
+func toJSON(v phpserial.Value) jsontext.Value {
+	if array, _ := v.(phpserial.Array); len(array) > 0 {
+		return phpserial.ToJSON(array)
+	}
+	return nil
+}
+
+// toArray returns what json_decode makes of an object or a list, and an empty
+// array for anything else.
+func toArray(v jsontext.Value) phpserial.Array {
+	if len(v) == 0 {
+		return nil
+	}
+	decoded, _ := phpserial.FromJSON(v)
+	array, _ := decoded.(phpserial.Array)
+	return array
+}
+
+// lost returns v if its PHP form would read back otherwise, as a nested {} or an
+// integer past 64 bits does, and else nil. An empty array reads back as empty.
+func lost(v jsontext.Value, array phpserial.Array, empty string) jsontext.Value {
+	if len(v) == 0 {
+		return nil
+	}
+	sent, err := jsontext.AppendFormat(nil, v)
+	if err != nil || string(sent) == cmp.Or(string(toJSON(array)), empty) {
+		return nil
+	}
+	return sent
+}

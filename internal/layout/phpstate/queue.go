@@ -1,0 +1,103 @@
+package phpstate
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/phpserial"
+	"github.com/runctl/runctl/internal/queue"
+)
+
+// Nobody is the owner of a message that names none. PHP gives it to no caller.
+const Nobody = "nobody"
+
+// A Queue is a session's messages, oldest first.
+type Queue []*Item
+
+// An Item is one waiting message.
+type Item struct {
+	Owner   string
+	Message queue.Message
+
+	raw string
+}
+
+// A Note is what an item cannot say of its message. PHP hands an item's unknown
+// keys to whoever claims it, so notes are kept elsewhere.
+type Note struct {
+	// Returns counts the deliveries that were not acked.
+	Returns int `json:"returns,omitzero"`
+	// These are set if a PHP array cannot hold them exactly.
+	Attachments   jsontext.Value `json:"attachments,omitzero"`
+	ClientContext jsontext.Value `json:"client_context,omitzero"`
+}
+
+// Empty reports whether the note says nothing.
+func (n Note) Empty() bool { return n.Returns == 0 && n.Attachments == nil && n.ClientContext == nil }
+
+// Apply returns m, which is an item's message, as it was queued.
+func (n Note) Apply(m queue.Message) queue.Message {
+	m.Attempt += n.Returns
+	if n.Attachments != nil {
+		m.Attachments = n.Attachments
+	}
+	if n.ClientContext != nil {
+		m.ClientContext = n.ClientContext
+	}
+	return m
+}
+
+// NewItem returns an owner's message in PHP's form, and what that leaves out.
+func NewItem(m queue.Message, owner string) (*Item, Note) {
+	attachments, clientContext := toArray(m.Attachments), toArray(m.ClientContext)
+	item := newItem(m.SessionID, fields{
+		{Key: "queued_message_id", Value: m.ID},
+		{Key: "session_id", Value: m.SessionID},
+		{Key: "run_id", Value: m.RunID},
+		{Key: "agent", Value: m.Agent},
+		{Key: "message", Value: m.Text},
+		{Key: "attachments", Value: attachments},
+		{Key: "client_context", Value: clientContext},
+		{Key: "created_at", Value: formatTime(m.CreatedAt)},
+		{Key: "_owner", Value: owner},
+	})
+	return item, Note{m.Attempt - 1, lost(m.Attachments, attachments, "[]"), lost(m.ClientContext, clientContext, "{}")}
+}
+
+func newItem(session string, f fields) *Item {
+	item := &Item{Owner: Nobody, raw: f.encode()}
+	f = resplit(item.raw)
+	if owner, ok := f.value("_owner").(string); ok {
+		item.Owner = owner
+	}
+	item.Message = queue.Message{
+		ID: f.text("queued_message_id"), SessionID: session, RunID: f.text("run_id"), Agent: f.text("agent"),
+		Text: f.text("message"), Attachments: f.json("attachments"), ClientContext: f.json("client_context"),
+		CreatedAt: f.time("created_at"), Attempt: 1,
+	}
+	return item
+}
+
+func decodeQueue(session, raw string) (Queue, error) {
+	list, err := splitList(raw)
+	q := make(Queue, len(list))
+	for i, f := range list {
+		q[i] = newItem(session, f)
+	}
+	return q, err
+}
+
+func (q Queue) size() int {
+	size := len("a::{}") + digits(len(q))
+	for i, item := range q {
+		size += len("i:;") + digits(i) + len(item.raw)
+	}
+	return size
+}
+
+func (q Queue) appendTo(row []byte) []byte {
+	row = openArray(row, len(q))
+	for i, item := range q {
+		row = append(phpserial.Append(row, i), item.raw...)
+	}
+	return append(row, '}')
+}
