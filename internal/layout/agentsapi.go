@@ -149,13 +149,13 @@ func (f *phpFormat) looksAfter(r *phpstate.Run) bool {
 	return (r.Extras.Ours || f.AdoptPHPRuns) && !r.Damaged
 }
 
-// deadline is the one that we stored, unless PHP started, paused or resumed the
-// run. Then it counts from PHP's change.
+// deadline is the one that we stored, unless PHP has written the run since.
+// Then it counts from PHP's change.
 func (f *phpFormat) deadline(r *phpstate.Run) time.Time {
 	switch x := r.Extras; {
 	case r.Status.Terminal(), x.Erased, !f.looksAfter(r):
 		return time.Time{}
-	case x.Deadline != 0 && x.Status.Paused() == r.Status.Paused():
+	case x.Deadline != 0 && x.Updated == r.UpdatedAt.UnixMicro() && x.Status.Paused() == r.Status.Paused():
 		return time.UnixMicro(x.Deadline).UTC()
 	case !r.Status.Paused():
 		return r.UpdatedAt.Add(time.Duration(cmp.Or(x.TTLSeconds, run.DefaultTTLSeconds)) * time.Second)

@@ -238,17 +238,16 @@ func (b *phpBook) hasOwned() bool {
 		slices.ContainsFunc(b.items(), func(item *phpstate.Item) bool { return item.Owner != "" })
 }
 
-func (b *phpBook) touched() time.Time {
-	times := []time.Time{{}}
+func (b *phpBook) touched() (touched time.Time) {
 	for _, r := range b.runs() {
-		times = append(times, r.UpdatedAt)
+		touched = latestOf(touched, r.UpdatedAt)
 	}
 	for _, item := range b.items() {
 		if b.mine(item) {
-			times = append(times, item.Message.CreatedAt)
+			touched = latestOf(touched, item.Message.CreatedAt)
 		}
 	}
-	return slices.MaxFunc(times, time.Time.Compare)
+	return touched
 }
 
 func (b *phpBook) erase() error {

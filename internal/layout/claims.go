@@ -19,13 +19,18 @@ func (r claimRow) Valid() bool { return r.Tie.valid() && len(r.Messages) > 0 }
 // An ackRow is the receipt that lets an ack be repeated.
 type ackRow struct {
 	Tie   tie       `json:"tie"`
+	Claim string    `json:"claim"`
 	Until time.Time `json:"until"`
 }
 
 func (r ackRow) Valid() bool { return r.Tie.valid() && !r.Until.IsZero() }
 
+func claimKey(kind record.Kind, table store.Table, t tie, claimID string) store.Key {
+	return kind.Key(table, record.Hash(t.Epoch, claimID))
+}
+
 func (s *Session) claimKey(kind record.Kind, claimID string) store.Key {
-	return kind.Key(s.ref.table(), record.Hash(s.thread.Epoch, claimID))
+	return claimKey(kind, s.ref.table(), s.tie(), claimID)
 }
 
 // Claim returns the open claim, or the zero Claim.
@@ -50,7 +55,7 @@ func (s *Session) AckClaim(until time.Time) error {
 		return err
 	}
 	s.promise(until)
-	return record.Insert(s.tx, s.claimKey(record.Ack, id), ackRow{s.tie(), until})
+	return record.Insert(s.tx, s.claimKey(record.Ack, id), ackRow{s.tie(), id, until})
 }
 
 // ReturnClaim puts the open claim's messages back, ahead of all others.

@@ -11,6 +11,8 @@ import (
 // A marker records a database's layout. Its envelope has the format version.
 type marker struct {
 	Layout string `json:"layout"`
+	// Import names the latest import to have begun, until it ends.
+	Import string `json:"import,omitzero"`
 }
 
 func (m marker) Valid() bool { return m.Layout == RowsName || m.Layout == AgentsAPIName }
@@ -18,6 +20,10 @@ func (m marker) Valid() bool { return m.Layout == RowsName || m.Layout == Agents
 const markerName = store.Prefix + "marker"
 
 func markerKey(main wordpress.Site) store.Key { return main.Options().Key(markerName) }
+
+func markerMutex(main wordpress.Site) store.Key {
+	return record.Lock.Key(main.Options(), record.Hash("marker"))
+}
 
 // Marked returns the layout recorded in the database, or "" before the first start.
 func Marked(ctx context.Context, st *store.Store, main wordpress.Site) (name string, err error) {
@@ -36,7 +42,7 @@ func Marked(ctx context.Context, st *store.Store, main wordpress.Site) (name str
 // returns the layout that is then recorded.
 func Mark(ctx context.Context, st *store.Store, main wordpress.Site, from, name string) (marked string, err error) {
 	key := markerKey(main)
-	mutex := record.Lock.Key(key.Table, record.Hash("marker"))
+	mutex := markerMutex(main)
 	err = st.Update(ctx, []store.Key{mutex}, []store.Key{key}, func(tx *store.Tx) error {
 		m, err := record.Get[marker](tx, key)
 		if marked = ""; m != nil {
@@ -47,7 +53,7 @@ func Mark(ctx context.Context, st *store.Store, main wordpress.Site, from, name 
 		}
 		marked = name
 		tx.Retire(mutex)
-		return record.Put(tx, key, marker{name})
+		return record.Put(tx, key, marker{Layout: name})
 	})
 	return marked, err
 }

@@ -33,9 +33,11 @@ func (b *rowsBook) maxQueueBytes() int  { return queue.MaxBytes }
 func (b *rowsBook) hasOwned() bool      { return false }
 func (b *rowsBook) touched() time.Time  { return time.Time{} }
 func (b *rowsBook) erase() error        { return nil }
-func (b *rowsBook) tidy()               {}
 
 func (b *rowsBook) expendable(queue.Message) bool { return true }
+
+// tidy drops what an import left of the other format's.
+func (b *rowsBook) tidy() { b.s.thread.Sent, b.s.thread.Notes = nil, nil }
 
 func (b *rowsBook) activeRun(id string) (*run.Run, error) {
 	row, err := record.Need[runRow](b.s.tx, b.format.runRow(b.s.ref.Scope, id))

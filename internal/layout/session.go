@@ -194,9 +194,9 @@ func (s *Session) Remove(messages []queue.Message) error {
 }
 
 // Touched returns when the session last changed.
-func (s *Session) Touched() time.Time {
-	return slices.MaxFunc([]time.Time{s.thread.Touched, s.book.touched()}, time.Time.Compare)
-}
+func (s *Session) Touched() time.Time { return latestOf(s.thread.Touched, s.book.touched()) }
+
+func latestOf(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 // Promised returns when the session's last receipt or replay may be forgotten.
 func (s *Session) Promised() time.Time { return s.thread.Promised }

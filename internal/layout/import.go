@@ -1,0 +1,312 @@
+package layout
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/session"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// BackupPrefix and a state row's name make the name of its backup.
+const BackupPrefix = store.Prefix + "backup_"
+
+// The refusals of [Import].
+var (
+	ErrImported    = errors.New("the database is already on the rows layout")
+	ErrCannotCarry = errors.New("some of the state cannot be carried")
+	ErrStillInUse  = errors.New("the state changed during the import: stop every replica, PHP's run control and any other import, and run it again")
+)
+
+// ImportOptions are the settings of [Import].
+type ImportOptions struct {
+	// DryRun reads and reports, and writes nothing.
+	DryRun bool
+	// LeaveBehind goes on without what cannot be carried. The backup has it.
+	LeaveBehind bool
+	// Retention is how long a run that PHP paused may wait, from the import.
+	Retention time.Duration
+	// Progress is called as each site or workspace is copied or, in a dry run, read.
+	Progress func(Imported)
+}
+
+// Imported describes one site's or workspace's state.
+type Imported struct {
+	// From are agents-api's rows that hold it.
+	From                   []store.Key
+	Runs, Events, Messages int
+	// Problems name what cannot be carried.
+	Problems []string
+}
+
+// Import moves all state from the agents-api layout to rows. Nothing else may
+// use the state meanwhile. It returns what it cannot carry, and by default
+// changes nothing if there is any.
+//
+// It first writes only what the agents-api layout ignores. Then one transaction
+// removes PHP's rows and switches the marker. So after an interruption the
+// database is whole on the old layout, and the import can begin again.
+func Import(ctx context.Context, st *store.Store, install *wordpress.Install, opts ImportOptions) (problems []string, err error) {
+	im := &importer{
+		ImportOptions: opts, store: st, main: install.Main(), token: record.NewID(""),
+		from: &Layout{st, newPHPFormat(st, AgentsAPIOptions{Retention: opts.Retention})},
+	}
+	if marked, err := Marked(ctx, st, im.main); err != nil {
+		return nil, err
+	} else if marked == RowsName {
+		return nil, ErrImported
+	}
+	if im.sites, err = install.Sites(ctx); err != nil {
+		return nil, err
+	}
+	stock, err := im.takeStock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	problems = stock.problems
+	err = im.eachPlan(ctx, stock, func(p *plan) error {
+		if problems = append(problems, p.Problems...); opts.DryRun {
+			opts.Progress(p.Imported)
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(problems) > 0 && !opts.LeaveBehind:
+		return problems, ErrCannotCarry
+	case opts.DryRun:
+		return problems, nil
+	}
+	return problems, im.run(ctx, stock)
+}
+
+type importer struct {
+	ImportOptions
+	store *store.Store
+	from  *Layout
+	main  wordpress.Site
+	sites []wordpress.Site
+	// token is in the marker while this import is the latest to have begun.
+	token string
+}
+
+// A stock is what there is to import.
+type stock struct {
+	// scopes are those of the agents-api layout that have a state row or a head.
+	scopes   []Scope
+	digests  map[Scope][sha256.Size]byte // of the state rows
+	heads    map[Scope][]Ref
+	problems []string
+}
+
+func (im *importer) takeStock(ctx context.Context) (*stock, error) {
+	s := &stock{digests: map[Scope][sha256.Size]byte{}, heads: map[Scope][]Ref{}}
+	note := func(scope Scope) {
+		if _, stored := s.digests[scope]; !stored && s.heads[scope] == nil {
+			s.scopes = append(s.scopes, scope)
+		}
+	}
+	for _, site := range im.sites {
+		err := WalkStates(ctx, im.store, site, func(scope Scope, row store.Row) error {
+			note(scope)
+			s.digests[scope] = sha256.Sum256([]byte(row.Value))
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		err = im.store.Walk(ctx, site.Options(), record.Head.Prefix(), func(page []store.Row) error {
+			refs, corrupt := refsIn(site, page)
+			for _, ref := range refs {
+				note(ref.Scope)
+				s.heads[ref.Scope] = append(s.heads[ref.Scope], ref)
+			}
+			for _, err := range corrupt {
+				s.problems = append(s.problems, err.Error())
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// eachPlan works out the rows of one destination at a time. Workspace site:<id>
+// and that site's own state have the same one.
+func (im *importer) eachPlan(ctx context.Context, s *stock, use func(*plan) error) error {
+	merged := map[Scope]Scope{}
+	for _, site := range im.sites {
+		merged[Scope{site.Main(), session.SiteWorkspace(site).Fingerprint()}] = Scope{Home: site}
+	}
+	var destinations []Scope
+	sources := map[Scope][]Scope{}
+	for _, from := range s.scopes {
+		to, moves := merged[from]
+		if !moves {
+			to = from
+		}
+		if sources[to] == nil {
+			destinations = append(destinations, to)
+		}
+		if moves {
+			sources[to] = append(sources[to], from)
+		} else { // it has the first claim on a run's id
+			sources[to] = slices.Insert(sources[to], 0, from)
+		}
+	}
+	for _, to := range destinations {
+		p, err := im.plan(ctx, to, sources[to], s.heads)
+		if err == nil {
+			err = use(p)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (im *importer) run(ctx context.Context, s *stock) error {
+	if err := im.begin(ctx); err != nil {
+		return err
+	}
+	if err := im.clear(ctx); err != nil {
+		return err
+	}
+	var last []edit
+	err := im.eachPlan(ctx, s, func(p *plan) error {
+		for edits := range slices.Chunk(p.first, 500) {
+			if err := im.commit(ctx, nil, edits); err != nil {
+				return err
+			}
+		}
+		last = append(last, p.last...)
+		im.Progress(p.Imported)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for scope := range s.digests {
+		if err := im.commit(ctx, nil, []edit{backUp(StateRow(scope))}); err != nil {
+			return err
+		}
+	}
+	return im.switchOver(ctx, s, last)
+}
+
+// begin takes over from any earlier import, which can then write no more.
+func (im *importer) begin(ctx context.Context) error {
+	key := markerKey(im.main)
+	return im.store.Update(ctx, []store.Key{markerMutex(im.main)}, []store.Key{key}, func(tx *store.Tx) error {
+		switch m, err := record.Get[marker](tx, key); {
+		case err != nil:
+			return err
+		case m != nil && m.Layout == RowsName:
+			return ErrImported
+		}
+		return record.Put(tx, key, marker{AgentsAPIName, im.token})
+	})
+}
+
+// clear deletes the runs and messages that an interrupted import wrote. The
+// agents-api layout has no rows of those kinds.
+func (im *importer) clear(ctx context.Context) error {
+	for _, site := range im.sites {
+		for _, kind := range []record.Kind{record.Run, record.Message} {
+			err := im.store.Walk(ctx, site.Options(), kind.Prefix(), func(page []store.Row) error {
+				edits := make([]edit, len(page))
+				for i, row := range page {
+					edits[i] = deleteRow(row.Key)
+				}
+				return im.commit(ctx, nil, edits)
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// switchOver removes PHP's rows and switches the marker, all at once, unless
+// those rows are no longer what was imported.
+func (im *importer) switchOver(ctx context.Context, s *stock, edits []edit) error {
+	now, err := im.takeStock(ctx)
+	if err != nil {
+		return err
+	}
+	if !maps.Equal(now.digests, s.digests) {
+		return ErrStillInUse
+	}
+	var mutexes []store.Key
+	for scope, digest := range s.digests {
+		key := StateRow(scope)
+		mutexes = append(mutexes, MutexOf(scope.Home, key))
+		edits = append(edits, edit{key, func(tx *store.Tx) error {
+			if value, _, err := tx.Get(key); err != nil {
+				return err
+			} else if sha256.Sum256([]byte(value)) != digest {
+				return ErrStillInUse
+			}
+			tx.Retire(MutexOf(scope.Home, key))
+			return tx.Delete(key)
+		}})
+	}
+	return im.commit(ctx, mutexes, append(edits, putRow(markerKey(im.main), marker{Layout: RowsName})))
+}
+
+// commit applies edits in one transaction, unless another import has begun.
+func (im *importer) commit(ctx context.Context, mutexes []store.Key, edits []edit) error {
+	keys := []store.Key{markerKey(im.main)}
+	for _, e := range edits {
+		keys = append(keys, e.key)
+	}
+	return im.store.Update(ctx, append(mutexes, markerMutex(im.main)), keys, func(tx *store.Tx) error {
+		if m, err := record.Get[marker](tx, keys[0]); err != nil {
+			return err
+		} else if m == nil || m.Import != im.token {
+			return ErrStillInUse
+		}
+		for _, e := range edits {
+			if err := e.apply(tx); err != nil {
+				return fmt.Errorf("row %s: %w", e.key, err)
+			}
+		}
+		return nil
+	})
+}
+
+// An edit is a change that depends on one row.
+type edit struct {
+	key   store.Key
+	apply func(*store.Tx) error
+}
+
+func putRow[T record.Shape](key store.Key, data T) edit {
+	return edit{key, func(tx *store.Tx) error { return record.Put(tx, key, data) }}
+}
+
+func deleteRow(key store.Key) edit {
+	return edit{key, func(tx *store.Tx) error { return tx.Delete(key) }}
+}
+
+func backUp(key store.Key) edit {
+	return edit{key, func(tx *store.Tx) error {
+		value, err := tx.Value(key)
+		if err != nil {
+			return err
+		}
+		return tx.Put(key.Table.Key(BackupPrefix+key.Name), value)
+	}}
+}
