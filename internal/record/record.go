@@ -56,6 +56,9 @@ func (k Kind) Prefix() string { return store.Prefix + string(k) + "_" }
 // Key names the row of this kind that has the hash.
 func (k Kind) Key(t store.Table, hash string) store.Key { return t.Key(k.Prefix() + hash) }
 
+// Names reports whether key names a row of this kind.
+func (k Kind) Names(key store.Key) bool { return strings.HasPrefix(key.Name, k.Prefix()) }
+
 // HashOf is the inverse of [Kind.Key].
 func (k Kind) HashOf(key store.Key) string { return strings.TrimPrefix(key.Name, k.Prefix()) }
 
@@ -114,7 +117,12 @@ func QuarantineKey(key store.Key) store.Key { return Quarantine.Key(key.Table, H
 // Decode decodes a row's value, or fails with [store.ErrCorrupt].
 func Decode[T Shape](key store.Key, value string) (*T, error) {
 	var row envelope[T]
-	err := json.Unmarshal([]byte(value), &row, json.RejectUnknownMembers(true))
+	raw := jsontext.Value(value)
+	if strings.Contains(value, `\u`) {
+		// Callers' JSON must lose our escapes, to have the size that it came with.
+		_ = raw.Format() // Unmarshal reports the same fault
+	}
+	err := json.Unmarshal(raw, &row, json.RejectUnknownMembers(true))
 	switch {
 	case row.Version != 0 && row.Version != Version:
 		return nil, store.Corrupt(key, fmt.Sprintf("has format version %d, and this release reads %d", row.Version, Version))

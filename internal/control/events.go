@@ -1,0 +1,148 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/watch"
+)
+
+const (
+	// A page ends early once it has maxPageBytes. Events are fetched a chunk at
+	// a time, so that large ones are not fetched only to be left out.
+	maxPageBytes = 1 << 20
+	eventChunk   = 32
+	// keepAlive is well inside the 60 s for which proxies wait by default.
+	keepAlive = 15 * time.Second
+)
+
+// A ReportRequest is a worker's event.
+type ReportRequest struct {
+	Token    string         `json:"token"`
+	Type     string         `json:"type"`
+	Message  string         `json:"message,omitzero"`
+	Metadata jsontext.Value `json:"metadata,omitzero"`
+}
+
+// Report appends a worker's event to its run, and renews the run's deadline.
+func (s *Service) Report(ctx context.Context, c Caller, key, id string, req ReportRequest) (out run.Event, err error) {
+	a, err := newAttempt(c, key, "report", id, req)
+	if err != nil {
+		return out, err
+	}
+	err = s.atRun(ctx, c, id, func(t layout.Target) error {
+		t.Replay = a.key
+		return s.change(ctx, t, withRun(c, id, func(ses *layout.Session, r *run.Run) error {
+			out = run.Event{}
+			return s.once(ses, a, &out, func() (err error) {
+				if err := r.CheckWorker(req.Token); err != nil {
+					return err
+				}
+				event := run.Event{Type: req.Type, Message: req.Message, Metadata: req.Metadata}
+				if out, err = r.Report(ses.Now(), event, s.retention); err != nil {
+					return err
+				}
+				return s.saveAlive(ses, r, []run.Event{out})
+			})
+		}))
+	})
+	return out, err
+}
+
+// A Page is some of a run's events, in order.
+type Page struct {
+	Events []run.Event
+	// Next is the position at which the following page starts.
+	Next int
+	// More says that the following page has events already.
+	More bool
+	// Final says that it never will.
+	Final bool
+}
+
+// Events returns up to limit events from a position on. If there are none yet
+// but some may come, it waits up to wait.
+func (s *Service) Events(ctx context.Context, c Caller, id string, from, limit int, wait time.Duration) (page Page, err error) {
+	err = s.awaitRun(ctx, c, id, wait, func(ses *layout.Session, r *run.Run) (met bool, err error) {
+		page, err = readPage(ses, r, from, limit)
+		return page.Next > from || page.Final, err
+	})
+	return page, err
+}
+
+func readPage(ses *layout.Session, r *run.Run, from, limit int) (Page, error) {
+	page := Page{Next: from}
+	for size, end := 0, min(from+limit, r.Events); page.Next < end && size < maxPageBytes; {
+		to := min(page.Next+eventChunk, end)
+		events, err := ses.Events(r, page.Next, to)
+		if err != nil {
+			return page, err
+		}
+		for _, e := range events {
+			size += e.Size()
+		}
+		page.Events, page.Next = append(page.Events, events...), to
+	}
+	page.More = page.Next < r.Events
+	page.Final = !page.More && r.Status.Terminal()
+	return page, nil
+}
+
+// Follow sends a run's events from a position on, as they come, until the run
+// or ctx ends or the server drains. The first page is sent at once, and may be
+// empty, as is a page after each quiet spell. An idle follower reads nothing.
+func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, send func(Page) error) error {
+	var log string // a swept run's id may come back as another run
+	return s.atRun(ctx, c, id, func(t layout.Target) error {
+		w := s.hub.Watch(s.layout.Rows(t.Ref))
+		defer w.Close()
+		var sent time.Time
+		for {
+			var page Page
+			var again time.Duration
+			err := s.read(ctx, t, withRun(c, id, func(ses *layout.Session, r *run.Run) (err error) {
+				if log != "" && log != r.Log {
+					return run.ErrNotFound
+				}
+				page, err = readPage(ses, r, from, eventChunk)
+				log, again = r.Log, untilDue(ses)
+				return err
+			}))
+			if err != nil {
+				return err
+			}
+			if len(page.Events) > 0 || page.Final || sent.IsZero() {
+				if err := send(page); err != nil || page.Final {
+					return err
+				}
+				sent = time.Now()
+			}
+			if from = page.Next; page.More {
+				continue
+			}
+			if stopped, err := idle(ctx, w, again, &sent, func() error { return send(Page{Next: from}) }); stopped || err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// idle waits for a change or for again to pass, and pings whenever keepAlive
+// has passed since sent.
+func idle(ctx context.Context, w *watch.Watch, again time.Duration, sent *time.Time, ping func() error) (stopped bool, err error) {
+	look := watch.Sooner(time.Now().Add(time.Hour), again)
+	for {
+		reason := w.Wait(ctx, watch.Sooner(sent.Add(keepAlive), max(time.Until(look), 1)))
+		if reason != watch.TimeUp || !time.Now().Before(look) {
+			return reason == watch.Stopped, nil
+		}
+		if err := ping(); err != nil {
+			return false, err
+		}
+		*sent = time.Now()
+	}
+}

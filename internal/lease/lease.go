@@ -1,0 +1,168 @@
+// Package lease gives named locks with an expiry, numbered slots, and values
+// that only a lease's holder can change.
+//
+// A lease is one row in the format of Data Machine's option leases, and under
+// Data Machine's own names it is the same row. PHP takes no mutex for it, so a
+// missing lease is taken by a plain INSERT, and every other write is
+// conditional on the bytes that were read. The database's clock decides expiry,
+// in whole seconds.
+//
+// Each grant has a fence, a number that grows strictly for its name. A holder
+// can be paused past its expiry without knowing, so what it guards should
+// refuse a lower fence than it has seen.
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/watch"
+)
+
+// The refusals that carry no facts.
+var (
+	ErrLost         = errors.New("the lease has expired, or is not this token's")
+	ErrValueChanged = errors.New("the value is not the expected one")
+	ErrInvalid      = errors.New("the request cannot be met")
+)
+
+// A HeldError refuses a lease that another holds. It never has the token.
+type HeldError struct{ Lease Lease }
+
+func (e *HeldError) Error() string {
+	return fmt.Sprintf("the lease is held until %s", e.Lease.ExpiresAt.Format(time.RFC3339))
+}
+
+// A Service keeps leases in the options table that each call names.
+type Service struct {
+	store  *store.Store
+	hub    *watch.Hub
+	lines  lines
+	grants *prometheus.CounterVec
+}
+
+// New returns a Service.
+func New(st *store.Store, hub *watch.Hub, reg prometheus.Registerer) *Service {
+	s := &Service{store: st, hub: hub, grants: promauto.With(reg).NewCounterVec(prometheus.CounterOpts{
+		Name: "runctl_lease_grants_total", Help: "Leases and slots granted, by what they were before: unlocked or stale.",
+	}, []string{"from"})}
+	s.grants.WithLabelValues(string(Unlocked))
+	s.grants.WithLabelValues(string(Stale))
+	return s
+}
+
+// A Request asks for a lease, or for slots.
+type Request struct {
+	// Token is generated if it is empty.
+	Token      string
+	Holder     string
+	TTLSeconds int
+	Metadata   jsontext.Value
+	Wait       time.Duration
+}
+
+// A Grant is a caller's hold on one lease, or on one slot of each scope.
+type Grant struct {
+	Token  string
+	Leases []Lease
+	// Slots has each lease's number, if they are slots.
+	Slots []int
+	// New is false for a retry by the holder.
+	New bool
+}
+
+// Acquire takes a lease that is free or stale, and otherwise waits for it as
+// asked, then fails with a [*HeldError]. The holder's own retry succeeds, and
+// does not extend the lease.
+func (s *Service) Acquire(ctx context.Context, t store.Table, name string, req Request) (Grant, error) {
+	p := placeOf(t, name)
+	return s.contend(ctx, req, []store.Key{p.mutex}, p.keys(), func(tx *store.Tx, req Request) (Grant, error) {
+		fields, err := p.read(tx)
+		if err != nil {
+			return Grant{}, err
+		}
+		if was := fields.status(tx.Now(), req.TTLSeconds); was != Held {
+			l, err := s.grant(tx, p, was, req)
+			return Grant{Leases: []Lease{l}, New: true}, err
+		}
+		l, err := p.describe(tx, fields, req.TTLSeconds)
+		if err == nil && !fields.grantedTo(req.Token) {
+			err = &HeldError{l}
+		}
+		return Grant{Leases: []Lease{l}}, err
+	})
+}
+
+func (s *Service) grant(tx *store.Tx, p place, was Status, req Request) (Lease, error) {
+	tx.AfterCommit(s.grants.WithLabelValues(string(was)).Inc)
+	return p.grant(tx, req)
+}
+
+// Refresh makes a lease that token holds last at least ttl seconds from now.
+func (s *Service) Refresh(ctx context.Context, t store.Table, name, token string, ttl int) (out Lease, err error) {
+	p := placeOf(t, name)
+	err = s.store.Update(ctx, []store.Key{p.mutex}, p.keys(), func(tx *store.Tx) error {
+		fields, err := p.readHeld(tx, token)
+		if err != nil {
+			return err
+		}
+		fields = fields.refreshed(tx.Now(), ttl)
+		if out, err = p.describe(tx, fields, ttl); err != nil {
+			return err
+		}
+		return tx.PutPinned(p.row, fields.encode())
+	})
+	return out, err
+}
+
+// Release frees a lease that was granted to token. It succeeds if nobody holds
+// the lease, and fails with [ErrLost] if another does.
+func (s *Service) Release(ctx context.Context, t store.Table, name, token string) error {
+	p := placeOf(t, name)
+	return s.store.Update(ctx, []store.Key{p.mutex}, p.keys(), func(tx *store.Tx) error {
+		fields, err := p.read(tx)
+		switch {
+		case err != nil:
+			return err
+		case fields.grantedTo(token):
+			return p.release(tx)
+		case fields.status(tx.Now(), usualTTL(name)) == Held:
+			return ErrLost
+		}
+		return nil
+	})
+}
+
+// release deletes the row, since PHP cannot take an empty one.
+func (p place) release(tx *store.Tx) error {
+	if err := tx.DeletePinned(p.row); err != nil {
+		return err
+	}
+	c, err := record.Get[companion](tx, p.companion)
+	if c == nil || c.Metadata == nil {
+		return err
+	}
+	c.Metadata = nil
+	return record.Put(tx, p.companion, *c)
+}
+
+// Get returns the state of a lease.
+func (s *Service) Get(ctx context.Context, t store.Table, name string) (out Lease, err error) {
+	p := placeOf(t, name)
+	err = s.store.View(ctx, p.keys(), func(tx *store.Tx) error {
+		fields, err := p.read(tx)
+		if err == nil {
+			out, err = p.describe(tx, fields, usualTTL(name))
+		}
+		return err
+	})
+	return out, err
+}

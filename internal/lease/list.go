@@ -1,0 +1,88 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+)
+
+const pageSize = 100
+
+// List returns a page of the leases that are held or stale, PHP's among them,
+// and the cursor of the next, which is empty after the last. Corrupt rows are
+// left out.
+func (s *Service) List(ctx context.Context, t store.Table, cursor string) (leases []Lease, next string, err error) {
+	if cursor != "" && !Shared(cursor) && (!optionName.MatchString(cursor) || !record.Lease.Names(t.Key(cursor))) {
+		return nil, "", fmt.Errorf("%w: cursor is not one that this route gave", ErrInvalid)
+	}
+	rows, next, err := s.scan(ctx, t, cursor)
+	if err != nil || len(rows) == 0 {
+		return nil, next, err
+	}
+	places := make([]place, len(rows))
+	var keys []store.Key
+	for i, row := range rows {
+		places[i] = placeOf(t, row.Name)
+		if record.Lease.Names(row) { // only the companion knows its name
+			places[i] = place{row: row, companion: record.Fence.Key(t, record.Lease.HashOf(row))}
+		}
+		keys = append(keys, places[i].keys()...)
+	}
+	err = s.store.View(ctx, keys, func(tx *store.Tx) error {
+		for _, p := range places {
+			l, err := p.listed(tx)
+			if err != nil && !errors.Is(err, store.ErrCorrupt) {
+				return err
+			}
+			if err == nil && l.Name != "" && l.Status != Unlocked {
+				leases = append(leases, l)
+			}
+		}
+		return nil
+	})
+	return leases, next, err
+}
+
+// scan returns the next page of lease rows. The prefixes are in the order of
+// the table's index, so one cursor serves all.
+func (s *Service) scan(ctx context.Context, t store.Table, cursor string) (rows []store.Key, next string, err error) {
+	for _, prefix := range append(SharedPrefixes(), record.Lease.Prefix()) {
+		for after := cursor; ; {
+			page, err := s.store.Scan(ctx, t, prefix, after, pageSize)
+			if err != nil {
+				return nil, "", err
+			}
+			if len(page) == 0 {
+				break
+			}
+			for _, row := range page {
+				if after = row.Key.Name; !Shared(after) && !record.Lease.Names(row.Key) {
+					continue
+				}
+				if len(rows) == pageSize {
+					return rows, rows[pageSize-1].Name, nil
+				}
+				rows = append(rows, row.Key)
+			}
+		}
+	}
+	return rows, "", nil
+}
+
+func (p place) listed(tx *store.Tx) (Lease, error) {
+	if p.name == "" {
+		c, err := record.Get[companion](tx, p.companion)
+		if c == nil {
+			return Lease{}, err
+		}
+		p.name = c.Name
+	}
+	fields, err := p.read(tx)
+	if err != nil {
+		return Lease{}, err
+	}
+	return p.describe(tx, fields, usualTTL(p.name))
+}

@@ -1,0 +1,110 @@
+package lease
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/phpserial"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// A companion holds what PHP's format has no room for. It outlives its grant,
+// so that the next fence is higher even if the clock has stepped back.
+type companion struct {
+	Name  string `json:"name"`
+	Fence int64  `json:"fence"`
+	// Grant is a hash of the token that Fence and Metadata go with. A lease that
+	// has another token is one of PHP's.
+	Grant     string         `json:"grant"`
+	GrantedAt time.Time      `json:"granted_at"`
+	Metadata  jsontext.Value `json:"metadata,omitzero"`
+}
+
+func (c companion) Valid() bool {
+	return c.Name != "" && c.Fence > 0 && c.Fence < 1<<53 && c.Grant != ""
+}
+
+func (c *companion) describes(p payload) bool {
+	return c != nil && len(p) > 0 && c.Grant == record.Hash(p.text("token"))
+}
+
+// A Lease is what anyone may know of one.
+type Lease struct {
+	Name   string
+	Status Status
+	Holder string
+	// ExpiresAt is zero for an unlocked lease.
+	ExpiresAt time.Time
+	// Fence is 0 for an unlocked lease, and for a grant of PHP's.
+	Fence    int64
+	Metadata jsontext.Value
+}
+
+func (p place) keys() []store.Key { return []store.Key{p.row, p.companion} }
+
+func (p place) read(tx *store.Tx) (payload, error) {
+	row, _, err := tx.Get(p.row)
+	if err != nil {
+		return nil, err
+	}
+	return decodePayload(p.row, row)
+}
+
+// describe returns the lease that fields, read from p, stand for.
+func (p place) describe(tx *store.Tx, fields payload, ttl int) (Lease, error) {
+	l := Lease{Name: p.name, Status: fields.status(tx.Now(), ttl)}
+	if l.Status == Unlocked {
+		return l, nil
+	}
+	l.Holder, l.ExpiresAt = fields.text("owner"), fields.expiresAt(ttl)
+	c, err := record.Get[companion](tx, p.companion)
+	if c.describes(fields) {
+		l.Fence, l.Metadata = c.Fence, c.Metadata
+	} else if extras := fields.extras(); len(extras) > 0 {
+		l.Metadata = phpserial.ToJSON(extras)
+	}
+	return l, err
+}
+
+// grant gives the lease to a new holder. PHP takes no mutex for these rows, so
+// each write to one depends on the bytes that were read.
+func (p place) grant(tx *store.Tx, req Request) (Lease, error) {
+	previous, err := record.Get[companion](tx, p.companion)
+	if err != nil {
+		return Lease{}, err
+	}
+	c := companion{p.name, tx.Now().UnixMicro(), record.Hash(req.Token), tx.Now(), req.Metadata}
+	if previous != nil {
+		c.Fence = max(c.Fence, previous.Fence+1)
+	}
+	fields := newPayload(req.Token, req.Holder, tx.Now(), req.TTLSeconds)
+	if err := tx.PutPinned(p.row, fields.encode()); err != nil {
+		return Lease{}, err
+	}
+	return Lease{p.name, Held, req.Holder, fields.expiresAt(0), c.Fence, c.Metadata}, record.Put(tx, p.companion, c)
+}
+
+// readHeld reads a lease that token must hold, or fails with [ErrLost].
+func (p place) readHeld(tx *store.Tx, token string) (payload, error) {
+	fields, err := p.read(tx)
+	if err == nil && (!fields.grantedTo(token) || fields.status(tx.Now(), usualTTL(p.name)) != Held) {
+		return nil, ErrLost
+	}
+	return fields, err
+}
+
+// CheckRow fails with [store.ErrCorrupt] if the row is a lease, a companion or
+// a fenced value that cannot be read. It passes any other row.
+func CheckRow(key store.Key, value string) (err error) {
+	switch {
+	case Shared(key.Name), record.Lease.Names(key):
+		_, err = decodePayload(key, value)
+	case record.Fence.Names(key):
+		_, err = record.Decode[companion](key, value)
+	case record.Value.Names(key):
+		_, err = record.Decode[valueRow](key, value)
+	}
+	return err
+}
