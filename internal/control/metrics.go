@@ -27,7 +27,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 		replays:     counters("runctl_idempotent_replays_total", "Calls answered with the reply recorded for their key.").WithLabelValues(),
 	}
 	// An alert cannot see the first rise of a series that did not exist.
-	for _, status := range []run.Status{run.Completed, run.Failed, run.Cancelled, run.BudgetExceeded, run.Stalled, run.Interrupted} {
+	for _, status := range run.TerminalStatuses() {
 		m.runsEnded.WithLabelValues(string(status))
 	}
 	m.dropped.WithLabelValues("expired")

@@ -27,19 +27,23 @@ import (
 	"github.com/runctl/runctl/internal/watch"
 )
 
-// The refusals that carry no facts.
+// The refusals.
 var (
+	ErrHeld         = errors.New("another holds the lease")
+	ErrFull         = errors.New("every slot of a scope is held")
 	ErrLost         = errors.New("the lease has expired, or is not this token's")
 	ErrValueChanged = errors.New("the value is not the expected one")
 	ErrInvalid      = errors.New("the request cannot be met")
 )
 
-// A HeldError refuses a lease that another holds. It never has the token.
+// A HeldError is [ErrHeld], with the holder and the expiry. It never has the token.
 type HeldError struct{ Lease Lease }
 
 func (e *HeldError) Error() string {
-	return fmt.Sprintf("the lease is held until %s", e.Lease.ExpiresAt.Format(time.RFC3339))
+	return fmt.Sprintf("%v until %s", ErrHeld, e.Lease.ExpiresAt.Format(time.RFC3339))
 }
+
+func (e *HeldError) Unwrap() error { return ErrHeld }
 
 // A Service keeps leases in the options table that each call names.
 type Service struct {

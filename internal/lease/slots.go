@@ -25,16 +25,15 @@ type Scope struct {
 	Limit int
 }
 
-// A FullError refuses slots because one scope has none free.
+// A FullError is [ErrFull], with the scope and how many of its slots are held.
 type FullError struct {
 	Scope      Scope
 	Active     int
 	NextExpiry time.Time
 }
 
-func (e *FullError) Error() string {
-	return fmt.Sprintf("all %d slots of a scope are held", e.Scope.Limit)
-}
+func (e *FullError) Error() string { return fmt.Sprintf("%v: its limit is %d", ErrFull, e.Scope.Limit) }
+func (e *FullError) Unwrap() error { return ErrFull }
 
 // AcquireSlots takes the lowest free slot of every scope, or none, and
 // otherwise waits as asked, then fails with a [*FullError]. Each slot is then an

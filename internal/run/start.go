@@ -16,13 +16,15 @@ const MaxActive = 10_000
 var (
 	ErrForbidden      = errors.New("run_id belongs to another owner or session")
 	ErrAlreadyStarted = errors.New("run_id has already been started; only a retry with its claim_token succeeds")
+	ErrBusy           = errors.New("the session has an active run, and on_busy is reject")
 	ErrTooManyActive  = fmt.Errorf("the session has %d active runs, which is the limit", MaxActive)
 )
 
-// A BusyError refuses a start because the session has active runs.
+// A BusyError is [ErrBusy], with the runs that are active.
 type BusyError struct{ Active []Brief }
 
-func (e *BusyError) Error() string { return "the session has an active run, and on_busy is reject" }
+func (e *BusyError) Error() string { return ErrBusy.Error() }
+func (e *BusyError) Unwrap() error { return ErrBusy }
 
 // OnBusy says what a start does if the session has an active run.
 type OnBusy string

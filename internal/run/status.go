@@ -14,6 +14,8 @@
 // The last three leave any active status. A terminal status is final.
 package run
 
+import "slices"
+
 // A Status is where a run is in its life.
 type Status string
 
@@ -33,16 +35,25 @@ const (
 	Interrupted    Status = "interrupted"
 )
 
+var (
+	active   = []Status{Queued, Running, Cancelling, ToolPending, ApprovalRequired}
+	terminal = []Status{Completed, Failed, Cancelled, BudgetExceeded, Stalled, Interrupted}
+)
+
+// Statuses lists every status.
+func Statuses() []Status { return slices.Concat(active, terminal) }
+
+// TerminalStatuses lists the ways in which a run ends.
+func TerminalStatuses() []Status { return slices.Clone(terminal) }
+
 // Paused reports whether the run waits for a tool or a person.
 func (s Status) Paused() bool { return s == ToolPending || s == ApprovalRequired }
 
 // Active reports whether the run has yet to end.
-func (s Status) Active() bool { return s == Queued || s == Running || s == Cancelling || s.Paused() }
+func (s Status) Active() bool { return slices.Contains(active, s) }
 
 // Terminal reports whether the run has ended.
-func (s Status) Terminal() bool {
-	return s == Completed || s == Failed || s == Cancelled || s == BudgetExceeded || s == Stalled || s == Interrupted
-}
+func (s Status) Terminal() bool { return slices.Contains(terminal, s) }
 
 // Known reports whether s is a status at all.
 func (s Status) Known() bool { return s.Active() || s.Terminal() }

@@ -16,6 +16,9 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
+// ServerCharset, as [Options.Charset], is whatever the server defaults to.
+const ServerCharset = "DEFAULT"
+
 const (
 	poolSize = 16
 	// ioTimeout ends a statement on a server that has gone silent. Statements
@@ -102,13 +105,17 @@ func driverConfig(opts Options) (*mysql.Config, error) {
 	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Second)
 	cfg.Logger = &mysql.NopLogger{} // each fault that it logs is also returned
 
-	// The driver shows a DSN's charset only by formatting it.
-	named := cfg.Clone()
-	named.Passwd = ""
-	if strings.Contains(named.FormatDSN(), "charset=") {
+	if NamesCharset(cfg) {
 		return cfg, nil
 	}
 	return cfg, cfg.Apply(mysql.Charset(cmp.Or(opts.Charset, "utf8mb4"), cfg.Collation))
+}
+
+// NamesCharset reports whether cfg has a charset of its own.
+func NamesCharset(cfg *mysql.Config) bool {
+	bare := cfg.Clone()
+	bare.Passwd = ""
+	return strings.Contains(bare.FormatDSN(), "charset=") // the driver shows it no other way
 }
 
 func serverVariables(ctx context.Context, cfg *mysql.Config) (map[string]string, error) {

@@ -105,6 +105,12 @@ func (s *Store) Close() error {
 // be called before the first Update, and notify must not block.
 func (s *Store) OnCommit(notify func([]Key)) { s.onCommit = notify }
 
+// Ping fails with [ErrUnavailable] unless the database answers. A Galera node
+// that has lost its cluster answers only statements that use no table.
+func (s *Store) Ping(ctx context.Context, t Table) error {
+	return s.View(ctx, []Key{t.Key(guards[0])}, func(*Tx) error { return nil })
+}
+
 // Embedded reports whether the database is SQLite.
 func (s *Store) Embedded() bool { return s.opts.MySQL == nil }
 

@@ -58,3 +58,14 @@ func (w *Install) exists(ctx context.Context, from string, args ...any) (bool, e
 	err := w.store.Select(ctx, &rows, "SELECT 1 FROM "+from+" LIMIT 1", args...)
 	return len(rows) > 0, err
 }
+
+// ShowsAgentsAPI reports whether agents-api, or Data Machine on top of it, has
+// left anything in the database.
+func (w *Install) ShowsAgentsAPI(ctx context.Context) (bool, error) {
+	for _, has := range []func(context.Context) (bool, error){w.HasChatTable, w.HasPHPState, w.HasSessionPosts} {
+		if found, err := has(ctx); found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
+}

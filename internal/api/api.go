@@ -1,0 +1,181 @@
+// Package api is runctl's HTTP interface. A request is authenticated, decoded
+// and admitted; its handler calls one method; and the result is encoded, or the
+// error is translated by one table. openapi.yaml is the reference.
+package api
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/lease"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// Config is what an [API] is made of.
+type Config struct {
+	Control *control.Service
+	Leases  *lease.Service
+	Install *wordpress.Install
+	Keys    *auth.Keys
+	// Ready fails while the service cannot take calls.
+	Ready       func(context.Context) error
+	CORSOrigins []string
+	// MaxInFlight bounds the calls at work, and MaxWaiters those that wait.
+	MaxInFlight, MaxWaiters int
+	Log                     zerolog.Logger
+	Metrics                 prometheus.Registerer
+	// MetricsHandler serves /metrics, unless it is nil.
+	MetricsHandler http.Handler
+}
+
+// An API is an [http.Handler].
+type API struct {
+	Config
+	router  *chi.Mux
+	metrics *metrics
+	limits  limits
+}
+
+// A handler answers one route. It returns a status and a body to encode, which
+// is nil for none.
+type handler func(*request) (status int, body any, err error)
+
+// An audience is who may call a route.
+type audience int
+
+const (
+	backends audience = iota // API keys
+	browsers                 // and browser tokens
+	sites                    // API keys, for a site and no owner
+)
+
+// New returns the API.
+func New(cfg Config) *API {
+	a := &API{Config: cfg, router: chi.NewRouter(), metrics: newMetrics(cfg.Metrics), limits: newLimits(cfg)}
+	for _, route := range []struct {
+		method, pattern string
+		audience        audience
+		handle          handler
+	}{
+		{"POST", "/v1/sessions", backends, a.createSession},
+		{"GET", "/v1/sessions", backends, a.listSessions},
+		{"GET", "/v1/sessions/{session_id}", browsers, a.getSession},
+		{"DELETE", "/v1/sessions/{session_id}", backends, a.eraseSession},
+		{"POST", "/v1/tokens", backends, a.createToken},
+
+		{"POST", "/v1/runs", backends, a.startRun},
+		{"GET", "/v1/runs/{run_id}", browsers, a.getRun},
+		{"POST", "/v1/runs/{run_id}/heartbeat", backends, a.heartbeat},
+		{"POST", "/v1/runs/{run_id}/finish", backends, a.finishRun},
+		{"POST", "/v1/runs/{run_id}/cancel", browsers, a.cancelRun},
+		{"POST", "/v1/runs/{run_id}/events", backends, a.appendEvent},
+		{"GET", eventsRoute, browsers, a.listEvents},
+
+		{"POST", "/v1/sessions/{session_id}/messages", browsers, a.enqueue},
+		{"GET", "/v1/sessions/{session_id}/messages", browsers, a.listMessages},
+		{"DELETE", "/v1/sessions/{session_id}/messages/{message_id}", browsers, a.withdraw},
+		{"POST", "/v1/sessions/{session_id}/claim", backends, a.claim},
+		{"POST", "/v1/sessions/{session_id}/ack", backends, closeClaim(cfg.Control.Ack)},
+		{"POST", "/v1/sessions/{session_id}/nack", backends, closeClaim(cfg.Control.Nack)},
+
+		{"GET", "/v1/leases", sites, a.listLeases},
+		{"GET", "/v1/leases/{name}", sites, a.getLease},
+		{"POST", "/v1/leases/{name}/acquire", sites, a.acquireLease},
+		{"POST", "/v1/leases/{name}/refresh", sites, a.refreshLease},
+		{"POST", "/v1/leases/{name}/release", sites, a.releaseLease},
+		{"POST", "/v1/leases/{name}/swap", sites, a.swapValue},
+		{"GET", "/v1/values/{key}", sites, a.getValue},
+		{"POST", "/v1/slots/acquire", sites, a.acquireSlots},
+	} {
+		a.router.Method(route.method, route.pattern, a.endpoint(route.audience, route.handle))
+	}
+	a.addOpenRoutes()
+	a.router.NotFound(func(w http.ResponseWriter, _ *http.Request) { exchangeOf(w).refuse(errNoRoute) })
+	a.router.MethodNotAllowed(a.methodNotAllowed)
+	return a
+}
+
+// Routes returns the router, for a test to compare with openapi.yaml.
+func (a *API) Routes() chi.Routes { return a.router }
+
+// ServeHTTP implements [http.Handler].
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	route := chi.NewRouteContext()
+	route.RoutePath = routePath(r)
+	if r.Method == http.MethodHead && !strings.HasPrefix(route.RoutePath, "/v1/") {
+		route.RouteMethod = http.MethodGet
+	}
+	r = r.WithContext(context.WithValue(r.Context(), chi.RouteCtxKey, route))
+
+	x := newExchange(w, r)
+	defer a.observe(x, r, route)
+	defer x.recoverPanic()
+	if !a.answerCORS(x, r) {
+		a.router.ServeHTTP(x, r)
+	}
+}
+
+// routePath returns the path still escaped, so that an id may hold a slash, and
+// without empty segments, which a careless join of a URL leaves.
+func routePath(r *http.Request) string {
+	path := r.URL.RawPath
+	if path == "" {
+		path = r.URL.EscapedPath()
+	}
+	for strings.Contains(path, "//") {
+		path = strings.ReplaceAll(path, "//", "/")
+	}
+	return "/" + strings.Trim(path, "/")
+}
+
+func (a *API) methodNotAllowed(w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+		if a.router.Match(chi.NewRouteContext(), method, routePath(r)) {
+			allowed = append(allowed, method)
+		}
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	exchangeOf(w).refuse(errBadMethod)
+}
+
+// endpoint is the way of every call under /v1.
+func (a *API) endpoint(who audience, handle handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		req := &request{Request: r, exchange: exchangeOf(w), ticket: ticket{limits: &a.limits}}
+		defer req.ticket.release()
+		status, body, err := a.call(req, who, handle)
+		if err == nil && status != 0 {
+			err = req.reply(status, body)
+		}
+		if err != nil {
+			req.exchange.refuse(err)
+		}
+	}
+}
+
+func (a *API) call(req *request, who audience, handle handler) (status int, body any, err error) {
+	site, err := a.authenticate(req, who)
+	if err != nil {
+		return 0, nil, err
+	}
+	// The body comes before admission, so that a slow sender takes no place.
+	if req.in, err = req.decode(); err != nil {
+		return 0, nil, err
+	}
+	req.exchange.waited = req.streams() || req.in.waits()
+	if err := req.ticket.admit(req.exchange.waited); err != nil {
+		return 0, nil, err
+	}
+	if req.caller.Site, err = a.Install.Site(req.Context(), site); err != nil {
+		return 0, nil, err
+	}
+	return handle(req)
+}

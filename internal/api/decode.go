@@ -1,0 +1,166 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	maxBody  = 1 << 20
+	maxDepth = 64
+
+	formType = "application/x-www-form-urlencoded"
+)
+
+// decode returns the request's fields: the body's for a POST, else the query's.
+func (r *request) decode() (*fields, error) {
+	if r.Method != http.MethodPost {
+		return parseForm(r.URL.RawQuery)
+	}
+	if r.URL.RawQuery != "" {
+		return nil, fmt.Errorf("%w: a POST takes its fields in the body, not in the query", errInvalid)
+	}
+	body, err := r.readBody()
+	if err != nil {
+		return nil, err
+	}
+	return parseBody(r.Header.Get("Content-Type"), body)
+}
+
+func (r *request) readBody() ([]byte, error) {
+	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return nil, fmt.Errorf("%w: Content-Encoding is not supported", errMediaType)
+	}
+	if r.ContentLength > maxBody {
+		return nil, errBodyTooLarge
+	}
+	body, err := io.ReadAll(&meteredReader{io.LimitReader(r.Body, maxBody+1), &r.ticket})
+	switch {
+	case errors.Is(err, errOverloaded):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("%w: the body did not arrive whole and in time", errInvalid)
+	case len(body) > maxBody:
+		return nil, errBodyTooLarge
+	}
+	return body, nil
+}
+
+// parseBody takes JSON, also under the form type that curl sends by default,
+// and flat form fields, as wp_remote_post sends an array.
+func parseBody(contentType string, body []byte) (*fields, error) {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	if len(body) == 0 {
+		return &fields{}, nil
+	}
+	mediaType, _, _ := mime.ParseMediaType(contentType)
+	switch {
+	case mediaType == "application/json", strings.HasSuffix(mediaType, "+json"):
+	case mediaType != formType && contentType != "":
+		return nil, fmt.Errorf("%w: Content-Type must be application/json or %s", errMediaType, formType)
+	case body[0] != '{' && body[0] != '[' && bytes.ContainsRune(body, '='):
+		return parseForm(string(body))
+	}
+	if !utf8.Valid(body) {
+		return nil, fmt.Errorf("%w: the body is not valid UTF-8", errInvalid)
+	}
+	value, err := parseJSON(body)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the body %w", errInvalid, err)
+	}
+	f, ok := objectFields(value)
+	if !ok {
+		return nil, fmt.Errorf("%w: the body must be a JSON object", errInvalid)
+	}
+	return f, nil
+}
+
+// parseJSON checks one JSON value, and returns it without white space or
+// needless escapes. The error completes a sentence.
+func parseJSON(text []byte) (jsontext.Value, error) {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text))
+	for {
+		if _, err := dec.ReadToken(); err != nil {
+			return nil, describeJSON(err)
+		}
+		if dec.StackDepth() > maxDepth {
+			return nil, fmt.Errorf("has JSON nesting deeper than the limit of %d", maxDepth)
+		}
+		if dec.StackDepth() == 0 {
+			break
+		}
+	}
+	if rest := text[dec.InputOffset():]; len(bytes.TrimSpace(rest)) > 0 {
+		return nil, errors.New("has data after the JSON")
+	}
+	value := jsontext.Value(bytes.TrimSpace(text))
+	err := value.Format()
+	return value, err
+}
+
+func describeJSON(err error) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case !ok, errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("is not valid JSON: it ends too soon")
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return fmt.Errorf("has a repeated key, %q", syntax.JSONPointer.LastToken())
+	case syntax.JSONPointer != "":
+		return fmt.Errorf("is not valid JSON in %s, at byte %d: %w", syntax.JSONPointer, syntax.ByteOffset, syntax.Err)
+	}
+	return fmt.Errorf("is not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+}
+
+// objectFields splits a value from parseJSON. PHP writes an empty object as [].
+func objectFields(value jsontext.Value) (*fields, bool) {
+	f := &fields{values: map[string]jsontext.Value{}}
+	if value.Kind() != '{' {
+		return f, string(value) == "[]"
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(value))
+	_, err := dec.ReadToken()
+	for err == nil && dec.PeekKind() == '"' {
+		var token jsontext.Token
+		if token, err = dec.ReadToken(); err == nil {
+			name := token.String()
+			var member jsontext.Value
+			member, err = dec.ReadValue()
+			f.values[name] = member.Clone()
+		}
+	}
+	return f, err == nil
+}
+
+func parseForm(text string) (*fields, error) {
+	f := &fields{form: true}
+	if text == "" {
+		return f, nil
+	}
+	values, err := url.ParseQuery(text)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the fields are not form-encoded: %w", errInvalid, err)
+	}
+	f.values = make(map[string]jsontext.Value, len(values))
+	for name, list := range values {
+		value, err := jsontext.AppendQuote(nil, list[0])
+		switch {
+		case strings.Contains(name, "["):
+			return nil, fmt.Errorf("%w: form field %q is nested: send the body as JSON, with wp_json_encode", errInvalid, name)
+		case len(list) > 1:
+			return nil, fmt.Errorf("%w: %q is a repeated key", errInvalid, name)
+		case err != nil:
+			return nil, fmt.Errorf("%w: %q is not valid UTF-8", errInvalid, name)
+		}
+		f.values[name] = value
+	}
+	return f, nil
+}

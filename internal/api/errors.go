@@ -1,0 +1,122 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/lease"
+	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/session"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+var (
+	errInvalid      = errors.New("invalid request")
+	errScope        = errors.New("a browser token does not allow this")
+	errNoRoute      = errors.New("no such route: see /docs")
+	errBadMethod    = errors.New("the route does not take this method: see the Allow header")
+	errBodyTooLarge = errors.New("the body is larger than the limit of 1 MiB")
+	errMediaType    = errors.New("the body cannot be read")
+	errOverloaded   = errors.New("the server has too much in progress")
+)
+
+// statusClientGone is logged for a caller who hung up. nginx coined it.
+const statusClientGone = 499
+
+// A refusal is how a family of errors looks on the wire.
+type refusal struct {
+	status int
+	code   string
+	errs   []error
+}
+
+func refuses(status int, code string, errs ...error) refusal { return refusal{status, code, errs} }
+
+// refusals is searched in order. Any other error is a bare 500.
+var refusals = []refusal{
+	refuses(400, "invalid_request", errInvalid, lease.ErrInvalid, layout.ErrUnsupported, layout.ErrBadCursor, store.ErrUnstorable),
+	refuses(400, "invalid_owner", session.ErrInvalidOwner),
+	refuses(400, "invalid_workspace", session.ErrInvalidWorkspace),
+	refuses(400, "invalid_site", wordpress.ErrNoSite),
+	refuses(401, "unauthenticated", auth.ErrUnauthenticated),
+	refuses(403, "owner_forbidden", session.ErrForbidden, run.ErrForbidden),
+	refuses(403, "owner_required", session.ErrOwnerRequired),
+	refuses(403, "session_store_required", session.ErrNoSource),
+	refuses(403, "claim_token_mismatch", run.ErrTokenMismatch),
+	refuses(403, "scope_forbidden", errScope),
+	refuses(404, "not_found", errNoRoute, run.ErrNotFound, queue.ErrNotFound),
+	refuses(405, "method_not_allowed", errBadMethod, control.ErrForeignSource),
+	refuses(409, "already_started", run.ErrAlreadyStarted),
+	refuses(409, "session_busy", run.ErrBusy),
+	refuses(409, "run_finished", run.ErrFinished),
+	refuses(409, "status_changed", run.ErrStatusChanged),
+	refuses(409, "queue_not_empty", queue.ErrNotEmpty),
+	refuses(409, "claim_expired", queue.ErrClaimExpired),
+	refuses(409, "lease_lost", lease.ErrLost),
+	refuses(409, "value_changed", lease.ErrValueChanged),
+	refuses(409, "state_corrupt", store.ErrCorrupt),
+	refuses(413, "too_large", errBodyTooLarge, run.ErrEventLimit, store.ErrTooLarge),
+	refuses(415, "unsupported_media_type", errMediaType),
+	refuses(422, "idempotency_key_reused", control.ErrKeyReused),
+	refuses(423, "lock_timeout", store.ErrLockTimeout),
+	refuses(423, "lock_lost", store.ErrLockLost),
+	refuses(423, "lease_held", lease.ErrHeld),
+	refuses(423, "slots_full", lease.ErrFull),
+	refuses(429, "queue_full", queue.ErrFull),
+	refuses(429, "overloaded", errOverloaded, run.ErrTooManyActive),
+	refuses(503, "outcome_unknown", store.ErrOutcomeUnknown),
+	refuses(503, "session_store_unavailable", session.ErrUnavailable),
+	refuses(503, "storage_unavailable", store.ErrUnavailable, context.DeadlineExceeded),
+}
+
+// A problem is an RFC 9457 document, and the facts that some refusals carry.
+type problem struct {
+	Type      string `json:"type"`
+	Title     string `json:"title"`
+	Status    int    `json:"status"`
+	Code      string `json:"code"`
+	Detail    string `json:"detail"`
+	RequestID string `json:"request_id"`
+
+	ActiveRunIDs []string `json:"active_run_ids,omitzero"`
+	Holder       *string  `json:"holder,omitzero"`
+	ExpiresAt    string   `json:"expires_at,omitzero"`
+	Scope        string   `json:"scope,omitzero"`
+	Limit        int      `json:"limit,omitzero"`
+	Active       int      `json:"active,omitzero"`
+}
+
+func problemOf(err error) problem {
+	p := problem{Status: http.StatusInternalServerError, Code: "internal_error", Detail: "see the server's log for this request_id"}
+search:
+	for _, r := range refusals {
+		for _, known := range r.errs {
+			if !errors.Is(err, known) {
+				continue
+			}
+			p.Status, p.Code, p.Detail = r.status, r.code, err.Error()
+			if p.Status >= http.StatusInternalServerError {
+				p.Detail = r.errs[0].Error() // the rest names hosts and tables, and is for the log
+			}
+			break search
+		}
+	}
+	p.Type, p.Title = "about:blank", http.StatusText(p.Status)
+
+	if busy, ok := errors.AsType[*run.BusyError](err); ok {
+		p.ActiveRunIDs = runIDs(busy.Active)
+	}
+	if held, ok := errors.AsType[*lease.HeldError](err); ok {
+		p.Holder, p.ExpiresAt = &held.Lease.Holder, timestamp(held.Lease.ExpiresAt)
+	}
+	if full, ok := errors.AsType[*lease.FullError](err); ok {
+		p.Scope, p.Limit, p.Active = full.Scope.Name, full.Scope.Limit, full.Active
+	}
+	return p
+}

@@ -1,0 +1,129 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/run"
+)
+
+const (
+	eventsRoute = "/v1/runs/{run_id}/events"
+
+	defaultEventLimit = 100
+	maxEventLimit     = 1000
+)
+
+func (a *API) appendEvent(r *request) (int, any, error) {
+	r.in.require("type")
+	id, key, req := r.pathID("run_id"), r.idempotencyKey(), control.ReportRequest{
+		Token: r.in.claimToken(), Type: r.in.id("type"), Message: r.in.text("message"), Metadata: r.in.object("metadata"),
+	}
+	if run.Reserved(req.Type) {
+		r.in.fail("type", "is one that only the server writes")
+	}
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	event, err := a.Control.Report(r.Context(), r.caller, key, id, req)
+	return http.StatusCreated, r.viewEvent(event), err
+}
+
+func (a *API) listEvents(r *request) (int, any, error) {
+	id, from, wait := r.pathID("run_id"), r.in.integer("cursor", 0, math.MaxInt32), r.in.wait()
+	limit := cmp.Or(r.in.integer("limit", 1, maxEventLimit), defaultEventLimit)
+	if r.streams() {
+		r.in.take("access_token")
+		// A browser that reconnects repeats its URL, so the header wins.
+		if last := r.Header.Get("Last-Event-ID"); last != "" {
+			position, err := strconv.ParseUint(last, 10, 30)
+			if from = int(position) + 1; err != nil {
+				r.in.fail("Last-Event-ID", "is not the id of an event")
+			}
+		}
+	}
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	if r.streams() {
+		return 0, nil, a.streamEvents(r, id, from)
+	}
+	page, err := a.Control.Events(r.Context(), r.caller, id, from, limit, wait)
+	return http.StatusOK, struct {
+		Events  []eventView `json:"events"`
+		Cursor  string      `json:"cursor"`
+		HasMore bool        `json:"has_more"`
+	}{viewAll(page.Events, r.viewEvent), strconv.Itoa(page.Next), page.More}, err
+}
+
+// streams reports whether the request asks for server-sent events.
+func (r *request) streams() bool {
+	return r.Method == http.MethodGet && r.Pattern == eventsRoute &&
+		strings.Contains(strings.ToLower(r.Header.Get("Accept")), "text/event-stream")
+}
+
+var errReaderGone = errors.New("the stream's reader has gone")
+
+// streamEvents answers with server-sent events. They have no event field, so
+// that a page's onmessage sees every type.
+func (a *API) streamEvents(r *request, id string, from int) error {
+	ctx, x := r.Context(), r.exchange
+	if r.fromBrowser() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, r.tokenExpiry)
+		defer cancel()
+	}
+	err := a.Control.Follow(ctx, r.caller, id, from, func(page control.Page) error {
+		if x.status == 0 && page.Final && len(page.Events) == 0 {
+			x.WriteHeader(http.StatusNoContent) // which tells EventSource not to come back
+			return nil
+		}
+		frames, err := r.frames(page.Events)
+		if err != nil {
+			return err
+		}
+		defer r.ticket.drop()
+		if err := r.ticket.hold(len(frames)); err != nil {
+			return err
+		}
+		if x.status == 0 {
+			x.Header().Set("Content-Type", "text/event-stream")
+			x.Header().Set("X-Accel-Buffering", "no")
+			x.WriteHeader(http.StatusOK)
+		}
+		x.allowTime()
+		if _, err := x.Write(frames); err != nil || http.NewResponseController(x).Flush() != nil {
+			return errReaderGone
+		}
+		return nil
+	})
+	if errors.Is(err, errReaderGone) || (x.status != 0 && ctx.Err() != nil) {
+		return nil
+	}
+	return err
+}
+
+// frames encodes events, or a keep-alive if there are none. An event's JSON has
+// no line break, so its text cannot end the frame.
+func (r *request) frames(events []run.Event) ([]byte, error) {
+	if len(events) == 0 {
+		return []byte(": keep-alive\n\n"), nil
+	}
+	var out bytes.Buffer
+	for _, e := range events {
+		line, err := encode(r.viewEvent(e))
+		if err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(&out, "id: %d\ndata: %s\n", e.Position, line)
+	}
+	return out.Bytes(), nil
+}

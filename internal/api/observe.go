@@ -1,0 +1,68 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/rs/zerolog"
+)
+
+type metrics struct {
+	requests, refusals *prometheus.CounterVec
+	duration           *prometheus.HistogramVec
+}
+
+func newMetrics(reg prometheus.Registerer) *metrics {
+	add := promauto.With(reg)
+	m := &metrics{
+		requests: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "runctl_http_requests_total", Help: "Requests answered.",
+		}, []string{"method", "route", "status"}),
+		refusals: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "runctl_refusals_total", Help: "Requests that ended in an error, by its code.",
+		}, []string{"code"}),
+		duration: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "runctl_http_request_duration_seconds", Help: "Time to answer, for requests that did not ask to wait.",
+			Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5},
+		}, []string{"method", "route"}),
+	}
+	// An alert cannot see the first rise of a series that did not exist.
+	for _, r := range refusals {
+		m.refusals.WithLabelValues(r.code)
+	}
+	return m
+}
+
+// observe logs and counts a finished request. It names the route and not the
+// path, so that nothing a caller chose becomes a label.
+func (a *API) observe(x *exchange, r *http.Request, matched *chi.Context) {
+	took, status := time.Since(x.began), cmp.Or(x.status, http.StatusOK)
+	method, route := r.Method, matched.RoutePattern()
+	if route == "" {
+		method, route = "other", "unmatched"
+	}
+	a.metrics.requests.WithLabelValues(method, route, strconv.Itoa(status)).Inc()
+	if !x.waited {
+		a.metrics.duration.WithLabelValues(method, route).Observe(took.Seconds())
+	}
+
+	level := zerolog.InfoLevel
+	switch {
+	case x.err != nil:
+		level = zerolog.ErrorLevel
+	case x.code == "" && !strings.HasPrefix(route, "/v1/"): // probes and scrapes
+		level = zerolog.DebugLevel
+	}
+	line := a.Log.WithLevel(level).Str("request_id", x.id).Str("method", method).Str("route", route).Int("status", status)
+	if x.code != "" {
+		a.metrics.refusals.WithLabelValues(x.code).Inc()
+		line.Str("code", x.code)
+	}
+	line.Float64("duration_ms", float64(took.Microseconds())/1000).Err(x.err).Msg("request")
+}

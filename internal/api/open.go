@@ -1,0 +1,34 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/swaggest/swgui"
+	"github.com/swaggest/swgui/v5emb"
+
+	"github.com/runctl/runctl"
+)
+
+// addOpenRoutes adds the routes that need no key, and hold no user data.
+func (a *API) addOpenRoutes() {
+	ok := []byte(`{"status":"ok"}` + "\n")
+	a.router.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) {
+		exchangeOf(w).send(http.StatusOK, "application/json", ok)
+	})
+	a.router.Get("/readyz", func(w http.ResponseWriter, r *http.Request) {
+		if err := a.Ready(r.Context()); err != nil {
+			exchangeOf(w).refuse(err)
+			return
+		}
+		exchangeOf(w).send(http.StatusOK, "application/json", ok)
+	})
+	if a.MetricsHandler != nil {
+		a.router.Method(http.MethodGet, "/metrics", a.MetricsHandler)
+	}
+	a.router.Get("/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
+		exchangeOf(w).send(http.StatusOK, "application/yaml", runctl.OpenAPI)
+	})
+	docs := v5emb.NewHandlerWithConfig(swgui.Config{Title: "runctl API", SwaggerJSON: "/openapi.yaml", BasePath: "/docs/"})
+	a.router.Method(http.MethodGet, "/docs", docs)
+	a.router.Method(http.MethodGet, "/docs/*", docs)
+}

@@ -1,0 +1,100 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/run"
+)
+
+func (a *API) startRun(r *request) (int, any, error) {
+	key, req := r.idempotencyKey(), control.StartRequest{
+		RunID: r.in.id("run_id"), SessionID: r.in.notPending(r.in.id("session_id")), Token: r.in.id("claim_token"),
+		Metadata: r.in.object("metadata"), TTLSeconds: r.in.integer("ttl_seconds", 1, maxTTLSeconds),
+		OnBusy: choice(r.in, "on_busy", run.Allow, run.Reject, run.Interrupt, run.Enqueue),
+	}
+	if req.OnBusy == run.Enqueue {
+		if req.Message = r.in.draft(); req.SessionID == "" {
+			r.in.fail("session_id", "is required with on_busy: enqueue")
+		}
+	} else {
+		for _, name := range []string{"message", "agent", "attachments", "client_context"} {
+			if r.in.take(name) != nil {
+				r.in.fail(name, "is taken only with on_busy: enqueue")
+			}
+		}
+	}
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+
+	started, err := a.Control.Start(r.Context(), r.caller, key, req)
+	if err != nil {
+		return 0, nil, err
+	}
+	if started.Run == nil {
+		return http.StatusAccepted, viewEnqueued(*started.Enqueued), nil
+	}
+	view := r.viewRun(started.Run)
+	view.Queued, view.ClaimToken = &started.Queued, started.Run.Token
+	if started.Enqueued != nil {
+		view.MessageID = started.Enqueued.MessageID
+	}
+	return createdIf(started.Created), view, nil
+}
+
+func (a *API) getRun(r *request) (int, any, error) {
+	id, since, wait := r.pathID("run_id"), choice(r.in, "since_status", run.Statuses()...), r.in.wait()
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	return r.replyRun(a.Control.Run(r.Context(), r.caller, id, since, wait))
+}
+
+func (a *API) heartbeat(r *request) (int, any, error) {
+	id, token, beat := r.pathID("run_id"), r.in.claimToken(), run.Beat{
+		TTLSeconds: r.in.integer("ttl_seconds", 1, maxTTLSeconds),
+		Status:     choice(r.in, "status", run.Running, run.ToolPending, run.ApprovalRequired),
+		IfStatus:   choice(r.in, "if_status", run.Statuses()...),
+	}
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	alive, queued, err := a.Control.Heartbeat(r.Context(), r.caller, id, token, beat)
+	if err != nil {
+		return 0, nil, err
+	}
+	view := r.viewRun(alive)
+	view.Queued = &queued
+	return http.StatusOK, view, nil
+}
+
+func (a *API) finishRun(r *request) (int, any, error) {
+	id, token, ifDrained := r.pathID("run_id"), r.in.claimToken(), r.in.boolean("if_drained")
+	status := cmp.Or(choice(r.in, "status", run.TerminalStatuses()...), run.Completed)
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	return r.replyRun(a.Control.Finish(r.Context(), r.caller, id, token, status, ifDrained))
+}
+
+func (a *API) cancelRun(r *request) (int, any, error) {
+	id := r.pathID("run_id")
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	return r.replyRun(a.Control.Cancel(r.Context(), r.caller, id))
+}
+
+func (r *request) replyRun(v *run.Run, err error) (int, any, error) {
+	if err != nil {
+		return 0, nil, err
+	}
+	return http.StatusOK, r.viewRun(v), nil
+}
+
+func (f *fields) claimToken() string {
+	f.require("claim_token")
+	return f.id("claim_token")
+}

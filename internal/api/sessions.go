@@ -1,0 +1,89 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/control"
+)
+
+const defaultTokenSeconds = 900
+
+type sessionView struct {
+	SessionID    string   `json:"session_id"`
+	Owner        string   `json:"owner,omitzero"`
+	LatestRunID  *string  `json:"latest_run_id"`
+	ActiveRunIDs []string `json:"active_run_ids"`
+	Queued       int      `json:"queued"`
+	InFlight     int      `json:"in_flight"`
+}
+
+func viewSession(s control.Summary) sessionView {
+	return sessionView{s.SessionID, s.Owner, orNull(s.Latest.ID), runIDs(s.Active), s.Queued, s.InFlight}
+}
+
+func (a *API) createSession(r *request) (int, any, error) {
+	id := r.in.notPending(r.in.id("session_id"))
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	id, created, err := a.Control.CreateSession(r.Context(), r.caller, id)
+	return createdIf(created), map[string]string{"session_id": id}, err
+}
+
+func (a *API) getSession(r *request) (int, any, error) {
+	id, wait := r.sessionID(), r.in.wait()
+	if !r.in.has("since_run_id") { // an empty one waits for the first run
+		wait = 0
+	}
+	since := strings.TrimSpace(r.in.text("since_run_id"))
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	summary, err := a.Control.Session(r.Context(), r.caller, id, since, wait)
+	summary.Owner = ""
+	return http.StatusOK, viewSession(summary), err
+}
+
+func (a *API) listSessions(r *request) (int, any, error) {
+	state, cursor := choice(r.in, "state", control.Unattended, control.Stalled, control.Paused), r.in.word("cursor")
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	sessions, next, err := a.Control.Sessions(r.Context(), r.caller, state, cursor)
+	return http.StatusOK, struct {
+		Sessions []sessionView `json:"sessions"`
+		Cursor   string        `json:"cursor"`
+	}{viewAll(sessions, viewSession), next}, err
+}
+
+func (a *API) eraseSession(r *request) (int, any, error) {
+	id := r.pathID("session_id")
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	return http.StatusNoContent, nil, a.Control.Erase(r.Context(), r.caller, id)
+}
+
+func (a *API) createToken(r *request) (int, any, error) {
+	r.in.require("session_id")
+	id, ttl := r.in.id("session_id"), r.in.integer("ttl_seconds", 1, int(auth.MaxTokenTTL.Seconds()))
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	if err := a.Control.Authorize(r.Context(), r.caller, id); err != nil {
+		return 0, nil, err
+	}
+	pass := auth.Pass{
+		Site: r.caller.Site.ID, Workspace: r.caller.Workspace.String(), Owner: r.caller.Owner.String(), Session: id,
+		ExpiresAt: time.Now().Add(time.Duration(cmp.Or(ttl, defaultTokenSeconds)) * time.Second),
+	}
+	token, err := a.Keys.Sign(pass)
+	return http.StatusCreated, struct {
+		Token     string `json:"token"`
+		ExpiresAt string `json:"expires_at"`
+	}{token, timestamp(pass.ExpiresAt)}, err
+}

@@ -1,0 +1,104 @@
+package api
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/run"
+)
+
+// The wire forms that several routes share. They are apart from the stored
+// forms, so that neither can change the other or leak a token.
+
+type runView struct {
+	RunID     string         `json:"run_id"`
+	SessionID string         `json:"session_id"`
+	Status    run.Status     `json:"status"`
+	StartedAt string         `json:"started_at"`
+	UpdatedAt string         `json:"updated_at"`
+	Metadata  jsontext.Value `json:"metadata"`
+	Cancelled bool           `json:"cancelled"`
+
+	// Start and heartbeat add these.
+	Queued     *int   `json:"queued,omitzero"`
+	ClaimToken string `json:"claim_token,omitzero"`
+	MessageID  string `json:"queued_message_id,omitzero"`
+}
+
+func (r *request) viewRun(v *run.Run) runView {
+	return runView{
+		RunID: v.ID, SessionID: v.SessionID, Status: v.Status, StartedAt: timestamp(v.StartedAt),
+		UpdatedAt: timestamp(v.UpdatedAt), Metadata: r.shown(v.Metadata, "{}"), Cancelled: v.Cancelled,
+	}
+}
+
+type eventView struct {
+	ID        string         `json:"id"`
+	Type      string         `json:"type"`
+	Message   string         `json:"message"`
+	Metadata  jsontext.Value `json:"metadata"`
+	CreatedAt string         `json:"created_at"`
+}
+
+func (r *request) viewEvent(e run.Event) eventView {
+	return eventView{strconv.Itoa(e.Position), e.Type, e.Message, r.shown(e.Metadata, "{}"), timestamp(e.CreatedAt)}
+}
+
+type messageView struct {
+	ID            string         `json:"queued_message_id"`
+	SessionID     string         `json:"session_id"`
+	RunID         string         `json:"run_id"`
+	Agent         string         `json:"agent"`
+	Message       string         `json:"message"`
+	Attachments   jsontext.Value `json:"attachments"`
+	ClientContext jsontext.Value `json:"client_context"`
+	CreatedAt     string         `json:"created_at"`
+	Attempt       int            `json:"attempt"`
+}
+
+func (r *request) viewMessage(m queue.Message) messageView {
+	return messageView{
+		m.ID, m.SessionID, m.RunID, m.Agent, m.Text,
+		r.shown(m.Attachments, "[]"), r.shown(m.ClientContext, "{}"), timestamp(m.CreatedAt), m.Attempt,
+	}
+}
+
+type enqueuedView struct {
+	ID        string `json:"queued_message_id"`
+	SessionID string `json:"session_id"`
+	RunID     string `json:"run_id"`
+	Status    string `json:"status"`
+	Position  int    `json:"position"`
+	RunActive bool   `json:"run_active"`
+}
+
+func viewEnqueued(e control.Enqueued) enqueuedView {
+	return enqueuedView{e.MessageID, e.SessionID, e.RunID, "queued", e.Position, e.Attended}
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func runIDs(runs []run.Brief) []string {
+	return viewAll(runs, func(b run.Brief) string { return b.ID })
+}
+
+func viewAll[T, V any](items []T, view func(T) V) []V {
+	views := make([]V, len(items))
+	for i, item := range items {
+		views[i] = view(item)
+	}
+	return views
+}
+
+// orNull makes a zero value null.
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

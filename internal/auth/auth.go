@@ -1,0 +1,86 @@
+// Package auth recognises callers: backends by an API key, and browsers by a
+// short-lived token for one session.
+//
+// A token is a JWT, signed with a key derived from the first API key and
+// verified against all of them, so keys rotate without logging anyone out. It
+// is checked without the database, so this process's clock decides its expiry.
+package auth
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// MaxTokenTTL is the longest that a browser token lasts.
+const MaxTokenTTL = time.Hour
+
+// ErrUnauthenticated refuses a missing or wrong credential.
+var ErrUnauthenticated = errors.New("send Authorization: Bearer with an API key, or with a browser token that has not expired")
+
+// Keys are the API keys in force.
+type Keys struct {
+	digests [][sha256.Size]byte
+	signing jwt.VerificationKeySet
+}
+
+// NewKeys returns Keys for one or more API keys.
+func NewKeys(keys []string) *Keys {
+	k := &Keys{}
+	for _, key := range keys {
+		mac := hmac.New(sha256.New, []byte(key))
+		mac.Write([]byte("runctl browser token 1"))
+		k.digests = append(k.digests, sha256.Sum256([]byte(key)))
+		k.signing.Keys = append(k.signing.Keys, mac.Sum(nil))
+	}
+	return k
+}
+
+// Has reports whether credential is an API key, in a time that tells nothing of
+// the keys, not even their lengths.
+func (k *Keys) Has(credential string) bool {
+	digest, found := sha256.Sum256([]byte(credential)), 0
+	for _, known := range k.digests {
+		found |= subtle.ConstantTimeCompare(known[:], digest[:])
+	}
+	return found == 1
+}
+
+// A Pass is what a browser token says.
+type Pass struct {
+	Site      int64
+	Workspace string
+	Owner     string
+	Session   string
+	ExpiresAt time.Time
+}
+
+type claims struct {
+	jwt.RegisteredClaims
+	Site      int64  `json:"site"`
+	Workspace string `json:"workspace,omitempty"`
+	Session   string `json:"session"`
+}
+
+// Sign returns the token for a pass. Its expiry is in whole seconds.
+func (k *Keys) Sign(p Pass) (string, error) {
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
+		jwt.RegisteredClaims{Subject: p.Owner, ExpiresAt: jwt.NewNumericDate(p.ExpiresAt)},
+		p.Site, p.Workspace, p.Session,
+	}).SignedString(k.signing.Keys[0])
+}
+
+// Verify returns a token's pass, or [ErrUnauthenticated].
+func (k *Keys) Verify(token string) (Pass, error) {
+	var c claims
+	_, err := jwt.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return k.signing, nil },
+		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithExpirationRequired(), jwt.WithStrictDecoding())
+	if err != nil || c.Subject == "" || c.Session == "" {
+		return Pass{}, ErrUnauthenticated
+	}
+	return Pass{c.Site, c.Workspace, c.Subject, c.Session, c.ExpiresAt.Time}, nil
+}

@@ -1,0 +1,82 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// Config is the settings of a server. Its tags are the command line's.
+type Config struct {
+	Listen   string   `default:"127.0.0.1:8420" placeholder:"ADDR" help:"Address to serve on (default ${default})."`
+	Database Database `embed:""`
+
+	CreateTable    bool   `help:"On MySQL without WordPress, create the standard options table."`
+	Sessions       string `placeholder:"SOURCE" help:"Who says whose a session is: posts, table, builtin, none, or a callback URL. Default: what the database shows."`
+	CallbackSecret string `placeholder:"SECRET" help:"Secret that signs requests to the callback URL."`
+	Layout         string `placeholder:"NAME" help:"rows or agents-api. Default: as recorded at first start, else rows."`
+	AdoptPHPRuns   bool   `name:"adopt-php-runs" help:"On the agents-api layout, stall and prune the runs that PHP started too."`
+	AllowUnowned   bool   `help:"Accept calls that name no owner, for site-local legacy runs."`
+
+	APIKey      []string `name:"api-key" placeholder:"KEY" help:"API key of 16+ characters. Give several to rotate; the first signs browser tokens."`
+	APIKeyFile  []string `name:"api-key-file" sep:"none" placeholder:"FILE" help:"File with one API key on each line."`
+	CORSOrigins []string `name:"cors-origin" placeholder:"ORIGIN" help:"Browser origin that may call, such as https://example.com."`
+
+	Retention     time.Duration `default:"168h" help:"How long finished runs, their ids, and idle sessions are kept."`
+	SweepInterval time.Duration `placeholder:"DURATION" help:"Time between sweeps. Default: 5m, or half of --retention if that is less."`
+	MaxInFlight   int           `default:"1024" help:"Calls at work at once. Past it, 429."`
+	MaxWaiters    int           `default:"20000" help:"Long polls and event streams at once. Past it, 429."`
+
+	TLSCert       string `name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain, which is read again when it changes."`
+	TLSKey        string `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
+	MetricsListen string `placeholder:"ADDR" help:"Serve /metrics on this address, and not on --listen."`
+}
+
+const (
+	defaultSweepInterval = 5 * time.Minute
+	minSecret            = 16
+)
+
+// check fills in what depends on other settings, and names the first that is wrong.
+func (c *Config) check() error {
+	for flag, addr := range map[string]string{"--listen": c.Listen, "--metrics-listen": c.MetricsListen} {
+		if _, _, err := net.SplitHostPort(addr); err != nil && (addr != "" || flag == "--listen") {
+			return fmt.Errorf("%s %q is not host:port, such as 127.0.0.1:8420", flag, addr)
+		}
+	}
+	switch {
+	case c.Retention < time.Second:
+		return errors.New("--retention must be at least 1s")
+	case c.SweepInterval < 0:
+		return errors.New("--sweep-interval must be positive")
+	case c.MaxInFlight < 1, c.MaxWaiters < 1:
+		return errors.New("--max-in-flight and --max-waiters must be at least 1")
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together: give both or neither")
+	}
+	if c.SweepInterval == 0 {
+		c.SweepInterval = min(defaultSweepInterval, c.Retention/2)
+	}
+	origins := make([]string, len(c.CORSOrigins))
+	for i, origin := range c.CORSOrigins {
+		var ok bool
+		if origins[i], ok = cleanOrigin(origin); !ok {
+			return fmt.Errorf("--cors-origin %q must be a scheme and a host with no path, such as https://example.com, or *", origin)
+		}
+	}
+	c.CORSOrigins = origins
+	return nil
+}
+
+// cleanOrigin returns an origin as browsers send it.
+func cleanOrigin(origin string) (string, bool) {
+	origin = strings.ToLower(strings.TrimRight(strings.TrimSpace(origin), "/"))
+	u, err := url.Parse(origin)
+	if err != nil || u.Host == "" || origin != u.Scheme+"://"+u.Host || strings.Contains(origin, "*") {
+		return origin, origin == "*"
+	}
+	return strings.TrimSuffix(origin, map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), true
+}

@@ -1,0 +1,58 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rs/zerolog"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// chooseLayout returns the layout that the database records, and its name. At
+// the first start it records one.
+func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Install, cfg Config, log zerolog.Logger) (*layout.Layout, string, error) {
+	if cfg.Layout != "" && cfg.Layout != layout.RowsName && cfg.Layout != layout.AgentsAPIName {
+		return nil, "", fmt.Errorf("--layout must be rows or agents-api, not %q", cfg.Layout)
+	}
+	name, err := layout.Marked(ctx, st, install.Main())
+	if err != nil {
+		return nil, "", fmt.Errorf("read the layout marker: %w", err)
+	}
+	if cfg.AdoptPHPRuns && cmp.Or(name, cfg.Layout) != layout.AgentsAPIName {
+		return nil, "", errors.New("--adopt-php-runs needs the agents-api layout: drop it, or give --layout agents-api at the first start")
+	}
+	if name == "" {
+		if name, err = firstLayout(ctx, st, install, cfg.Layout, log); err != nil {
+			return nil, "", err
+		}
+	}
+	switch {
+	case cfg.Layout == layout.RowsName && name != cfg.Layout:
+		return nil, "", errors.New("--layout rows, but the database records agents-api: drop the flag, or move the state with runctl-server import")
+	case cfg.Layout != "" && name != cfg.Layout:
+		return nil, "", errors.New("--layout agents-api, but the database records rows: drop the flag")
+	case name == layout.AgentsAPIName:
+		return layout.AgentsAPI(st, layout.AgentsAPIOptions{AdoptPHPRuns: cfg.AdoptPHPRuns}), name, nil
+	}
+	return layout.Rows(st), name, nil
+}
+
+// firstLayout records a database's layout. Beside agents-api, the operator must choose.
+func firstLayout(ctx context.Context, st *store.Store, install *wordpress.Install, asked string, log zerolog.Logger) (string, error) {
+	beside, err := install.ShowsAgentsAPI(ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case beside && asked == "":
+		return "", errors.New("this database shows agents-api, so say --layout once: agents-api shares PHP's runs and queues, live; " +
+			"rows is faster and has no size limit, but PHP and runctl do not see each other's runs")
+	case beside && asked == layout.RowsName:
+		log.Warn().Msg("on the rows layout, the runs and messages of agents-api's PHP are not seen")
+	}
+	return layout.Mark(ctx, st, install.Main(), "", cmp.Or(asked, layout.RowsName))
+}

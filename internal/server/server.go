@@ -1,0 +1,156 @@
+// Package server puts runctl together from its settings, and runs it. A wrong
+// setting stops the start with one line that names it and the mend.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/rs/zerolog"
+
+	"github.com/runctl/runctl/internal/api"
+	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/lease"
+	"github.com/runctl/runctl/internal/session"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/sweep"
+	"github.com/runctl/runctl/internal/watch"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+const readyTimeout = 2 * time.Second
+
+// A Server is one replica, connected and listening. [Server.Run] serves.
+type Server struct {
+	// URL is where it listens.
+	URL string
+	// KeyFile holds the API key, if the server made one.
+	KeyFile string
+	// Source is the name of the session source.
+	Source  string
+	API     *api.API
+	Sweeper *sweep.Sweeper
+
+	log       zerolog.Logger
+	store     *store.Store
+	table     store.Table // the main site's options
+	source    session.Source
+	hub       *watch.Hub
+	listeners []listener
+}
+
+// New checks the settings and the database, and begins to listen.
+func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_ *Server, err error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	opts, prefix, err := cfg.Database.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{log: log}
+	var keys []string
+	if keys, s.KeyFile, err = loadKeys(cfg, opts.SQLite); err != nil {
+		return nil, err
+	}
+	registry := newRegistry(version)
+	opts.Metrics = registry
+	var install *wordpress.Install
+	if s.store, install, err = openDatabase(ctx, opts, prefix); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = s.close() // the first error is the one that helps
+		}
+	}()
+
+	s.table = install.Main().Options()
+	if err := prepareTable(ctx, s.store, s.table, cfg.CreateTable); err != nil {
+		return nil, err
+	}
+	if s.source, s.Source, err = ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret); err != nil {
+		return nil, err
+	}
+	s.hub = watch.New(s.store, registry)
+	s.store.OnCommit(s.hub.Notify)
+	sessions, layoutName, err := chooseLayout(ctx, s.store, install, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+
+	runs := control.New(control.Config{
+		Layout: sessions, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
+		Hub: s.hub, Retention: cfg.Retention, Log: log, Metrics: registry,
+	})
+	leases := lease.New(s.store, s.hub, registry)
+	s.Sweeper = sweep.New(sweep.Config{
+		Store: s.store, Install: install, Leases: leases, Chores: []sweep.Chore{runs.Sweep, leases.Sweep},
+		Retention: cfg.Retention, Interval: cfg.SweepInterval, Log: log, Metrics: registry,
+	})
+	routes := api.Config{
+		Control: runs, Leases: leases, Install: install, Keys: auth.NewKeys(keys), Ready: s.ready,
+		CORSOrigins: cfg.CORSOrigins, MaxInFlight: cfg.MaxInFlight, MaxWaiters: cfg.MaxWaiters, Log: log, Metrics: registry,
+	}
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	if cfg.MetricsListen == "" {
+		routes.MetricsHandler = metrics
+	}
+	s.API = api.New(routes)
+	if err := s.listen(ctx, cfg, metrics); err != nil {
+		return nil, err
+	}
+
+	database := opts.SQLite
+	if opts.MySQL != nil {
+		database = opts.MySQL.Addr + "/" + opts.MySQL.DBName
+	}
+	log.Info().Str("url", s.URL).Str("version", version).Str("database", database).Str("layout", layoutName).
+		Str("sessions", s.Source).Bool("network", install.Main().Network != 0).Msg("serving")
+	return s, nil
+}
+
+func newRegistry(version string) *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	promauto.With(registry).NewGauge(prometheus.GaugeOpts{
+		Name: "runctl_build_info", Help: "Always 1, labelled with the version.", ConstLabels: prometheus.Labels{"version": version},
+	}).Set(1)
+	return registry
+}
+
+func prepareTable(ctx context.Context, st *store.Store, table store.Table, create bool) error {
+	if create || st.Embedded() {
+		if err := st.CreateTable(ctx, table); err != nil {
+			return fmt.Errorf("create table %s: %w", table.Name, err)
+		}
+	}
+	err := st.CheckTable(ctx, table)
+	if errors.Is(err, store.ErrNoTable) {
+		return fmt.Errorf("the database has no table %s: check --table-prefix or, without WordPress, give --create-table", table.Name)
+	}
+	return err
+}
+
+func (s *Server) ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	return s.store.Ping(ctx, s.table)
+}
+
+func (s *Server) close() error {
+	for _, l := range s.listeners {
+		_ = l.Close() // it is closed already if it was served
+	}
+	if callback, ok := s.source.(*session.Callback); ok {
+		callback.Close()
+	}
+	return s.store.Close()
+}
