@@ -37,7 +37,7 @@ func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Insta
 	case cfg.Layout != "" && name != cfg.Layout:
 		return nil, "", errors.New("--layout agents-api, but the database records rows: drop the flag")
 	case name == layout.AgentsAPIName:
-		return layout.AgentsAPI(st, layout.AgentsAPIOptions{AdoptPHPRuns: cfg.AdoptPHPRuns}), name, nil
+		return layout.AgentsAPI(st, layout.AgentsAPIOptions{AdoptPHPRuns: cfg.AdoptPHPRuns, Retention: cfg.Retention}), name, nil
 	}
 	return layout.Rows(st), name, nil
 }

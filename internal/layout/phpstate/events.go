@@ -49,7 +49,7 @@ func (e *Events) Load(skip, first int) (events []run.Event) {
 	for i, f := range e.split()[skip:] {
 		events = append(events, run.Event{
 			Position: first + i, Type: cmp.Or(f.text("type"), "event"), Message: f.text("message"),
-			Metadata: f.json("metadata"), CreatedAt: f.time("created_at"),
+			Metadata: toObject(f.array("metadata")), CreatedAt: f.time("created_at"),
 		})
 	}
 	return events

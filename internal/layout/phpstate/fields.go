@@ -1,7 +1,7 @@
 package phpstate
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,14 +99,36 @@ func (f fields) time(name string) time.Time {
 	return t.UTC()
 }
 
-// json returns an array as JSON, and nil for an empty one or anything else.
-func (f fields) json(name string) jsontext.Value { return toJSON(f.value(name)) }
+func (f fields) array(name string) phpserial.Array {
+	array, _ := f.value(name).(phpserial.Array)
+	return array
+}
 
-func toJSON(v phpserial.Value) jsontext.Value {
-	if array, _ := v.(phpserial.Array); len(array) > 0 {
-		return phpserial.ToJSON(array)
+// toObject returns an array as a JSON object, even if PHP would make a list of
+// it, and nil for an empty one.
+func toObject(array phpserial.Array) jsontext.Value {
+	if len(array) == 0 {
+		return nil
 	}
-	return nil
+	array = slices.Clone(array)
+	array[0].Key = fmt.Sprint(array[0].Key)
+	return phpserial.ToJSON(array)
+}
+
+// toList returns an array as a JSON list, and nil for an empty one. An array
+// with names is the list's one element.
+func toList(array phpserial.Array) jsontext.Value {
+	if len(array) == 0 {
+		return nil
+	}
+	list := make(phpserial.Array, len(array))
+	for i, e := range array {
+		if _, named := e.Key.(string); named {
+			return phpserial.ToJSON(phpserial.Array{{Key: int64(0), Value: array}})
+		}
+		list[i] = phpserial.Entry{Key: int64(i), Value: e.Value}
+	}
+	return phpserial.ToJSON(list)
 }
 
 // toArray returns what json_decode makes of an object or a list, and an empty
@@ -120,15 +142,15 @@ func toArray(v jsontext.Value) phpserial.Array {
 	return array
 }
 
-// lost returns v if its PHP form would read back otherwise, as a nested {} or an
-// integer past 64 bits does, and else nil. An empty array reads back as empty.
-func lost(v jsontext.Value, array phpserial.Array, empty string) jsontext.Value {
-	if len(v) == 0 {
+// lost returns sent if its PHP form reads back otherwise, as a nested {} or an
+// integer past 64 bits does, and else nil.
+func lost(sent, back jsontext.Value) jsontext.Value {
+	if len(sent) == 0 {
 		return nil
 	}
-	sent, err := jsontext.AppendFormat(nil, v)
-	if err != nil || string(sent) == cmp.Or(string(toJSON(array)), empty) {
+	compact, err := jsontext.AppendFormat(nil, sent)
+	if err != nil || len(compact) == len("{}") || string(compact) == string(back) {
 		return nil
 	}
-	return sent
+	return compact
 }

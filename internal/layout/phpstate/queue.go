@@ -48,19 +48,18 @@ func (n Note) Apply(m queue.Message) queue.Message {
 
 // NewItem returns an owner's message in PHP's form, and what that leaves out.
 func NewItem(m queue.Message, owner string) (*Item, Note) {
-	attachments, clientContext := toArray(m.Attachments), toArray(m.ClientContext)
 	item := newItem(m.SessionID, fields{
 		{Key: "queued_message_id", Value: m.ID},
 		{Key: "session_id", Value: m.SessionID},
 		{Key: "run_id", Value: m.RunID},
 		{Key: "agent", Value: m.Agent},
 		{Key: "message", Value: m.Text},
-		{Key: "attachments", Value: attachments},
-		{Key: "client_context", Value: clientContext},
+		{Key: "attachments", Value: toArray(m.Attachments)},
+		{Key: "client_context", Value: toArray(m.ClientContext)},
 		{Key: "created_at", Value: formatTime(m.CreatedAt)},
 		{Key: "_owner", Value: owner},
 	})
-	return item, Note{m.Attempt - 1, lost(m.Attachments, attachments, "[]"), lost(m.ClientContext, clientContext, "{}")}
+	return item, Note{m.Attempt - 1, lost(m.Attachments, item.Message.Attachments), lost(m.ClientContext, item.Message.ClientContext)}
 }
 
 func newItem(session string, f fields) *Item {
@@ -71,7 +70,7 @@ func newItem(session string, f fields) *Item {
 	}
 	item.Message = queue.Message{
 		ID: f.text("queued_message_id"), SessionID: session, RunID: f.text("run_id"), Agent: f.text("agent"),
-		Text: f.text("message"), Attachments: f.json("attachments"), ClientContext: f.json("client_context"),
+		Text: f.text("message"), Attachments: toList(f.array("attachments")), ClientContext: toObject(f.array("client_context")),
 		CreatedAt: f.time("created_at"), Attempt: 1,
 	}
 	return item

@@ -32,7 +32,6 @@ type Extras struct {
 	Expired    bool       `json:"expired,omitzero"`
 	Erased     bool       `json:"erased,omitzero"`
 	// The times are in microseconds. PHP's are in whole seconds.
-	Started  int64 `json:"started,omitzero"`
 	Updated  int64 `json:"updated,omitzero"`
 	Deadline int64 `json:"deadline,omitzero"`
 	// Metadata is set if a PHP array cannot hold it exactly.
@@ -96,8 +95,8 @@ func (r *Run) Load() *run.Run {
 	f := resplit(r.raw)
 	loaded := &run.Run{
 		ID: r.ID, SessionID: r.Session, Owner: r.Owner, Token: f.text("_claim_token"), Status: r.Status,
-		StartedAt: refine(f.time("started_at"), r.Extras.Started), UpdatedAt: r.UpdatedAt,
-		Metadata: f.json("metadata"), Cancelled: phpserial.Int(f.value("cancelled")) != 0,
+		StartedAt: f.time("started_at"), UpdatedAt: r.UpdatedAt,
+		Metadata: toObject(f.array("metadata")), Cancelled: phpserial.Int(f.value("cancelled")) != 0,
 		TTLSeconds: r.Extras.TTLSeconds, Expired: r.Extras.Expired && r.Extras.Status == r.Status,
 		Log: r.Extras.Log, Erased: r.Extras.Erased,
 	}
@@ -136,7 +135,7 @@ func (r *Run) With(next *run.Run, rows, copied int) *Run {
 	if !bytes.Equal(next.Metadata, was.Metadata) {
 		array := toArray(next.Metadata)
 		f.set("metadata", array)
-		x.Metadata = lost(next.Metadata, array, "{}")
+		x.Metadata = lost(next.Metadata, toObject(array))
 	}
 	if next.Cancelled != was.Cancelled {
 		f.set("cancelled", next.Cancelled)
@@ -146,7 +145,7 @@ func (r *Run) With(next *run.Run, rows, copied int) *Run {
 
 	x.Log, x.Rows, x.Copied = next.Log, rows, copied
 	x.Status, x.TTLSeconds, x.Expired = next.Status, next.TTLSeconds, next.Expired
-	x.Started, x.Updated, x.Deadline = next.StartedAt.UnixMicro(), next.UpdatedAt.UnixMicro(), 0
+	x.Updated, x.Deadline = next.UpdatedAt.UnixMicro(), 0
 	if !next.Deadline.IsZero() {
 		x.Deadline = next.Deadline.UnixMicro()
 	}

@@ -124,7 +124,7 @@ func phpSets(r *Run, changes fields) *Run {
 
 func TestPHPsChangesOutrankOurExtras(t *testing.T) {
 	r := started("r", "s", `{"empty":{}}`)
-	if got := r.Load(); !got.UpdatedAt.Equal(now) || !got.StartedAt.Equal(now) {
+	if got := r.Load(); !got.UpdatedAt.Equal(now) || got.StartedAt.Unix() != now.Unix() {
 		t.Errorf("times = %v and %v, want %v", got.StartedAt, got.UpdatedAt, now)
 	}
 	stalled := r.Load()
