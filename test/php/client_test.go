@@ -1,0 +1,85 @@
+package php_test
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/test/proc"
+)
+
+func TestClient(t *testing.T) {
+	t.Parallel()
+	for _, transport := range []string{"curl", "WordPress"} {
+		t.Run(transport, func(t *testing.T) {
+			t.Parallel()
+			needPHP(t, "curl")
+			var env []string
+			if transport == "WordPress" {
+				env, _ = installSite(t, false)
+			}
+			server := proc.Start(t)
+			phpunit(t, "client", append(env, serverEnv(t, server)...))
+		})
+	}
+}
+
+// serverEnv tells PHP how to reach the server: directly, through faults, and not at all.
+func serverEnv(t *testing.T, server *proc.Server) []string {
+	t.Helper()
+	return []string{
+		"TEST_URL=" + server.URL,
+		"TEST_KEY=" + server.Key,
+		"TEST_FAULTS_URL=" + startFaults(t, server.URL),
+		"TEST_CLOSED_URL=" + closedURL(t),
+	}
+}
+
+// closedURL returns an address that refuses connections. It is the near end of
+// an open connection, so no other test can be given its port.
+func closedURL(t *testing.T) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
+	conn, err := dialer.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return "http://" + conn.LocalAddr().String()
+}
+
+func needPHP(t *testing.T, extensions ...string) {
+	t.Helper()
+	for _, extension := range extensions {
+		if exec.Command(testdb.Tool(t, "php"), "--ri", extension).Run() != nil {
+			testdb.Missing(t, "PHP's "+extension+" extension")
+		}
+	}
+}
+
+func phpunit(t *testing.T, suite string, env []string) {
+	t.Helper()
+	t.Log(run(t, env, "phpunit", "--do-not-cache-result", "--fail-on-empty-test-suite", "--fail-on-risky",
+		"--fail-on-warning", "--fail-on-skipped", "--bootstrap", filepath.Join(suite, "bootstrap.php"), suite))
+}
+
+// run returns a tool's output, and fails the test if the tool does.
+func run(t *testing.T, env []string, tool string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), testdb.Tool(t, tool), args...)
+	cmd.Env = append(os.Environ(), env...)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %s: %v\n%s", tool, strings.Join(args, " "), err, out)
+	}
+	return string(out)
+}

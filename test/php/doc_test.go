@@ -1,0 +1,7 @@
+// Package php_test runs the PHPUnit suites beside it against the real binary:
+// client/ through curl and again through WordPress's HTTP API, and wordpress/
+// inside a site with the zipped plugin, MariaDB and Redis.
+//
+// The Go side starts the servers and names them in TEST_* variables. WordPress
+// is Debian's, or the copy that RUNCTL_TEST_WORDPRESS names.
+package php_test

@@ -1,0 +1,128 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\Tests;
+
+use Runctl\Chat;
+use Runctl\NotFoundException;
+
+final class EraserTest extends SiteTestCase
+{
+    public function testErasesTheUserEverywhereAndNobodyElse(): void
+    {
+        $secret = uniqid('secret');
+        $direct = runctl()->forOwner('user', $this->user->ID);
+        $home = 'site:' . home_url();
+        $ended = fn (Chat $chat, string $session) => [$chat, $chat->finish($chat->send($session, $secret)->run)];
+        $forgotten = function (Chat $chat, ?string $workspace) use ($ended): array {
+            $state = $ended($chat, $session = self::newSession($this->user, $workspace));
+            self::deleteSession($session);
+            return $state;
+        };
+        $states = [
+            $ended(runctl_chat(), self::newSession($this->user)),
+            $ended($direct->inWorkspace('team', 'stored'), self::newSession($this->user, 'team:stored')),
+            $forgotten(runctl_chat(), null),
+            $forgotten(runctl_chat('team:remembered'), 'team:remembered'),
+            $forgotten($direct->inWorkspace('site', home_url()), $home),
+            $forgotten($direct->inWorkspace('team', 'filtered'), 'team:filtered'),
+        ];
+        if (is_multisite()) {
+            add_user_to_blog(1, $this->user->ID, 'subscriber');
+            switch_to_blog(1);
+            $states[] = $ended(runctl_chat(), self::newSession($this->user));
+            restore_current_blog();
+        }
+        $other = self::newUser();
+        $othersSession = self::newSession($other, 'team:remembered');
+        $othersChat = runctl_chat('team:remembered', $other->ID);
+        $othersChat->send($othersSession, 'kept');
+
+        $more = static fn (array $workspaces): array => [...$workspaces, 'team:filtered', 'not a workspace', '!:x'];
+        add_filter('runctl_user_workspaces', $more);
+        $removed = self::erase($this->user->user_email);
+        remove_filter('runctl_user_workspaces', $more);
+
+        self::assertTrue($removed);
+        foreach ($states as [$chat, $run]) {
+            self::assertRefused(NotFoundException::class, 'not_found', fn () => $chat->getRun($run->runId));
+        }
+        self::assertSame(0, self::rowsHolding($secret));
+        self::assertSame('kept', $othersChat->messages($othersSession)[0]->message);
+        self::assertFalse(self::erase($this->user->user_email), 'A second erasure found more.');
+    }
+
+    public function testFindsWorkspacesInDataMachinesTable(): void
+    {
+        global $wpdb;
+        $chat = runctl()->forOwner('user', $this->user->ID)->inWorkspace('agent', '5');
+        $run = $chat->startRun($session = self::newSession($this->user, 'agent:5'));
+        self::deleteSession($session);
+
+        $table = "{$wpdb->base_prefix}datamachine_chat_sessions";
+        $wpdb->query($wpdb->prepare(
+            "CREATE TABLE $table SELECT 'agent' workspace_type, '5' workspace_id,
+             0 user_id, 'user' owner_type, %s owner_key_hash",
+            hash('sha256', "user:{$this->user->ID}"),
+        ));
+        self::erase($this->user->user_email);
+        $wpdb->query("DROP TABLE $table");
+        self::assertRefused(NotFoundException::class, 'not_found', fn () => $chat->getRun($run->runId));
+    }
+
+    public function testErasesMoreSessionsThanOnePageHolds(): void
+    {
+        $chat = runctl_chat($workspace = uniqid('team:'));
+        for ($i = 0; $i < 105; $i++) {
+            $chat->startRun(self::newSession($this->user, $workspace));
+        }
+        self::assertTrue($chat->sessionPage()->hasMore, 'The sessions fit one page, so paging went untested.');
+        self::erase($this->user->user_email);
+        self::assertSame([], [...$chat->sessions()]);
+    }
+
+    public function testAnUnknownAddressHasNothingToErase(): void
+    {
+        self::assertFalse(self::erase('nobody@site.test'));
+    }
+
+    public function testAFailureIsNotReportedAsErased(): void
+    {
+        $error = self::inNewRequest(['TEST_KEY' => 'a-wrong-key'], 'first_erasure_error', $this->user->user_email);
+        self::assertStringContainsString('unauthenticated', $error);
+    }
+
+    /** Calls the eraser as WordPress does, and returns whether it removed anything. */
+    private static function erase(string $email): bool
+    {
+        $erasers = apply_filters('wp_privacy_personal_data_erasers', []);
+        self::assertSame('runctl', array_key_first($erasers));
+        $removed = false;
+        for ($page = 1; $page < 50; $page++) {
+            $result = $erasers['runctl']['callback']($email, $page);
+            self::assertIsArray($result, print_r($result, true));
+            self::assertFalse($result['items_retained']);
+            $removed = $removed || $result['items_removed'];
+            if ($result['done']) {
+                return $removed;
+            }
+        }
+        self::fail('The eraser never finished.');
+    }
+
+    /** Counts the shared state rows that hold $text. runctl's own rows go at its next sweep. */
+    private static function rowsHolding(string $text): int
+    {
+        global $wpdb;
+        $columns = [$wpdb->options => ['option_name', 'option_value']];
+        if (is_multisite()) {
+            $columns += ['wp_options' => ['option_name', 'option_value'], 'wp_sitemeta' => ['meta_key', 'meta_value']];
+        }
+        $rows = 0;
+        foreach ($columns as $table => [$name, $value]) {
+            $rows += $wpdb->get_var("SELECT COUNT(*) FROM $table WHERE $name LIKE 'agents%' AND $value LIKE '%$text%'");
+        }
+        return $rows;
+    }
+}

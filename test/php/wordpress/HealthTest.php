@@ -1,0 +1,30 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\Tests;
+
+final class HealthTest extends SiteTestCase
+{
+    public function testAWorkingServerIsGood(): void
+    {
+        self::assertSame('good', self::inNewRequest([], 'site_health')['status']);
+    }
+
+    public static function faults(): array
+    {
+        return [
+            'not configured' => [['TEST_URL' => ''], 'Define RUNCTL_URL'],
+            'wrong key' => [['TEST_KEY' => 'a-wrong-key'], 'Set RUNCTL_API_KEY'],
+            'server down' => [['TEST_URL' => getenv('TEST_CLOSED_URL')], 'No reply from runctl'],
+        ];
+    }
+
+    /** @dataProvider faults */
+    public function testAFaultIsCriticalAndNamed(array $env, string $cause): void
+    {
+        $result = self::inNewRequest($env, 'site_health');
+        self::assertSame('critical', $result['status']);
+        self::assertStringContainsString($cause, $result['description']);
+    }
+}

@@ -1,0 +1,7 @@
+<?php
+
+declare(strict_types=1);
+
+require __DIR__ . '/site/load.php';
+require __DIR__ . '/../Refusals.php';
+require __DIR__ . '/SiteTestCase.php';

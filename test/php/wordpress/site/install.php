@@ -1,0 +1,40 @@
+<?php
+
+/** Takes one step of installing the test site. Each needs WordPress loaded afresh. */
+
+declare(strict_types=1);
+
+/** Replaces WordPress's own, which would send mail. */
+function wp_new_blog_notification(): void
+{
+}
+
+define('WP_INSTALLING', $argv[1] !== 'activate');
+require __DIR__ . '/load.php';
+require_once ABSPATH . 'wp-admin/includes/upgrade.php';
+
+// The installer would call the site, which no web server serves.
+add_filter('pre_http_request', static fn () => new WP_Error('offline'));
+
+$result = null;
+switch ($argv[1]) {
+    case 'site':
+        define('WP_SITEURL', 'http://site.test');
+        wp_install('Test', 'admin', 'admin@site.test', false, '', 'password');
+        break;
+    case 'network':
+        foreach ($wpdb->tables('ms_global') as $table => $prefixed) {
+            $wpdb->$table = $prefixed;
+        }
+        install_network();
+        $result = populate_network(1, 'site.test', 'admin@site.test', 'Test', '/', false);
+        break;
+    case 'activate':
+        $result = activate_plugin('runctl/runctl.php');
+        if (is_multisite()) {
+            $result ??= wp_insert_site(['domain' => 'site.test', 'path' => '/second/', 'user_id' => 1]);
+        }
+}
+if ($result instanceof WP_Error) {
+    throw new RuntimeException($result->get_error_message());
+}

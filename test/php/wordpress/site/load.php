@@ -1,0 +1,36 @@
+<?php
+
+/** Stands in for wp-config.php, and loads the test site that the environment describes. */
+
+declare(strict_types=1);
+
+define('ABSPATH', getenv('TEST_WP_CORE') . '/');
+define('WP_CONTENT_DIR', getenv('TEST_WP_CONTENT'));
+foreach (['DB_HOST', 'DB_NAME', 'DB_USER', 'DB_PASSWORD'] as $name) {
+    define($name, (string) getenv("TEST_$name"));
+}
+define('DB_CHARSET', 'utf8mb4');
+define('DB_COLLATE', '');
+define('DISABLE_WP_CRON', true);
+define('WP_DISABLE_FATAL_ERROR_HANDLER', true);
+define('WP_HTTP_BLOCK_EXTERNAL', true);
+define('WP_ACCESSIBLE_HOSTS', '127.0.0.1');
+
+if (getenv('TEST_WP_NETWORK') === 'true') {
+    define('MULTISITE', true);
+    define('SUBDOMAIN_INSTALL', false);
+    define('DOMAIN_CURRENT_SITE', 'site.test');
+    define('PATH_CURRENT_SITE', '/');
+}
+if (getenv('TEST_WITHOUT_PLUGIN') !== false) {
+    define('WP_PLUGIN_DIR', WP_CONTENT_DIR . '/no-plugins');
+}
+if (getenv('TEST_URL')) {
+    define('RUNCTL_URL', getenv('TEST_URL'));
+    define('RUNCTL_API_KEY', getenv('TEST_KEY'));
+}
+
+$_SERVER += ['HTTP_HOST' => 'site.test', 'REQUEST_URI' => getenv('TEST_WP_PATH') ?: '/', 'REMOTE_ADDR' => '127.0.0.1'];
+$GLOBALS['table_prefix'] = $table_prefix = 'wp_';
+
+require ABSPATH . 'wp-settings.php';

@@ -1,0 +1,98 @@
+package php_test
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/test/proc"
+)
+
+func TestPlugin(t *testing.T) {
+	t.Parallel()
+	for name, network := range map[string]bool{"single site": false, "network": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			env, db := installSite(t, network)
+			server := proc.Start(t, "--db", db.DSN, "--sessions", "posts", "--layout", "agents-api")
+			phpunit(t, "wordpress", append(env, serverEnv(t, server)...))
+		})
+	}
+}
+
+// installSite installs WordPress with the zipped plugin and an object cache on
+// Redis. It returns the environment in which wordpress/site/load.php loads it.
+func installSite(t *testing.T, network bool) ([]string, *testdb.DB) {
+	t.Helper()
+	needPHP(t, "curl", "mysqli", "redis")
+	core := cmp.Or(os.Getenv("RUNCTL_TEST_WORDPRESS"), "/usr/share/wordpress")
+	if _, err := os.Stat(filepath.Join(core, "wp-settings.php")); err != nil {
+		testdb.Missing(t, "WordPress in "+core)
+	}
+	db := testdb.New(t)
+	host := db.Config.Addr
+	if db.Config.Net == "unix" {
+		host = "localhost:" + host
+	}
+
+	content := t.TempDir()
+	unpack(t, "plugin", "runctl-plugin.zip", filepath.Join(content, "plugins"))
+	if err := os.Symlink(filepath.Join(testdb.Root(), "test/php/wordpress/site/object-cache.php"), filepath.Join(content, "object-cache.php")); err != nil {
+		t.Fatal(err)
+	}
+	env := []string{
+		"TEST_WP_CORE=" + core,
+		"TEST_WP_CONTENT=" + content,
+		"TEST_DB_HOST=" + host,
+		"TEST_DB_NAME=" + db.Config.DBName,
+		"TEST_DB_USER=" + db.Config.User,
+		"TEST_DB_PASSWORD=" + db.Config.Passwd,
+		"TEST_REDIS_SOCKET=" + startRedis(t),
+	}
+
+	const install = "wordpress/site/install.php"
+	run(t, env, "php", install, "site")
+	if network {
+		run(t, env, "php", install, "network")
+		env = append(env, "TEST_WP_NETWORK=true")
+	}
+	run(t, env, "php", install, "activate")
+	if network {
+		env = append(env, "TEST_WP_PATH=/second/")
+	}
+	return env, db
+}
+
+// startRedis returns the socket of a private Redis.
+func startRedis(t *testing.T) string {
+	t.Helper()
+	tool := testdb.Tool(t, "redis-server")
+	dir, err := os.MkdirTemp("", "redis") // t.TempDir's path can be too long for a socket
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+
+	socket := filepath.Join(dir, "socket")
+	cmd := exec.CommandContext(t.Context(), tool, "--port", "0", "--unixsocket", socket, "--dir", dir, "--save", "")
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
+
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		conn, err := net.Dial("unix", socket)
+		if err == nil {
+			conn.Close()
+			return socket
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("Redis did not start: %v", err)
+		}
+	}
+}
