@@ -41,6 +41,15 @@ type Rule[T any] struct {
 // Deleted returns how many rows the pass has disposed of.
 func (c *Collection) Deleted() int { return c.deleted }
 
+// Count adds n to [Collection.Deleted] if the writes so far are committed.
+func (c *Collection) Count(tx *store.Tx, n int) {
+	tx.AfterCommit(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.deleted += n
+	})
+}
+
 // Skipped returns why the pass left corrupt or locked rows as they are. It keeps
 // the first hundred reasons.
 func (c *Collection) Skipped() []error { return c.skipped }
@@ -131,11 +140,7 @@ func (r Rule[T]) confirm(ctx context.Context, c *Collection, s suspect[T]) error
 		if garbage, err := r.Garbage(tx, s.key, row); !garbage || err != nil {
 			return err
 		}
-		tx.AfterCommit(func() {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.deleted++
-		})
+		c.Count(tx, 1)
 		if r.Dispose != nil {
 			return r.Dispose(tx, s.key, row)
 		}
