@@ -2,4 +2,1325 @@ openapi: 3.0.3
 info:
   title: runctl
   version: "1"
-paths: {}
+  license: {name: MIT}
+  description: |
+    Run control for AI chat on WordPress: start a run once, queue follow-up messages, claim each once, and hold leases.
+
+    **Calling.** Send `Authorization: Bearer` with an API key, and name the principal that you act for in `Runctl-Owner`.
+    A browser sends a token from `POST /v1/tokens` and nothing else.
+
+    **Input.** A body is a JSON object, or flat form fields. `null` is an absent field, `[]` is an empty object, a whole number may be an id,
+    and a number or boolean may be a string. An unknown field is an error. Ids are compared byte for byte, and percent-encoded in paths.
+
+    **Errors** are RFC 9457 problems with a `code`, listed in the `Problem` schema. An error means that the call did nothing, except for `outcome_unknown`.
+
+    **Request ids.** Every reply has `X-Request-Id`, which is also in the server's log. Send your own to have it used.
+
+    | Limit | Value | Past it |
+    | --- | --- | --- |
+    | Request body | 1 MiB | 413 `too_large` |
+    | JSON nesting | 64 | 400 `invalid_request` |
+    | An id, owner key or lease name | 255 bytes | 400 |
+    | A session's queue | 1,000 messages, 8 MiB (256 KiB on the `agents-api` layout) | 429 `queue_full` |
+    | A session's active runs | 10,000 | 429 `overloaded` |
+    | A run's events | 10,000, each 64 KiB | 413 `too_large` |
+servers:
+  - url: /
+security:
+  - apiKey: []
+tags:
+  - name: Sessions
+    description: A session is one conversation. The session source says whose it is, and is asked on every call.
+  - name: Runs
+    description: A run is one attempt to answer. Another owner's run is 404, exactly as a missing one is.
+  - name: Messages
+    description: Follow-up messages wait in their session, in order, until a worker claims them.
+  - name: Leases
+    description: Named locks with an expiry and a fence. They belong to a site and have no owner.
+  - name: Service
+    description: These need no key, and hold no user data.
+
+paths:
+  /v1/sessions:
+    parameters:
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: createSession
+      tags: [Sessions]
+      summary: Create a session
+      description: |
+        Only for `--sessions builtin`. With any other source, sessions are created in the conversation store, and this is 405.
+        Another owner's id is 403 `owner_forbidden`.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                session_id: {type: string, minLength: 1, maxLength: 255, description: 'Generated if absent. It may not start with `pending:`.'}
+              example: {session_id: demo}
+      responses:
+        "201":
+          description: Created, and owned by the caller.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SessionName"}
+        "200":
+          description: It was already the caller's.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SessionName"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "405": {$ref: "#/components/responses/NotAllowed"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listSessions
+      tags: [Sessions]
+      summary: List sessions
+      description: |
+        Lists the sessions that have runs or messages, in one site or workspace. `Runctl-Owner` is an optional filter.
+        A page may be short or empty: go on until `cursor` is empty.
+      parameters:
+        - name: state
+          in: query
+          description: "`unattended`: messages wait and no run is active. `stalled`: the latest run stalled. `paused`: a run waits for a tool or a person."
+          schema: {type: string, enum: [unattended, stalled, paused]}
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SessionPage"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sessions/{session_id}:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    get:
+      operationId: getSession
+      tags: [Sessions]
+      summary: Read a session
+      description: A session that is missing, another's, or in another workspace is 403 `owner_forbidden`, all alike.
+      security: [{apiKey: []}, {browserToken: []}]
+      parameters:
+        - name: since_run_id
+          in: query
+          description: With `wait_seconds`, wait until the latest run is another. Empty waits for the first run.
+          allowEmptyValue: true
+          schema: {type: string}
+        - $ref: "#/components/parameters/Wait"
+      responses:
+        "200":
+          description: The session.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Session"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: eraseSession
+      tags: [Sessions]
+      summary: Erase a session
+      description: |
+        Erases the caller's runs, events, messages and recorded replies in the session, and a `builtin` session itself, but never a WordPress post.
+        It works after the source has forgotten the session. Run ids stay reserved.
+      responses:
+        "204": {description: "Erased, or there was nothing to erase."}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tokens:
+    parameters:
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: createToken
+      tags: [Sessions]
+      summary: Make a browser token
+      description: |
+        The token is for one site, workspace, owner and session. It may read that session, its runs and their events; enqueue, list and withdraw messages; and cancel.
+        In the metadata that reaches it, the values of secret-looking keys are `"[redacted]"`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [session_id]
+              properties:
+                session_id: {$ref: "#/components/schemas/ID"}
+                ttl_seconds: {type: integer, minimum: 1, maximum: 3600, default: 900}
+              example: {session_id: demo}
+      responses:
+        "201":
+          description: The token.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/BrowserToken"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs:
+    parameters:
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: startRun
+      tags: [Runs]
+      summary: Start a run, once
+      description: |
+        Of any number of starts with one `run_id`, exactly one succeeds. With no `session_id`, a start only reserves the id.
+
+        | The `run_id` exists, and is | Reply |
+        | --- | --- |
+        | another owner's, or bound to another session than the one named | 403 `owner_forbidden` |
+        | a reservation with the same `claim_token`, and the call names a session | 200, now bound; 409 `run_finished` if it has ended |
+        | the same run, with the same `claim_token` | 200: a safe retry |
+        | anything else, finished or not | 409 `already_started` |
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                run_id: {type: string, minLength: 1, maxLength: 255, description: Generated if absent.}
+                session_id: {$ref: "#/components/schemas/ID"}
+                claim_token: {type: string, minLength: 1, maxLength: 255, description: "The worker's secret, generated if absent. Bring your own to make a retry safe."}
+                metadata: {$ref: "#/components/schemas/Metadata"}
+                ttl_seconds: {type: integer, minimum: 1, maximum: 31536000, default: 900, description: How long the run lives with no heartbeat or event.}
+                on_busy:
+                  type: string
+                  enum: [allow, reject, interrupt, enqueue]
+                  default: allow
+                  description: |
+                    What a new id does if the session has an active run. `reject` is 409 `session_busy`. `interrupt` ends the others as `interrupted`.
+                    `enqueue` always queues `message`, and starts the run only if none is active; only an `Idempotency-Key` makes it safe to retry.
+                message: {type: string, description: "Required with `on_busy: enqueue`, and refused without it, as are the next three."}
+                agent: {type: string, description: The agent that the message is for.}
+                attachments: {$ref: "#/components/schemas/Attachments"}
+                client_context: {$ref: "#/components/schemas/Metadata"}
+              example: {run_id: run-1, session_id: demo, claim_token: my-secret}
+      responses:
+        "201":
+          description: Started.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StartedRun"}
+        "200":
+          description: A retry, or the binding of a reservation.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StartedRun"}
+        "202":
+          description: The session was busy, so `message` was queued and no run started.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Enqueued"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "422": {$ref: "#/components/responses/KeyReused"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs/{run_id}:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    get:
+      operationId: getRun
+      tags: [Runs]
+      summary: Read a run
+      security: [{apiKey: []}, {browserToken: []}]
+      parameters:
+        - name: since_status
+          in: query
+          description: With `wait_seconds`, wait until the status is another.
+          schema: {$ref: "#/components/schemas/RunStatus"}
+        - $ref: "#/components/parameters/Wait"
+      responses:
+        "200":
+          description: The run.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Run"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs/{run_id}/heartbeat:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: heartbeat
+      tags: [Runs]
+      summary: Keep a run alive, or pause or resume it
+      description: |
+        Renews the deadlines of the run and of its open claim. A run past its deadline is `stalled`, or `cancelled` if it was cancelling,
+        and its worker then gets 409 `run_finished`. A paused run's deadline is `--retention`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [claim_token]
+              properties:
+                claim_token: {$ref: "#/components/schemas/ID"}
+                ttl_seconds: {type: integer, minimum: 1, maximum: 31536000, description: Replaces the run's.}
+                status:
+                  type: string
+                  enum: [running, runtime_tool_pending, approval_required]
+                  description: Pauses or resumes. It never hides a cancel.
+                if_status:
+                  allOf: [{$ref: "#/components/schemas/RunStatus"}]
+                  description: Any other status is 409 `status_changed`, so that an approval resumes once.
+              example: {claim_token: my-secret}
+      responses:
+        "200":
+          description: The run. Stop work if it is `cancelling`.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/LiveRun"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs/{run_id}/finish:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: finishRun
+      tags: [Runs]
+      summary: End a run
+      description: The same finish again is 200, and one with another status is 409 `run_finished`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [claim_token]
+              properties:
+                claim_token: {$ref: "#/components/schemas/ID"}
+                status: {type: string, enum: [completed, failed, cancelled, budget_exceeded, stalled, interrupted], default: completed}
+                if_drained: {type: boolean, default: false, description: Refuse with 409 `queue_not_empty` while messages wait or are unacked.}
+              example: {claim_token: my-secret, if_drained: true}
+      responses:
+        "200":
+          description: The run.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Run"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs/{run_id}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: cancelRun
+      tags: [Runs]
+      summary: Ask a run to stop
+      description: A run becomes `cancelling` until its worker finishes it. A paused run is `cancelled` at once, and one that has ended is unchanged.
+      security: [{apiKey: []}, {browserToken: []}]
+      responses:
+        "200":
+          description: The run.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Run"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs/{run_id}/events:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: appendEvent
+      tags: [Runs]
+      summary: Report progress
+      description: Adds an event, and renews the deadlines as a heartbeat does.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [claim_token, type]
+              properties:
+                claim_token: {$ref: "#/components/schemas/ID"}
+                type: {type: string, minLength: 1, maxLength: 255, description: Any but the four that the server writes.}
+                message: {type: string}
+                metadata: {$ref: "#/components/schemas/Metadata"}
+              example: {claim_token: my-secret, type: tool_call, message: Searching the site}
+      responses:
+        "201":
+          description: The event.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Event"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/KeyReused"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listEvents
+      tags: [Runs]
+      summary: Read or follow a run's events
+      description: |
+        Returns a page, oldest first. With `wait_seconds`, an empty page waits for an event unless the run has ended.
+
+        With `Accept: text/event-stream` it is a stream of server-sent events, which ends with the run, or when a browser's token expires.
+      security: [{apiKey: []}, {browserToken: []}, {streamToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/Cursor"
+        - name: limit
+          in: query
+          description: A page also ends once it passes 1 MiB.
+          schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+        - $ref: "#/components/parameters/Wait"
+        - name: Last-Event-ID
+          in: header
+          description: Resumes a stream after this event. It wins over `cursor`.
+          schema: {type: string}
+      responses:
+        "200":
+          description: A page, or the stream.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventPage"}
+            text/event-stream:
+              example: |
+                id: 0
+                data: {"id":"0","type":"run_started","message":"","metadata":{"status":"running"},"created_at":"2026-03-02T09:30:00Z"}
+        "204": {description: "A stream to which nothing more can come. It tells `EventSource` not to reconnect."}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sessions/{session_id}/messages:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: enqueue
+      tags: [Messages]
+      summary: Queue a message
+      description: If `run_active` is false, nobody will see the message until a run starts. A session that has never had a run is 404.
+      security: [{apiKey: []}, {browserToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [message]
+              properties:
+                message: {type: string}
+                run_id: {type: string, minLength: 1, maxLength: 255, description: "A run of this session, in any status. By default, the latest started."}
+                agent: {type: string, description: The agent that the message is for.}
+                attachments: {$ref: "#/components/schemas/Attachments"}
+                client_context: {$ref: "#/components/schemas/Metadata"}
+              example: {message: And in French?}
+      responses:
+        "202":
+          description: Queued.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Enqueued"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/KeyReused"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listMessages
+      tags: [Messages]
+      summary: List waiting messages
+      description: Takes nothing. Messages that an open claim holds are not listed.
+      security: [{apiKey: []}, {browserToken: []}]
+      responses:
+        "200":
+          description: The messages, oldest first.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/MessageList"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sessions/{session_id}/messages/{message_id}:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/MessageID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    delete:
+      operationId: withdraw
+      tags: [Messages]
+      summary: Withdraw a message
+      description: A message that has been claimed is 404.
+      security: [{apiKey: []}, {browserToken: []}]
+      responses:
+        "204": {description: "Withdrawn."}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sessions/{session_id}/claim:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: claim
+      tags: [Messages]
+      summary: Take the oldest messages
+      description: |
+        A plain claim takes messages for good: each is returned once, ever. With `ack_seconds` they come back, in order and ahead of newer ones,
+        unless they are acked in time. While such a claim is open, other claims on the session get nothing.
+
+        Replaying a claim whose messages went back is 409 `claim_expired`.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                limit: {type: integer, minimum: 1, maximum: 1000, default: 1000}
+                wait_seconds: {$ref: "#/components/schemas/WaitSeconds"}
+                ack_seconds: {type: integer, minimum: 1, maximum: 31536000}
+                run_id:
+                  type: string
+                  description: |
+                    With `claim_token`, makes the claim that run's: its heartbeats renew the claim, a cancel ends the wait,
+                    and what is unacked goes back when it ends. Once it has ended, a claim is 409 `run_finished`.
+                claim_token: {$ref: "#/components/schemas/ID"}
+              example: {limit: 10}
+      responses:
+        "200":
+          description: The messages, up to 1 MiB but always one, or none.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Claim"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "422": {$ref: "#/components/responses/KeyReused"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sessions/{session_id}/ack:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: ack
+      tags: [Messages]
+      summary: Delete a claim's messages for good
+      description: It can be repeated for an hour. Once the messages have gone back, it is 409 `claim_expired`.
+      requestBody: {$ref: "#/components/requestBodies/ClaimID"}
+      responses:
+        "204": {description: "Acked."}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sessions/{session_id}/nack:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: nack
+      tags: [Messages]
+      summary: Put a claim's messages back now
+      description: A claim that is not open is 409 `claim_expired`.
+      requestBody: {$ref: "#/components/requestBodies/ClaimID"}
+      responses:
+        "204": {description: "They are at the front of the queue."}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/leases:
+    parameters:
+      - $ref: "#/components/parameters/Site"
+    get:
+      operationId: listLeases
+      tags: [Leases]
+      summary: List the leases that are held or stale
+      parameters:
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/LeasePage"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/leases/{name}:
+    parameters:
+      - $ref: "#/components/parameters/LeaseName"
+      - $ref: "#/components/parameters/Site"
+    get:
+      operationId: getLease
+      tags: [Leases]
+      summary: Read a lease
+      description: A name that was never used is `unlocked`. The token is never shown.
+      responses:
+        "200":
+          description: The lease.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Lease"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/leases/{name}/acquire:
+    parameters:
+      - $ref: "#/components/parameters/LeaseName"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: acquireLease
+      tags: [Leases]
+      summary: Take a lease that is free or stale
+      description: One that is held is 423 `lease_held`, with the winner's `holder` and `expires_at`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [ttl_seconds]
+              properties:
+                ttl_seconds: {$ref: "#/components/schemas/LeaseSeconds"}
+                holder: {$ref: "#/components/schemas/Holder"}
+                token: {$ref: "#/components/schemas/LeaseToken"}
+                wait_seconds: {$ref: "#/components/schemas/WaitSeconds"}
+                metadata: {$ref: "#/components/schemas/Metadata"}
+              example: {ttl_seconds: 60, holder: web-1, token: a-secret-of-my-own}
+      responses:
+        "201":
+          description: Granted.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Grant"}
+        "200":
+          description: A retry with the holder's `token`. The lease is not extended.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Grant"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "423": {$ref: "#/components/responses/Locked"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/leases/{name}/refresh:
+    parameters:
+      - $ref: "#/components/parameters/LeaseName"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: refreshLease
+      tags: [Leases]
+      summary: Extend a lease
+      description: It then lasts at least `ttl_seconds` from now. One that has expired, or is another's, is 409 `lease_lost`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [token, ttl_seconds]
+              properties:
+                token: {$ref: "#/components/schemas/ID"}
+                ttl_seconds: {$ref: "#/components/schemas/LeaseSeconds"}
+              example: {token: a-secret-of-my-own, ttl_seconds: 60}
+      responses:
+        "200":
+          description: Extended.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Grant"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/leases/{name}/release:
+    parameters:
+      - $ref: "#/components/parameters/LeaseName"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: releaseLease
+      tags: [Leases]
+      summary: Free a lease
+      description: One that another holds is 409 `lease_lost`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [token]
+              properties:
+                token: {$ref: "#/components/schemas/ID"}
+              example: {token: a-secret-of-my-own}
+      responses:
+        "204": {description: "Free, now or already."}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/leases/{name}/swap:
+    parameters:
+      - $ref: "#/components/parameters/LeaseName"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: swapValue
+      tags: [Leases]
+      summary: Set a value while holding a lease
+      description: Atomically sets `key` if it is `expected` and the lease is still held. Otherwise it is 409 `value_changed` or `lease_lost`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [token, key, value]
+              properties:
+                token: {$ref: "#/components/schemas/ID"}
+                key: {$ref: "#/components/schemas/ID"}
+                expected: {type: string, nullable: true, description: Null or absent expects a key that was never set.}
+                value: {type: string}
+              example: {token: a-secret-of-my-own, key: generation, expected: null, value: "1"}
+      responses:
+        "200":
+          description: Set.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Value"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/values/{key}:
+    parameters:
+      - $ref: "#/components/parameters/ValueKey"
+      - $ref: "#/components/parameters/Site"
+    get:
+      operationId: getValue
+      tags: [Leases]
+      summary: Read a value
+      responses:
+        "200":
+          description: The value.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Value"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/slots/acquire:
+    parameters:
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: acquireSlots
+      tags: [Leases]
+      summary: Take one slot of every scope, or none
+      description: |
+        Each slot is then an ordinary lease, to refresh and release by its `name`.
+        A full scope is 423 `slots_full`, with its `scope`, `limit` and `active`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [scopes, ttl_seconds]
+              properties:
+                scopes:
+                  type: array
+                  minItems: 1
+                  maxItems: 16
+                  items:
+                    type: object
+                    additionalProperties: false
+                    required: [scope, limit]
+                    properties:
+                      scope: {$ref: "#/components/schemas/ID"}
+                      limit: {type: integer, minimum: 1, maximum: 1000}
+                pool: {type: string, maxLength: 218, default: slot_, description: "A slot is named `pool + md5(scope) + '_' + n`."}
+                ttl_seconds: {$ref: "#/components/schemas/LeaseSeconds"}
+                holder: {$ref: "#/components/schemas/Holder"}
+                token: {$ref: "#/components/schemas/LeaseToken"}
+                wait_seconds: {$ref: "#/components/schemas/WaitSeconds"}
+              example: {scopes: [{scope: site, limit: 8}, {scope: "provider:acme", limit: 2}], ttl_seconds: 300}
+      responses:
+        "201":
+          description: Granted.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SlotGrant"}
+        "200":
+          description: A retry with a `token` that holds a slot of every scope.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SlotGrant"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "423": {$ref: "#/components/responses/Locked"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /healthz:
+    get:
+      operationId: health
+      tags: [Service]
+      summary: Is the process alive?
+      security: []
+      responses:
+        "200":
+          description: It is. The database is not asked.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+
+  /readyz:
+    get:
+      operationId: ready
+      tags: [Service]
+      summary: Can it take calls?
+      security: []
+      responses:
+        "200":
+          description: The options table can be read.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [Service]
+      summary: Prometheus metrics
+      security: []
+      responses:
+        "200":
+          description: The metrics.
+          content: {text/plain: {}}
+        "404":
+          description: They are served on `--metrics-listen` instead.
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+
+  /openapi.yaml:
+    get:
+      operationId: openAPI
+      tags: [Service]
+      summary: This document
+      security: []
+      responses:
+        "200":
+          description: The document.
+          content: {application/yaml: {}}
+
+  /docs:
+    get:
+      operationId: docs
+      tags: [Service]
+      summary: This document, as a page that needs no internet
+      security: []
+      responses:
+        "200":
+          description: The page.
+          content: {text/html: {}}
+
+components:
+  securitySchemes:
+    apiKey:
+      type: http
+      scheme: bearer
+      description: A key from `--api-key`, `--api-key-file` or `runctl.key`. It may act for any owner, so keep it on servers.
+    browserToken:
+      type: http
+      scheme: bearer
+      bearerFormat: JWT
+      description: A token from `POST /v1/tokens`. It names the site, workspace and owner, so those headers may be left out.
+    streamToken:
+      type: apiKey
+      in: query
+      name: access_token
+      description: A browser token, on an event stream only, since `EventSource` can set no header. An API key is never taken here.
+
+  parameters:
+    Owner:
+      name: Runctl-Owner
+      in: header
+      description: |
+        The principal that the backend acts for: `type:key`, split at the first colon.
+        Without it, a call with an API key is 403 `owner_required`, unless it lists sessions or the server has `--allow-unowned`.
+      schema: {type: string}
+      example: "user:1"
+    Workspace:
+      name: Runctl-Workspace
+      in: header
+      description: |
+        A workspace that all sites of the network share: `type:id`, such as `team:42`. It needs an owner.
+        Without it, state is the site's own, and the session must be in the workspace `site:<site id>`.
+      schema: {type: string}
+    Site:
+      name: Runctl-Site
+      in: header
+      description: A site of the network, by default the main one. An unknown, archived or deleted site is 400 `invalid_site`.
+      schema: {type: integer, minimum: 1}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: |
+        Bare or in double quotes. For at least an hour, a repeat is authorised afresh, gets the first reply, and does nothing again.
+        A key belongs to its site, workspace, owner and path. Refusals are not recorded.
+      schema: {$ref: "#/components/schemas/ID"}
+    SessionID: {name: session_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
+    RunID: {name: run_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
+    MessageID: {name: message_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
+    LeaseName: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
+    ValueKey: {name: key, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
+    Cursor: {name: cursor, in: query, description: The `cursor` of the previous page., schema: {type: string}}
+    Wait: {name: wait_seconds, in: query, schema: {$ref: "#/components/schemas/WaitSeconds"}}
+
+  requestBodies:
+    ClaimID:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [claim_id]
+            properties:
+              claim_id: {$ref: "#/components/schemas/ID"}
+
+  headers:
+    RetryAfter:
+      description: Seconds to wait before trying again.
+      required: true
+      schema: {type: integer, minimum: 1}
+
+  responses:
+    Problem:
+      description: Any other refusal. The `Problem` schema lists every `code`.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Bad Request, status: 400, code: invalid_request, detail: 'invalid request: unknown field "sesion_id"', request_id: req-1}
+    Forbidden:
+      description: The session, run or route is not the caller's, or `claim_token` is wrong.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Forbidden, status: 403, code: owner_forbidden, detail: 'run_id belongs to another owner or session', request_id: req-1}
+    NotFound:
+      description: The caller has no such run or message.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Not Found, status: 404, code: not_found, detail: 'no such run', request_id: req-1}
+    NotAllowed:
+      description: The session source is not `builtin`.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Method Not Allowed, status: 405, code: method_not_allowed, detail: 'this route needs --sessions builtin', request_id: req-1}
+    Conflict:
+      description: The state does not allow it, and `code` says why.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Conflict, status: 409, code: run_finished, detail: 'the run has ended as stalled', request_id: req-1}
+    TooLarge:
+      description: The body or the event is too large, or the run has all the events that it may.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Request Entity Too Large, status: 413, code: too_large, detail: 'the body is larger than the limit of 1 MiB', request_id: req-1}
+    KeyReused:
+      description: The `Idempotency-Key` was first sent with another body.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Unprocessable Entity, status: 422, code: idempotency_key_reused, detail: 'this Idempotency-Key was first sent with a different body', request_id: req-1}
+    Locked:
+      description: Another holds it.
+      headers:
+        Retry-After: {$ref: "#/components/headers/RetryAfter"}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Locked, status: 423, code: lease_held, detail: 'another holds the lease', request_id: req-1}
+    TooMany:
+      description: The queue, the session or the server is full.
+      headers:
+        Retry-After: {$ref: "#/components/headers/RetryAfter"}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Too Many Requests, status: 429, code: queue_full, detail: 'the session''s queue is full', request_id: req-1}
+    Unavailable:
+      description: The database does not answer.
+      headers:
+        Retry-After: {$ref: "#/components/headers/RetryAfter"}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Service Unavailable, status: 503, code: storage_unavailable, detail: 'the database is unavailable', request_id: req-1}
+
+  schemas:
+    ID:
+      type: string
+      minLength: 1
+      maxLength: 255
+      description: Any text of up to 255 bytes with no control character. Spaces around it are dropped.
+    Time: {type: string, format: date-time, description: "RFC 3339, in UTC.", example: "2026-03-02T09:30:00Z"}
+    WaitSeconds: {type: number, minimum: 0, maximum: 60, default: 0, description: How long the call may wait. A server that is stopping answers sooner.}
+    Metadata: {type: object, additionalProperties: true, description: "Any JSON object. It comes back as sent: key order, large integers, `{}` against `[]`.", example: {}}
+    Attachments: {type: array, items: {nullable: true}, description: Any JSON array. It comes back as sent., example: []}
+    RunStatus:
+      type: string
+      enum: [queued, running, cancelling, runtime_tool_pending, approval_required, completed, failed, cancelled, budget_exceeded, stalled, interrupted]
+      example: running
+      description: |
+        Active: `running`, `cancelling`, the paused `runtime_tool_pending` and `approval_required`, and `queued`, which only PHP writes.
+        The others are final.
+    Queued: {type: integer, minimum: 0, description: How many of the session's messages wait.}
+    NextCursor: {type: string, description: Send it as `cursor` for the next page. It is empty after the last., example: ""}
+    LeaseSeconds: {type: integer, minimum: 1, maximum: 31536000, description: How long the lease lasts. Its expiry is rounded up to a whole second.}
+    LeaseToken: {type: string, minLength: 16, maxLength: 255, description: "The holder's secret, generated if absent. Bring your own to make a retry safe."}
+    Holder: {type: string, maxLength: 255, description: A label for others to see., example: web-1}
+    Fence:
+      type: integer
+      format: int64
+      nullable: true
+      minimum: 1
+      maximum: 9007199254740991
+      description: Grows strictly with each grant of the name. It is null for a grant that PHP made, and may be for a free lease.
+      example: 1772443800000000
+
+    SessionName:
+      type: object
+      additionalProperties: false
+      required: [session_id]
+      properties:
+        session_id: {type: string, example: demo}
+
+    Session:
+      type: object
+      additionalProperties: false
+      required: [session_id, latest_run_id, active_run_ids, queued, in_flight]
+      properties:
+        session_id: {type: string, example: demo}
+        owner: {type: string, description: "Only in a listing, and where it is known.", example: "user:1"}
+        latest_run_id: {type: string, nullable: true, description: "The run that started last, in any status.", example: run-1}
+        active_run_ids: {type: array, items: {type: string}, example: [run-1]}
+        queued: {$ref: "#/components/schemas/Queued"}
+        in_flight: {type: integer, minimum: 0, description: How many messages the open claim holds.}
+
+    SessionPage:
+      type: object
+      additionalProperties: false
+      required: [sessions, cursor]
+      properties:
+        sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+        cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    BrowserToken:
+      type: object
+      additionalProperties: false
+      required: [token, expires_at]
+      properties:
+        token: {type: string}
+        expires_at: {$ref: "#/components/schemas/Time"}
+
+    Run:
+      type: object
+      additionalProperties: false
+      required: [run_id, session_id, status, started_at, updated_at, metadata, cancelled]
+      properties:
+        run_id: {type: string, example: run-1}
+        session_id: {type: string, description: "`pending:<run_id>` for a reservation.", example: demo}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        started_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        cancelled: {type: boolean, description: "A cancel was asked for, whatever came of it.", example: false}
+
+    LiveRun:
+      type: object
+      additionalProperties: false
+      required: [run_id, session_id, status, started_at, updated_at, metadata, cancelled, queued]
+      properties:
+        run_id: {type: string, example: run-1}
+        session_id: {type: string, description: "`pending:<run_id>` for a reservation.", example: demo}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        started_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        cancelled: {type: boolean, description: "A cancel was asked for, whatever came of it.", example: false}
+        queued: {$ref: "#/components/schemas/Queued"}
+
+    StartedRun:
+      type: object
+      additionalProperties: false
+      required: [run_id, session_id, status, started_at, updated_at, metadata, cancelled, queued, claim_token]
+      properties:
+        run_id: {type: string, example: run-1}
+        session_id: {type: string, description: "`pending:<run_id>` for a reservation.", example: demo}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        started_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        cancelled: {type: boolean, description: "A cancel was asked for, whatever came of it.", example: false}
+        queued: {$ref: "#/components/schemas/Queued"}
+        claim_token: {type: string, description: The worker's secret. No other call reveals it., example: my-secret}
+        queued_message_id: {type: string, description: "With `on_busy: enqueue`."}
+
+    Event:
+      type: object
+      additionalProperties: false
+      required: [id, type, message, metadata, created_at]
+      properties:
+        id: {type: string, example: "1"}
+        type: {type: string, description: "The server writes `run_started`, `cancel_requested`, `status_changed` and `run_finished`.", example: tool_call}
+        message: {type: string, example: Searching the site}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        created_at: {$ref: "#/components/schemas/Time"}
+
+    EventPage:
+      type: object
+      additionalProperties: false
+      required: [events, cursor, has_more]
+      properties:
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        cursor: {type: string, description: "Send it as `cursor` for the events after these, now or later.", example: "2"}
+        has_more: {type: boolean, description: The next page has events already., example: false}
+
+    Enqueued:
+      type: object
+      additionalProperties: false
+      required: [queued_message_id, session_id, run_id, status, position, run_active]
+      properties:
+        queued_message_id: {type: string}
+        session_id: {type: string, example: demo}
+        run_id: {type: string, example: run-1}
+        status: {type: string, enum: [queued]}
+        position: {type: integer, minimum: 1, description: Its place among the waiting messages.}
+        run_active: {type: boolean, description: "A run is active and not cancelling, so a worker that finishes with `if_drained` will see the message."}
+
+    Message:
+      type: object
+      additionalProperties: false
+      required: [queued_message_id, session_id, run_id, agent, message, attachments, client_context, created_at, attempt]
+      properties:
+        queued_message_id: {type: string}
+        session_id: {type: string, example: demo}
+        run_id: {type: string, example: run-1}
+        agent: {type: string, example: ""}
+        message: {type: string, example: "And in French?"}
+        attachments: {$ref: "#/components/schemas/Attachments"}
+        client_context: {$ref: "#/components/schemas/Metadata"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        attempt: {type: integer, minimum: 1, description: It grows each time that the message goes back to the queue.}
+
+    MessageList:
+      type: object
+      additionalProperties: false
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+
+    Claim:
+      type: object
+      additionalProperties: false
+      required: [messages, queued]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        claim_id: {type: string, description: Present if there are messages to ack.}
+        queued: {$ref: "#/components/schemas/Queued"}
+        run_status:
+          allOf: [{$ref: "#/components/schemas/RunStatus"}]
+          description: Present if the claim named a run. Stop work if it is `cancelling`.
+
+    Grant:
+      type: object
+      additionalProperties: false
+      required: [name, token, fence, expires_at]
+      properties:
+        name: {type: string, example: nightly-import}
+        token: {type: string, example: a-secret-of-my-own}
+        fence: {$ref: "#/components/schemas/Fence"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+
+    Lease:
+      type: object
+      additionalProperties: false
+      required: [name, status, holder, expires_at, fence, metadata]
+      properties:
+        name: {type: string, example: nightly-import}
+        status: {type: string, enum: [held, stale, unlocked], description: "A `stale` lease has expired, and anyone may take it."}
+        holder: {type: string, example: web-1}
+        expires_at: {type: string, format: date-time, nullable: true, description: Null if it is unlocked.}
+        fence: {$ref: "#/components/schemas/Fence"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+
+    LeasePage:
+      type: object
+      additionalProperties: false
+      required: [leases, cursor]
+      properties:
+        leases: {type: array, items: {$ref: "#/components/schemas/Lease"}}
+        cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    Slot:
+      type: object
+      additionalProperties: false
+      required: [name, scope, slot, fence, expires_at]
+      properties:
+        name: {type: string, description: The slot's name as a lease.}
+        scope: {type: string, example: site}
+        slot: {type: integer, minimum: 1}
+        fence: {$ref: "#/components/schemas/Fence"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+
+    SlotGrant:
+      type: object
+      additionalProperties: false
+      required: [token, leases]
+      properties:
+        token: {type: string}
+        leases: {type: array, items: {$ref: "#/components/schemas/Slot"}}
+
+    Value:
+      type: object
+      additionalProperties: false
+      required: [key, value]
+      properties:
+        key: {type: string, example: generation}
+        value: {type: string, nullable: true, description: Null if it was never set., example: "1"}
+
+    Health:
+      type: object
+      additionalProperties: false
+      required: [status]
+      properties:
+        status: {type: string, enum: [ok]}
+
+    Problem:
+      type: object
+      description: An RFC 9457 problem.
+      additionalProperties: false
+      required: [type, title, status, code, detail, request_id]
+      properties:
+        type: {type: string, enum: ["about:blank"]}
+        title: {type: string, description: The name of the status.}
+        status: {type: integer, minimum: 400, maximum: 599}
+        code:
+          type: string
+          description: |
+            What to branch on. 423, 429 and 503 come with `Retry-After`.
+
+            | Status | `code` | Meaning |
+            | --- | --- | --- |
+            | 400 | `invalid_request` | A field, the body or the query is wrong |
+            | 400 | `invalid_owner` | `Runctl-Owner` is malformed |
+            | 400 | `invalid_workspace` | `Runctl-Workspace` is malformed |
+            | 400 | `invalid_site` | `Runctl-Site` names no site that is in use |
+            | 401 | `unauthenticated` | The key or token is missing, wrong or expired |
+            | 403 | `owner_forbidden` | The session or run id is not this owner's |
+            | 403 | `owner_required` | The call needs `Runctl-Owner` |
+            | 403 | `session_store_required` | The server has `--sessions none`, so it cannot check an owner |
+            | 403 | `claim_token_mismatch` | `claim_token` is not the run's |
+            | 403 | `scope_forbidden` | A browser token does not allow the call |
+            | 404 | `not_found` | There is no such route, run or message |
+            | 405 | `method_not_allowed` | The route does not take the method, or sessions are not `builtin` |
+            | 409 | `already_started` | The run id has been used |
+            | 409 | `session_busy` | The session has an active run; see `active_run_ids` |
+            | 409 | `run_finished` | The run has ended |
+            | 409 | `status_changed` | The run's status is not `if_status` |
+            | 409 | `queue_not_empty` | Messages wait or are unacked |
+            | 409 | `claim_expired` | The claim's messages went back to the queue |
+            | 409 | `lease_lost` | The lease has expired, or is another's |
+            | 409 | `value_changed` | The value is not `expected` |
+            | 409 | `state_corrupt` | A stored row cannot be read, and is left as it is; run `runctl-server doctor` |
+            | 413 | `too_large` | The body, an event or a row is past its limit |
+            | 415 | `unsupported_media_type` | The body is neither JSON nor a form, or is compressed |
+            | 422 | `idempotency_key_reused` | The key was first sent with another body |
+            | 423 | `lock_timeout` | Another process held the mutex for all of `--lock-wait` |
+            | 423 | `lock_lost` | The mutex was lost before the commit |
+            | 423 | `lease_held` | Another holds the lease; see `holder` and `expires_at` |
+            | 423 | `slots_full` | A scope has no free slot; see `scope`, `limit` and `active` |
+            | 429 | `queue_full` | The session's queue is at its limit |
+            | 429 | `overloaded` | The server, or the session, has too much in progress |
+            | 500 | `internal_error` | A bug; the server's log has the cause under `request_id` |
+            | 503 | `storage_unavailable` | The database does not answer |
+            | 503 | `session_store_unavailable` | The session source does not answer |
+            | 503 | `outcome_unknown` | The connection broke during the commit; retry with the same key or token |
+          enum:
+            [invalid_request, invalid_owner, invalid_workspace, invalid_site, unauthenticated, owner_forbidden, owner_required,
+             session_store_required, claim_token_mismatch, scope_forbidden, not_found, method_not_allowed, already_started, session_busy,
+             run_finished, status_changed, queue_not_empty, claim_expired, lease_lost, value_changed, state_corrupt, too_large,
+             unsupported_media_type, idempotency_key_reused, lock_timeout, lock_lost, lease_held, slots_full, queue_full, overloaded,
+             internal_error, storage_unavailable, session_store_unavailable, outcome_unknown]
+        detail: {type: string, description: "The cause and the field, for a person. Its wording may change."}
+        request_id: {type: string, description: "The same as the `X-Request-Id` header, and in the server's log."}
+        active_run_ids: {type: array, items: {type: string}, description: With `session_busy`.}
+        holder: {type: string, description: With `lease_held`.}
+        expires_at: {type: string, format: date-time, description: With `lease_held`.}
+        scope: {type: string, description: With `slots_full`.}
+        limit: {type: integer, description: With `slots_full`.}
+        active: {type: integer, description: With `slots_full`.}

@@ -102,9 +102,6 @@ func New(cfg Config) *API {
 	return a
 }
 
-// Routes returns the router, for a test to compare with openapi.yaml.
-func (a *API) Routes() chi.Routes { return a.router }
-
 // ServeHTTP implements [http.Handler].
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	route := chi.NewRouteContext()
