@@ -1,0 +1,155 @@
+// Package storetest breaks the connections between a test's store and its server.
+package storetest
+
+import (
+	"context"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// A Fate is what a [Proxy] does with a statement.
+type Fate int
+
+// The fates. Both losses close the connection.
+const (
+	Deliver       Fate = iota
+	LoseStatement      // the server never sees it
+	LoseReply          // the server runs it, and the client never hears
+)
+
+// A Proxy relays the MySQL protocol on a loopback port.
+type Proxy struct {
+	// Config reaches the server through the proxy.
+	Config *mysql.Config
+
+	mu    sync.Mutex
+	judge func(statement string) Fate
+	up    context.Context //nolint:containedctx // It ends the connections made since the last Restore.
+	cut   context.CancelFunc
+}
+
+// NewProxy starts a proxy to server, which lasts as long as the test.
+func NewProxy(t testing.TB, server *mysql.Config) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &Proxy{Config: server.Clone()}
+	p.Config.Net, p.Config.Addr = "tcp", listener.Addr().String()
+	p.Restore()
+
+	var relays sync.WaitGroup
+	relays.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			relays.Go(func() { p.relay(client, server) })
+		}
+	})
+	t.Cleanup(func() {
+		listener.Close()
+		p.Cut()
+		relays.Wait()
+	})
+	return p
+}
+
+// Intercept has judge decide the fate of each packet that a client sends. It is
+// called concurrently, and may block to delay a statement.
+func (p *Proxy) Intercept(judge func(statement string) Fate) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.judge = judge
+}
+
+// Cut closes every connection, and each new one until [Proxy.Restore].
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cut()
+}
+
+// Restore undoes [Proxy.Cut].
+func (p *Proxy) Restore() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.up == nil || p.up.Err() != nil {
+		p.up, p.cut = context.WithCancel(context.Background())
+	}
+}
+
+func (p *Proxy) fate(statement string) Fate {
+	p.mu.Lock()
+	judge := p.judge
+	p.mu.Unlock()
+	if judge == nil {
+		return Deliver
+	}
+	return judge(statement)
+}
+
+func (p *Proxy) relay(client net.Conn, to *mysql.Config) {
+	defer client.Close()
+	p.mu.Lock()
+	up := p.up
+	p.mu.Unlock()
+	server, err := new(net.Dialer).DialContext(up, to.Net, to.Addr)
+	if err != nil {
+		return
+	}
+	hangUp := func() {
+		client.Close()
+		server.Close()
+	}
+	defer context.AfterFunc(up, hangUp)()
+
+	var muted atomic.Bool
+	var replies sync.WaitGroup
+	defer replies.Wait()
+	defer hangUp()
+	replies.Go(func() {
+		defer hangUp()
+		for buf := make([]byte, 32<<10); ; {
+			n, err := server.Read(buf)
+			if err != nil || muted.Load() {
+				return
+			}
+			if _, err := client.Write(buf[:n]); err != nil {
+				return
+			}
+		}
+	})
+	for {
+		packet, err := readPacket(client)
+		if err != nil || up.Err() != nil {
+			return
+		}
+		fate := p.fate(string(packet[min(5, len(packet)):])) // after the header and the command's byte
+		if fate == LoseStatement {
+			return
+		}
+		muted.Store(fate == LoseReply)
+		if _, err := server.Write(packet); err != nil {
+			return
+		}
+	}
+}
+
+// readPacket reads a three-byte length, a sequence number, and the payload.
+func readPacket(r io.Reader) ([]byte, error) {
+	packet := make([]byte, 4)
+	if _, err := io.ReadFull(r, packet); err != nil {
+		return nil, err
+	}
+	packet = append(packet, make([]byte, int(packet[0])|int(packet[1])<<8|int(packet[2])<<16)...)
+	_, err := io.ReadFull(r, packet[4:])
+	return packet, err
+}
