@@ -15,7 +15,7 @@ import (
 //	go test -tags screenshot -run Screenshot ./test/browser
 func TestScreenshot(t *testing.T) {
 	p := openDemo(t)
-	p.do(chromedp.EmulateViewport(840, 720, chromedp.EmulateScale(2)))
+	p.do(chromedp.EmulateViewport(840, 640, chromedp.EmulateScale(2)))
 	p.await("the greeting", `status() === 'idle'`)
 	p.send("Summarise every post that we have published since 2003, one at a time.")
 	p.await("progress", `texts('.reply')[1]?.includes('every')`)

@@ -66,10 +66,11 @@ func needPHP(t *testing.T, extensions ...string) {
 	}
 }
 
-func phpunit(t *testing.T, suite string, env []string) {
+func phpunit(t *testing.T, suite string, env []string, args ...string) {
 	t.Helper()
-	t.Log(run(t, env, "phpunit", "--do-not-cache-result", "--fail-on-empty-test-suite", "--fail-on-risky",
-		"--fail-on-warning", "--fail-on-skipped", "--bootstrap", filepath.Join(suite, "bootstrap.php"), suite))
+	args = append(args, "--do-not-cache-result", "--fail-on-empty-test-suite", "--fail-on-risky",
+		"--fail-on-warning", "--fail-on-skipped", "--bootstrap", filepath.Join(suite, "bootstrap.php"), suite)
+	t.Log(run(t, env, "phpunit", args...))
 }
 
 // run returns a tool's output, and fails the test if the tool does.

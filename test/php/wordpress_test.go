@@ -20,7 +20,11 @@ func TestPlugin(t *testing.T) {
 			t.Parallel()
 			env, db := installSite(t, network)
 			server := proc.Start(t, "--db", db.DSN, "--sessions", "posts", "--layout", "agents-api")
-			phpunit(t, "wordpress", append(env, serverEnv(t, server)...))
+			var args []string
+			if !network {
+				args = []string{"--exclude-group", "network"}
+			}
+			phpunit(t, "wordpress", append(env, serverEnv(t, server)...), args...)
 		})
 	}
 }

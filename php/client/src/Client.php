@@ -16,6 +16,9 @@ use Runctl\Http\WordPressTransport;
  */
 final class Client
 {
+    public const TIMEOUT = 10.0;
+    public const RETRY_FOR = 5.0;
+
     private Connection $connection;
 
     /**
@@ -26,8 +29,8 @@ final class Client
     public function __construct(
         string $url,
         #[\SensitiveParameter] string $key,
-        float $timeout = 10.0,
-        float $retryFor = 5.0,
+        float $timeout = self::TIMEOUT,
+        float $retryFor = self::RETRY_FOR,
         ?Transport $transport = null,
     ) {
         if (preg_match('~^https?://[^/?#\s]+[^?#\s]*$~iD', $url) !== 1) {

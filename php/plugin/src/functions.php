@@ -9,18 +9,18 @@ use Runctl\UnavailableException;
 use Runctl\WordPress\Workspaces;
 
 /**
- * The client for the current site. Call it again after switch_to_blog().
+ * The client for the current site. Call it again after switch_to_blog(). The arguments are Client's.
  *
  * @throws UnavailableException If RUNCTL_URL or RUNCTL_API_KEY is not defined.
  */
-function runctl(): Client
+function runctl(float $timeout = Client::TIMEOUT, float $retryFor = Client::RETRY_FOR): Client
 {
     foreach (['RUNCTL_URL', 'RUNCTL_API_KEY'] as $constant) {
         if (!defined($constant) || !is_string(constant($constant))) {
             throw new UnavailableException("Define $constant in wp-config.php, as a string.", 'not_configured');
         }
     }
-    return (new Client(RUNCTL_URL, RUNCTL_API_KEY))->forSite(get_current_blog_id());
+    return (new Client(RUNCTL_URL, RUNCTL_API_KEY, $timeout, $retryFor))->forSite(get_current_blog_id());
 }
 
 /**

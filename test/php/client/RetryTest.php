@@ -6,6 +6,9 @@ namespace Runctl\Tests;
 
 use Runctl\Client;
 use Runctl\ConflictException;
+use Runctl\Http\Request;
+use Runctl\Http\Response;
+use Runctl\Http\Transport;
 use Runctl\LeaseStatus;
 use Runctl\OnBusy;
 use Runctl\OutcomeUnknownException;
@@ -125,8 +128,19 @@ final class RetryTest extends ClientTestCase
 
     public function testALongPollMayOutlastTheTimeout(): void
     {
-        $client = new Client(getenv('TEST_URL'), getenv('TEST_KEY'), timeout: 1.9, retryFor: 0);
-        self::assertSame([], $client->forOwner('user', $this->owner)->claim($this->session, waitSeconds: 2)->messages);
+        $spy = new class implements Transport {
+            public array $timeouts = [];
+
+            public function send(Request $request): Response
+            {
+                $this->timeouts[] = $request->timeout;
+                return new Response(200, '{"messages":[],"queued":0}');
+            }
+        };
+        $chat = (new Client('http://runctl.test', 'key', timeout: 2, transport: $spy))->forOwner('user', 7);
+        $chat->claim('s');
+        $chat->claim('s', waitSeconds: 30);
+        self::assertSame([2.0, 32.0], $spy->timeouts);
     }
 
     public function testUsesWordPressWhereItIsLoaded(): void

@@ -65,9 +65,9 @@ final class WorkerTest extends ClientTestCase
             $this->chat->send($this->session, 'slow')->run,
             function (Message $message, Worker $worker) use (&$calls): void {
                 $calls++;
-                self::spin($worker, 3.5);
+                self::spin($worker, 5.5);
             },
-            ttlSeconds: 3,
+            ttlSeconds: 5,
         );
         self::assertSame([RunStatus::Completed, 1], [$run->status, $calls]);
     }

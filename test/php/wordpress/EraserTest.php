@@ -82,6 +82,16 @@ final class EraserTest extends SiteTestCase
         self::assertSame([], [...$chat->sessions()]);
     }
 
+    /** @group network */
+    public function testAnArchivedSiteIsReportedAndTheRestErased(): void
+    {
+        $site = wp_insert_site(['domain' => 'site.test', 'path' => '/archived/', 'user_id' => $this->user->ID]);
+        wp_update_site($site, ['archived' => 1]);
+        runctl_chat()->startRun(self::newSession($this->user));
+
+        self::assertTrue(self::erase($this->user->user_email, retainedOn: $site));
+    }
+
     public function testAnUnknownAddressHasNothingToErase(): void
     {
         self::assertFalse(self::erase('nobody@site.test'));
@@ -94,17 +104,19 @@ final class EraserTest extends SiteTestCase
     }
 
     /** Calls the eraser as WordPress does, and returns whether it removed anything. */
-    private static function erase(string $email): bool
+    private static function erase(string $email, ?int $retainedOn = null): bool
     {
         $erasers = apply_filters('wp_privacy_personal_data_erasers', []);
         self::assertSame('runctl', array_key_first($erasers));
         $removed = false;
+        $retained = '';
         for ($page = 1; $page < 50; $page++) {
             $result = $erasers['runctl']['callback']($email, $page);
             self::assertIsArray($result, print_r($result, true));
-            self::assertFalse($result['items_retained']);
+            $retained .= $result['items_retained'] ? implode($result['messages']) : '';
             $removed = $removed || $result['items_removed'];
             if ($result['done']) {
+                self::assertMatchesRegularExpression($retainedOn ? "/ site $retainedOn /" : '/^$/', $retained);
                 return $removed;
             }
         }

@@ -11,6 +11,16 @@ final class HealthTest extends SiteTestCase
         self::assertSame('good', self::inNewRequest([], 'site_health')['status']);
     }
 
+    public function testWarnsIfAgentsApiIsNotShared(): void
+    {
+        global $wpdb;
+        $rename = "UPDATE {$wpdb->base_prefix}options SET option_name = %s WHERE option_name = %s";
+        $wpdb->query($wpdb->prepare($rename, 'hidden_marker', 'runctl_marker'));
+        $result = self::inNewRequest([], 'site_health');
+        $wpdb->query($wpdb->prepare($rename, 'runctl_marker', 'hidden_marker'));
+        self::assertSame('recommended', $result['status']);
+    }
+
     public static function faults(): array
     {
         return [

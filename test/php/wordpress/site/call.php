@@ -8,6 +8,7 @@ require __DIR__ . '/load.php';
 
 function site_health(): array
 {
+    define('AGENTS_API_LOADED', true);
     return apply_filters('site_status_tests', ['direct' => []])['direct']['runctl']['test']();
 }
 
