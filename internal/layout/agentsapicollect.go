@@ -50,7 +50,7 @@ func (f *phpFormat) unheaded(ctx context.Context, site wordpress.Site, c *record
 
 func (f *phpFormat) collect(ctx context.Context, _ *Layout, site wordpress.Site, c *record.Collection) error {
 	return f.eachState(ctx, site, c, func(scope Scope, state *phpstate.State) error {
-		if f.pruned(state, c.Cutoff) == nil {
+		if len(f.spent(state, c.Cutoff)) == 0 {
 			return nil
 		}
 		key := StateRow(scope)
@@ -59,25 +59,26 @@ func (f *phpFormat) collect(ctx context.Context, _ *Layout, site wordpress.Site,
 			if err != nil {
 				return err
 			}
-			if state = f.pruned(state, c.Cutoff); state == nil {
+			spent := f.spent(state, c.Cutoff)
+			if len(spent) == 0 {
 				return nil
 			}
+			state = state.Clone()
+			for _, id := range spent {
+				state.RemoveRun(id)
+			}
+			c.Count(tx, len(spent))
 			return tx.Put(key, state)
 		})
 	})
 }
 
-// pruned returns the state without the runs that ended before the cutoff, or
-// nil if it has none.
-func (f *phpFormat) pruned(state *phpstate.State, cutoff time.Time) *phpstate.State {
-	next := state.Clone()
+// spent returns the ids of the runs that retention may delete.
+func (f *phpFormat) spent(state *phpstate.State, cutoff time.Time) (ids []string) {
 	for id, r := range state.Runs() {
 		if f.looksAfter(r) && (r.Status.Terminal() || r.Extras.Erased) && r.UpdatedAt.Before(cutoff) {
-			next.RemoveRun(id)
+			ids = append(ids, id)
 		}
 	}
-	if next.Size() == state.Size() {
-		return nil
-	}
-	return next
+	return ids
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/runctl/runctl/internal/layout"
@@ -15,7 +16,7 @@ import (
 
 // chooseLayout returns the layout that the database records, and its name. At
 // the first start it records one.
-func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Install, cfg Config, log zerolog.Logger) (*layout.Layout, string, error) {
+func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Install, cfg Config, log zerolog.Logger, metrics prometheus.Registerer) (*layout.Layout, string, error) {
 	if cfg.Layout != "" && cfg.Layout != layout.RowsName && cfg.Layout != layout.AgentsAPIName {
 		return nil, "", fmt.Errorf("--layout must be rows or agents-api, not %q", cfg.Layout)
 	}
@@ -37,7 +38,7 @@ func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Insta
 	case cfg.Layout != "" && name != cfg.Layout:
 		return nil, "", errors.New("--layout agents-api, but the database records rows: drop the flag")
 	case name == layout.AgentsAPIName:
-		return layout.AgentsAPI(st, layout.AgentsAPIOptions{AdoptPHPRuns: cfg.AdoptPHPRuns, Retention: cfg.Retention}), name, nil
+		return layout.AgentsAPI(st, layout.AgentsAPIOptions{AdoptPHPRuns: cfg.AdoptPHPRuns, Retention: cfg.Retention, Metrics: metrics}), name, nil
 	}
 	return layout.Rows(st), name, nil
 }

@@ -81,7 +81,7 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	}
 	s.hub = watch.New(s.store, registry)
 	s.store.OnCommit(s.hub.Notify)
-	sessions, layoutName, err := chooseLayout(ctx, s.store, install, cfg, log)
+	sessions, layoutName, err := chooseLayout(ctx, s.store, install, cfg, log, registry)
 	if err != nil {
 		return nil, err
 	}
