@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A sample is one measurement of one workload.
+type sample struct {
+	rate     float64 // calls a second
+	p50, p99 time.Duration
+	memory   int // peak resident bytes, where the server is runctl
+}
+
+// A timer collects the durations of one caller's calls.
+type timer []time.Duration
+
+func (t *timer) time(call func() error) error {
+	began := time.Now()
+	err := call()
+	*t = append(*t, time.Since(began))
+	return err
+}
+
+func (t timer) summary(elapsed time.Duration) sample {
+	if len(t) == 0 {
+		return sample{}
+	}
+	slices.Sort(t)
+	return sample{rate: float64(len(t)) / elapsed.Seconds(), p50: t[len(t)/2], p99: t[len(t)*99/100]}
+}
+
+// A caller makes one round of calls, and times each.
+type caller func(*timer) error
+
+// drive runs callers side by side, each starting a round as soon as its last
+// has ended, until d has passed. One untimed round first opens connections.
+func drive(d time.Duration, callers []caller) (sample, error) {
+	timers, errs := make([]timer, len(callers)), make([]error, len(callers))
+	together := func(work func(i int) error) error {
+		var wg sync.WaitGroup
+		for i := range callers {
+			wg.Go(func() { errs[i] = work(i) })
+		}
+		wg.Wait()
+		return errors.Join(errs...)
+	}
+	if err := together(func(i int) error { return callers[i](new(timer)) }); err != nil {
+		return sample{}, err
+	}
+	began := time.Now()
+	err := together(func(i int) error {
+		for time.Since(began) < d {
+			if err := callers[i](&timers[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return slices.Concat(timers...).summary(time.Since(began)), err
+}
+
+// alternate runs rounds of each caller in turn, so that they meet the same noise.
+func alternate(rounds int, callers ...caller) ([]sample, error) {
+	timers := make([]timer, len(callers))
+	for range rounds {
+		for i, call := range callers {
+			if err := call(&timers[i]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	samples := make([]sample, len(callers))
+	for i, t := range timers {
+		var busy time.Duration
+		for _, d := range t {
+			busy += d
+		}
+		samples[i] = t.summary(busy)
+	}
+	return samples, nil
+}
+
+// many returns n callers.
+func many(n int, newCaller func(i int) caller) []caller {
+	callers := make([]caller, n)
+	for i := range callers {
+		callers[i] = newCaller(i)
+	}
+	return callers
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// sessions is how many the loads spread over.
+const sessions = 1000
+
+// A site is a WordPress database whose session posts, s-1 to s-N, are user:1's.
+type site struct {
+	*sql.DB
+	lab   *lab
+	name  string
+	posts int
+}
+
+// newSite makes a database with the tables of the test dump, and none of its
+// run control.
+func (l *lab) newSite(name string, posts int) (*site, error) {
+	dump, err := os.ReadFile("../testdata/wordpress/single-site.sql")
+	if err != nil {
+		return nil, err
+	}
+	setup, err := l.connect("")
+	if err != nil {
+		return nil, err
+	}
+	defer setup.Close()
+	_, err = setup.Exec("DROP DATABASE IF EXISTS " + name + "; CREATE DATABASE " + name + "; USE " + name + ";" + string(dump) +
+		"DROP TABLE wp_datamachine_chat_sessions; TRUNCATE wp_posts; TRUNCATE wp_postmeta;" +
+		"DELETE FROM wp_options WHERE option_name REGEXP 'agents_api|datamachine'")
+	if err != nil {
+		return nil, err
+	}
+	s := &site{lab: l, name: name}
+	if s.DB, err = l.connect(name); err != nil {
+		return nil, err
+	}
+	l.atEnd(func() { _ = s.Close() })
+	if err := s.addPosts(posts); err != nil {
+		return nil, err
+	}
+	_, err = s.Exec("ANALYZE TABLE wp_posts, wp_postmeta")
+	return s, err
+}
+
+func (l *lab) connect(database string) (*sql.DB, error) {
+	cfg, err := mysql.ParseDSN(l.mariadb.DSN(database))
+	if err != nil {
+		return nil, err
+	}
+	cfg.MultiStatements, cfg.InterpolateParams = true, true
+	connector, err := mysql.NewConnector(cfg)
+	if err != nil {
+		return nil, err
+	}
+	db := sql.OpenDB(connector)
+	db.SetMaxIdleConns(crowd)
+	return db, nil
+}
+
+// addPosts creates n more sessions, each with the eight meta rows that
+// agents-api gives one.
+func (s *site) addPosts(n int) error {
+	numbers := fmt.Sprintf("seq_%d_to_%d", s.posts+1, s.posts+n)
+	s.posts += n
+	var meta []string
+	for i, pair := range [][2]string{
+		{"session_id", ""}, {"workspace_type", "site"}, {"workspace_id", "1"}, {"owner_type", "user"}, {"owner_key", "1"},
+		{"agent_slug", "helper"}, {"metadata", "{}"}, {"context", "chat"},
+	} {
+		meta = append(meta, fmt.Sprintf("SELECT %d AS n, '_agents_api_%s' AS k, '%s' AS v", i, pair[0], pair[1]))
+	}
+	_, err := s.Exec("SET STATEMENT sql_mode='' FOR INSERT INTO wp_posts (ID, post_author, post_date, post_content, post_name, post_type)" +
+		" SELECT seq, 1, NOW(), '[]', seq, 'agents_api_session' FROM " + numbers + ";" +
+		"INSERT INTO wp_postmeta (post_id, meta_key, meta_value) SELECT seq, k, IF(n=0, CONCAT('s-', seq), v)" +
+		" FROM " + numbers + " JOIN (" + strings.Join(meta, " UNION ALL ") + ") m ORDER BY seq, n")
+	return err
+}
+
+// serve starts a replica with its default settings, which log every request. It
+// does not sweep during a run.
+func (s *site) serve(layout string) (*process, error) {
+	addr := freeAddr()
+	return s.lab.start(addr, s.lab.binary, "--listen", addr, "--db", s.lab.mariadb.DSN(s.name), "--api-key", apiKey,
+		"--sessions", "posts", "--layout", layout, "--sweep-interval", "24h")
+}
+
+// status returns one of the server's counters.
+func (s *site) status(name string) (value int, err error) {
+	err = s.QueryRow("SHOW GLOBAL STATUS LIKE ?", name).Scan(&name, &value)
+	return value, err
+}
+
+// cloneRuns adds n finished runs, with their two events each. They are copies
+// of a run that the service wrote, under other names: three million calls would
+// take too long, and a call meets other runs only as entries in the indexes.
+func (s *site) cloneRuns(n int) error {
+	for kind, count := range map[string]int{"run": n, "event": 2 * n} {
+		var name, value string
+		err := s.QueryRow("SELECT option_name, option_value FROM wp_options WHERE option_name LIKE ? LIMIT 1", "runctl_"+kind+"_%").Scan(&name, &value)
+		if err != nil {
+			return err
+		}
+		_, err = s.Exec(fmt.Sprintf("INSERT INTO wp_options (option_name, option_value, autoload)"+
+			" SELECT name, REPLACE(?, ?, name), 'no' FROM (SELECT CONCAT(?, SHA2(seq, 256)) AS name FROM seq_1_to_%d) names", count),
+			value, name, "runctl_"+kind+"_")
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

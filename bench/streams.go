@@ -1,0 +1,100 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	streamsPerSession = 10
+	// idleSpell includes a round of keep-alives.
+	idleSpell = 16 * time.Second
+	probes    = 300
+)
+
+// streams holds 10,000 streams open on one replica, and writes events on another.
+func (l *lab) streams(r *report) error {
+	s, w, err := l.open("streams", sessions)
+	if err != nil {
+		return err
+	}
+	far, err := s.serve("rows")
+	if err != nil {
+		return err
+	}
+	defer far.stop()
+	c, runs := w.client(), make([]string, sessions)
+	delays := make(chan time.Duration, probes*streamsPerSession)
+	for i := range runs {
+		if runs[i], err = w.start(c, new(timer), fmt.Sprint("s-", i+1)); err != nil {
+			return err
+		}
+		for range streamsPerSession {
+			if err := follow(far, runs[i], delays); err != nil {
+				return err
+			}
+		}
+	}
+
+	time.Sleep(time.Second) // for the last streams' first poll
+	before, beforeErr := s.status("Questions")
+	time.Sleep(idleSpell)
+	after, afterErr := s.status("Questions")
+	if err := errors.Join(beforeErr, afterErr); err != nil {
+		return err
+	}
+
+	began := time.Now()
+	for _, id := range runs[:probes] {
+		body := fmt.Sprintf(`{"claim_token":"t","type":"probe","message":"sent %d"}`, time.Now().UnixMicro())
+		if _, err := c.post(new(timer), "/v1/runs/"+id+"/events", body, 201); err != nil {
+			return err
+		}
+		time.Sleep(17 * time.Millisecond) // to meet the poll at every point of its period
+	}
+	var arrived timer
+	for len(arrived) < cap(delays) {
+		select {
+		case delay := <-delays:
+			arrived = append(arrived, delay)
+		case <-time.After(10 * time.Second):
+			return fmt.Errorf("only %d of %d events reached their streams", len(arrived), cap(delays))
+		}
+	}
+	delivery := arrived.summary(time.Since(began))
+	delivery.memory = far.memory()
+	r.add("an event to its streams on another replica, among 10,000", delivery)
+	r.within("peak memory with 10,000 streams on 1,000 sessions, in MB", float64(delivery.memory)/1e6, 400)
+	r.within("queries a second while they are idle", float64(after-before)/idleSpell.Seconds(), 50)
+	r.within("an event to its stream on another replica, p99 in ms", delivery.p99.Seconds()*1e3, 250)
+	return nil
+}
+
+// follow opens a stream, which ends with its replica, and reports how long each
+// probe took from before it was sent.
+func follow(replica *process, id string, delays chan<- time.Duration) error {
+	c := &client{addr: replica.addr}
+	resp, err := c.send(http.MethodGet, "/v1/runs/"+id+"/events", "text/event-stream", "") //nolint:bodyclose // The reader below closes the connection.
+	if err != nil {
+		return fmt.Errorf("open a stream (is ulimit -n above 10,100?): %w", err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("a stream got %s", resp.Status)
+	}
+	go func() {
+		defer c.close()
+		for lines := bufio.NewScanner(resp.Body); lines.Scan(); {
+			if _, rest, ok := strings.Cut(lines.Text(), `"sent `); ok {
+				digits, _, _ := strings.Cut(rest, `"`)
+				sent, _ := strconv.ParseInt(digits, 10, 64)
+				delays <- time.Since(time.UnixMicro(sent))
+			}
+		}
+	}()
+	return nil
+}

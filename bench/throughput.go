@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// A trial is a named measurement that can be repeated.
+type trial struct {
+	name string
+	run  func() (sample, error)
+}
+
+// interleave runs every trial once, and then all again, so that a noisy minute
+// touches each of them.
+func (l *lab) interleave(r *report, trials []trial) error {
+	for repeat := range l.repeats {
+		for _, t := range trials {
+			s, err := t.run()
+			if err != nil {
+				return fmt.Errorf("%s: %w", t.name, err)
+			}
+			r.add(t.name, s)
+			progress("%d/%d %s: %.0f calls/s, p50 %s", repeat+1, l.repeats, t.name, s.rate, millis(s.p50))
+		}
+	}
+	return nil
+}
+
+// The names of the trials that the chart shows too.
+const (
+	spreadOurs  = "runctl, 64 callers on 1,000 sessions"
+	spreadFloor = "floor, 64 callers on 1,000 rows"
+	spreadEtcd  = "etcd lock, put, unlock, 64 callers on 1,000 keys"
+	spreadRedis = "Redis, 64 callers on 1,000 queues"
+	hotOurs     = "runctl, 64 callers on one session"
+	hotFloor    = "floor, 64 callers on one row"
+	hotEtcd     = "etcd lock, put, unlock, 64 callers on one key"
+	leaseOurs   = "runctl leases, 64 callers on 1,000 names"
+	leaseEtcd   = "etcd leases, 64 callers on 1,000 names"
+)
+
+func (l *lab) throughput(r *report) error {
+	const loneOurs, loneFloor = "runctl, one caller", "floor, one caller"
+	s, err := l.newSite("throughput", sessions)
+	if err != nil {
+		return err
+	}
+	replica, serveErr := s.serve("rows")
+	rival, etcdErr := l.startEtcd()
+	cache, redisErr := l.startRedis()
+	if err := errors.Join(serveErr, etcdErr, redisErr, s.addFloorRows()); err != nil {
+		return err
+	}
+	defer replica.stop()
+	if err := openEverySession(replica); err != nil {
+		return err
+	}
+
+	ours := func(n int, newCaller func(*workload, int) caller) func() (sample, error) {
+		return func() (sample, error) {
+			w := newWorkload(replica)
+			return w.measure(l.duration, n, func(i int) caller { return newCaller(w, i) })
+		}
+	}
+	theirs := func(n int, newCaller func(int) caller) func() (sample, error) {
+		return func() (sample, error) { return drive(l.duration, many(n, newCaller)) }
+	}
+	cycle := func(w *workload, _ int) caller { return w.cycle(sessions) }
+	err = l.interleave(r, []trial{
+		{spreadOurs, ours(crowd, cycle)},
+		{spreadFloor, theirs(crowd, func(int) caller { return s.floor(sessions) })},
+		{spreadEtcd, theirs(crowd, func(i int) caller { return rival.guardedPut(i, sessions) })},
+		{spreadRedis, theirs(crowd, cache.cycle)},
+		{hotOurs, ours(crowd, func(w *workload, _ int) caller { return w.relay("s-1") })},
+		{hotFloor, theirs(crowd, func(int) caller { return s.floor(1) })},
+		{hotEtcd, theirs(crowd, func(i int) caller { return rival.guardedPut(i, 1) })},
+		{loneOurs, ours(1, cycle)},
+		{loneFloor, theirs(1, func(int) caller { return s.floor(sessions) })},
+		{leaseOurs, ours(crowd, (*workload).lease)},
+		{leaseEtcd, theirs(crowd, rival.lease)},
+	})
+	if err != nil {
+		return err
+	}
+	r.atLeast("64 callers on 1,000 sessions, against the floor", spreadOurs, spreadFloor, 0.5)
+	r.atLeast("64 callers on 1,000 sessions, against etcd", spreadOurs, spreadEtcd, 2)
+	r.atLeast("64 callers on one session, against the floor", hotOurs, hotFloor, 1.5)
+	r.atLeast("64 callers on one session, against etcd", hotOurs, hotEtcd, 20)
+	r.atMost("one caller's p50, against the floor's", loneOurs, loneFloor, 6)
+	r.atLeast("lease acquire and release, against etcd", leaseOurs, leaseEtcd, 1.5)
+	r.within("peak memory under the first load, in MB", float64(replica.memory())/1e6, 100)
+
+	waits, statements, err := s.lockWaitsDuring(ours(crowd, cycle))
+	r.within(fmt.Sprintf("lock waits in %s of WordPress's option reads and writes during that load", grouped(float64(statements))), float64(waits), 0)
+	return err
+}
+
+// openEverySession runs a cycle's first call in each session, so that every
+// repeat meets the same rows.
+func openEverySession(replica *process) error {
+	w := newWorkload(replica)
+	c := w.client()
+	for n := 1; n <= sessions; n++ {
+		id, err := w.start(c, new(timer), fmt.Sprint("s-", n))
+		if err == nil {
+			_, err = c.post(new(timer), "/v1/runs/"+id+"/finish", `{"claim_token":"t"}`, 200)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.verify()
+}
+
+// lockWaitsDuring runs WordPress's own option statements beside a load, on
+// names that sort on both sides of ours. They are told not to wait, so that each
+// wait is an error, and is counted.
+func (s *site) lockWaitsDuring(load func() (sample, error)) (waits, statements int, err error) {
+	ctx := context.Background()
+	conn, err := s.Conn(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer conn.Close()
+	done := make(chan error, 1)
+	go func() {
+		_, err := load()
+		done <- err
+	}()
+	for {
+		for _, name := range []string{"rss_use_excerpt", "show_on_front", "_transient_doing_cron"} {
+			for _, statement := range []string{
+				"INSERT INTO wp_options (option_name, option_value, autoload) VALUES (?, '1', 'off') ON DUPLICATE KEY UPDATE option_value=VALUES(option_value)",
+				"SELECT option_value FROM wp_options WHERE option_name=? LIMIT 1",
+				"UPDATE wp_options SET option_value='2', autoload='on' WHERE option_name=?",
+				"DELETE FROM wp_options WHERE option_name=?",
+			} {
+				_, err := conn.ExecContext(ctx, "SET STATEMENT innodb_lock_wait_timeout=0 FOR "+statement, name)
+				if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == 1205 {
+					waits++
+				} else if err != nil {
+					return 0, 0, errors.Join(err, <-done)
+				}
+				statements++
+			}
+		}
+		select {
+		case err := <-done:
+			return waits, statements, err
+		case <-time.After(time.Millisecond):
+		}
+	}
+}

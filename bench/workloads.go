@@ -1,0 +1,158 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// crowd is how many callers a loaded measurement has.
+const crowd = 64
+
+// filler makes a message about as long as a sentence.
+const filler = " Could you also check the second paragraph, and keep the tone as it is? Thanks."
+
+var serial atomic.Int64
+
+// A workload drives one replica, and keeps account of what it was promised.
+type workload struct {
+	replica *process
+	clients []*client
+
+	mu      sync.Mutex
+	balance map[int64]int // for each message: enqueues acknowledged, less deliveries
+	runs    []string      // whose finish was acknowledged
+}
+
+func newWorkload(replica *process) *workload {
+	return &workload{replica: replica, balance: map[int64]int{}}
+}
+
+func (w *workload) client() *client {
+	w.clients = append(w.clients, &client{addr: w.replica.addr})
+	return w.clients[len(w.clients)-1]
+}
+
+func (w *workload) note(message int64, change int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.balance[message] += change; w.balance[message] == 0 {
+		delete(w.balance, message)
+	}
+}
+
+func sessionID(among int) string { return "s-" + strconv.Itoa(1+rand.IntN(among)) }
+
+func (w *workload) start(c *client, t *timer, session string) (string, error) {
+	id := "r-" + strconv.FormatInt(serial.Add(1), 10)
+	_, err := c.post(t, "/v1/runs", `{"run_id":"`+id+`","session_id":"`+session+`","claim_token":"t","metadata":{"agent":"helper"}}`, 201)
+	return id, err
+}
+
+func (w *workload) enqueue(c *client, t *timer, session string) error {
+	n := serial.Add(1)
+	_, err := c.post(t, "/v1/sessions/"+session+"/messages", `{"message":"`+strconv.FormatInt(n, 10)+filler+`"}`, 202)
+	w.note(n, 1)
+	return err
+}
+
+func (w *workload) claim(c *client, t *timer, session, body string) error {
+	reply, err := c.post(t, "/v1/sessions/"+session+"/claim", body, 200)
+	if err != nil {
+		return err
+	}
+	var claimed struct{ Messages []message }
+	err = json.Unmarshal(reply, &claimed)
+	w.delivered(claimed.Messages)
+	return err
+}
+
+// A message's text is its serial number, and then the filler.
+type message struct{ Message string }
+
+func (w *workload) delivered(messages []message) {
+	for _, m := range messages {
+		n, _ := strconv.ParseInt(strings.TrimSuffix(m.Message, filler), 10, 64)
+		w.note(n, -1)
+	}
+}
+
+// cycle returns a caller that starts a run, enqueues twice, claims and finishes,
+// each time in one of the first among sessions.
+func (w *workload) cycle(among int) caller {
+	c := w.client()
+	return func(t *timer) error {
+		session := sessionID(among)
+		id, err := w.start(c, t, session)
+		if err := errors.Join(err, w.enqueue(c, t, session), w.enqueue(c, t, session), w.claim(c, t, session, "{}")); err != nil {
+			return err
+		}
+		_, err = c.post(t, "/v1/runs/"+id+"/finish", `{"claim_token":"t"}`, 200)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.runs = append(w.runs, id)
+		return err
+	}
+}
+
+// relay returns a caller that enqueues and claims in a session that has a run.
+func (w *workload) relay(session string) caller {
+	c := w.client()
+	return func(t *timer) error { return errors.Join(w.enqueue(c, t, session), w.claim(c, t, session, "{}")) }
+}
+
+// lease returns a caller that acquires and releases leases of its own share of the names.
+func (w *workload) lease(i int) caller {
+	c := w.client()
+	return func(t *timer) error {
+		path, token := "/v1/leases/"+leaseName(i), `"token":"the-token-of-caller-`+strconv.Itoa(i)+`"`
+		if _, err := c.post(t, path+"/acquire", `{"ttl_seconds":30,`+token+`}`, 201); err != nil {
+			return err
+		}
+		_, err := c.post(t, path+"/release", "{"+token+"}", 204)
+		return err
+	}
+}
+
+func leaseName(caller int) string {
+	return "job-" + strconv.Itoa(caller+crowd*rand.IntN((sessions-caller+crowd-1)/crowd))
+}
+
+// measure drives n callers, and then verifies.
+func (w *workload) measure(d time.Duration, n int, newCaller func(int) caller) (sample, error) {
+	s, err := drive(d, many(n, newCaller))
+	s.memory = w.replica.memory()
+	return s, errors.Join(err, w.verify())
+}
+
+// verify fails unless every message was delivered exactly once, and every run
+// reads as completed. Each caller ends with a claim, so no message is left.
+func (w *workload) verify() error {
+	if len(w.balance) > 0 {
+		return fmt.Errorf("%d messages were lost or repeated", len(w.balance))
+	}
+	var next atomic.Int64
+	errs := make([]error, len(w.clients))
+	var wg sync.WaitGroup
+	for i, c := range w.clients {
+		wg.Go(func() {
+			defer c.close()
+			for n := next.Add(1); n <= int64(len(w.runs)) && errs[i] == nil; n = next.Add(1) {
+				var reply []byte
+				reply, errs[i] = c.call(http.MethodGet, "/v1/runs/"+w.runs[n-1], "", 200)
+				if errs[i] == nil && !strings.Contains(string(reply), `"status":"completed"`) {
+					errs[i] = fmt.Errorf("a finished run reads as %s", reply)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
