@@ -1,0 +1,21 @@
+SEED       ?= 1
+SOAK_CALLS ?= 505000
+SOAK_TIMES ?= 6
+FUZZTIME   ?= 1m
+
+.PHONY: soak test-cluster fuzz
+
+soak: ## Check histories under faults, for long (SOAK_CALLS on each layout, each fault SOAK_TIMES, SEED)
+	go test -count=1 -v -timeout=0 ./test/fault -run '^TestSoak$$' -seed=$(SEED) -soak.calls=$(SOAK_CALLS) -soak.times=$(SOAK_TIMES)
+
+test-cluster: ## Check histories on a three-node Galera cluster (needs galera-4, rsync and haproxy)
+	go test -count=1 -v -timeout=30m ./test/cluster -cluster -seed=$(SEED)
+
+# go test fuzzes one target at a time. Its list gives a package's name after its targets.
+fuzz: ## Run each fuzz target for FUZZTIME (PKG=./internal/phpserial FUZZTIME=10s)
+	@list=$$(go test -list '^Fuzz' $(PKG)) || { echo "$$list"; exit 1; }; \
+	echo "$$list" | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
+	while read -r pkg name; do \
+		echo "== $$name in $$pkg"; \
+		go test "$$pkg" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FUZZTIME)' </dev/null || exit 1; \
+	done

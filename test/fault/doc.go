@@ -1,0 +1,16 @@
+// Package fault calls real replicas while things break, and checks what they
+// answered against a model.
+//
+// Work comes in rounds. In a round a few clients race on one new thing: a
+// session's queue, a run id or a lease. When they are done, porcupine must find
+// an order of their calls that respects real time and in which the model gives
+// the same answers. The history is then dropped, so a long run costs no memory.
+//
+// A refusal that asks for a retry (423 lock_timeout, 429, 503) claims that the
+// call did nothing, so it is left out of the history, and an effect would show.
+// A try that got outcome_unknown or no reply may take effect at any later time,
+// or never.
+//
+// The seed fixes each round's choices and the order of faults, but not how
+// processes interleave. A failure therefore prints the whole history.
+package fault

@@ -1,0 +1,107 @@
+package fault
+
+import (
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/runctl/runctl/internal/testdb"
+)
+
+// A Fault breaks something, and returns when that has been put right.
+type Fault struct {
+	Name   string
+	Inject func(*Rig)
+}
+
+// Common returns the faults that need no control of the database's process.
+func Common() []Fault {
+	up, down := func(w *wire) *tap { return w.up }, func(w *wire) *tap { return w.down }
+	return []Fault{
+		{"kill -9 of a replica", killReplica},
+		{"replica frozen past --lock-ttl", freeze},
+		{"replica frozen until others have taken its calls", hang},
+		{"connections cut inside a transaction", cutting(down, isInsideTransaction, false)},
+		{"connections cut before COMMIT arrives", cutting(up, isCommit, false)},
+		{"connections cut during COMMIT", cutting(up, isCommit, true)},
+		{"connections cut after COMMIT, before its reply", cutting(down, endsTransaction, false)},
+		{"added latency", delay},
+		{"idle connections killed", killIdle},
+	}
+}
+
+// KillDatabase is kill -9 of the server, and its recovery from the crash.
+func KillDatabase(server *testdb.Server) Fault {
+	return Fault{"kill -9 of the database", func(r *Rig) {
+		if err := server.Restart(); err != nil {
+			r.t.Fatal(err)
+		}
+		r.Recover()
+	}}
+}
+
+func killReplica(r *Rig) {
+	rep := r.anyReplica()
+	rep.server.Kill()
+	defer rep.shun()()
+	rep.start(r.t)
+}
+
+func (r *Rig) signal(rep *replica, sig syscall.Signal) {
+	if err := rep.server.Process.Signal(sig); err != nil {
+		r.t.Fatalf("a replica has died: %v\n%s", err, rep.server.Log())
+	}
+}
+
+// freeze thaws a replica after its locks have been taken from it, and either
+// just before or just after its clients give up.
+func freeze(r *Rig) {
+	rep := r.anyReplica()
+	r.signal(rep, syscall.SIGSTOP)
+	defer r.signal(rep, syscall.SIGCONT)
+	time.Sleep(lockTTL + []time.Duration{lockTTL / 2, clientTimeout - lockTTL + backoff}[r.rand.IntN(2)])
+}
+
+// hang shows that a replica that never wakes keeps no lock.
+func hang(r *Rig) {
+	rep := r.anyReplica()
+	r.signal(rep, syscall.SIGSTOP)
+	defer r.signal(rep, syscall.SIGCONT)
+	defer rep.shun()()
+	r.Settle()
+}
+
+// cutting cuts some of every replica's connections.
+func cutting(side func(*wire) *tap, at func([]byte) bool, deliver bool) func(*Rig) {
+	return func(r *Rig) {
+		c := &cut{at: at, deliver: deliver}
+		for _, rep := range r.replicas {
+			side(rep.wire).cut.Store(c)
+			defer side(rep.wire).cut.Store(nil)
+		}
+		r.await("connections to be cut", func() bool { return c.made.Load() >= 25 })
+	}
+}
+
+func delay(r *Rig) {
+	w := r.anyReplica().wire
+	for _, side := range []*tap{w.up, w.down} {
+		side.latency.Store(int64(40 * time.Millisecond))
+		defer side.latency.Store(0)
+	}
+	time.Sleep(time.Second)
+}
+
+// killIdle kills connections that are between statements, in a transaction or not.
+func killIdle(r *Rig) {
+	db := r.anyReplica().direct
+	r.await("an idle connection", func() bool {
+		var ids []int64
+		// This may meet a connection that was itself killed, and is then tried again.
+		_ = db.Select(&ids, "SELECT id FROM information_schema.processlist WHERE command='Sleep' AND db=DATABASE()")
+		for _, id := range ids {
+			_, _ = db.Exec(fmt.Sprint("KILL ", id)) // it may have gone
+		}
+		return len(ids) > 0
+	})
+}

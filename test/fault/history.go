@@ -1,0 +1,89 @@
+package fault
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// never is when a call with an unknown outcome returns. The checker may then
+// put it after all others, which is the same as its not happening.
+const never = math.MaxInt64
+
+// An effect is the model of one call. It changes the state, and returns the
+// answer that is right in that state.
+type effect[S comparable] func(*S) string
+
+// A history is the calls of one round, on a state that starts as the zero S.
+type history[S comparable] struct {
+	began time.Time
+
+	mu      sync.Mutex
+	calls   []porcupine.Operation
+	unknown int
+}
+
+func (h *history[S]) now() int64 { return int64(time.Since(h.began)) }
+
+// answered records a call that was sent at a time, and has just been answered.
+func (h *history[S]) answered(name string, do effect[S], sent int64, answer string) {
+	h.add(porcupine.Operation{Metadata: name, Input: do, Call: sent, Output: answer, Return: h.now()})
+}
+
+// unanswered records a call whose outcome is unknown.
+func (h *history[S]) unanswered(name string, do effect[S], sent int64) {
+	h.add(porcupine.Operation{Metadata: name, Input: do, Call: sent, Return: never})
+}
+
+func (h *history[S]) add(call porcupine.Operation) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.calls = append(h.calls, call)
+	if call.Return == never {
+		h.unknown++
+	}
+}
+
+// crowded tells clients to wind up: each unknown outcome can double the search.
+func (h *history[S]) crowded() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.unknown >= 4
+}
+
+// check fails unless the history is linearizable.
+func (h *history[S]) check() error {
+	model := porcupine.Model{
+		Init: func() any { return *new(S) },
+		Step: func(state, input, output any) (bool, any) {
+			next := state.(S)
+			right := input.(effect[S])(&next)
+			return output == nil || output == right, next
+		},
+	}
+	switch porcupine.CheckOperationsTimeout(model, h.calls, time.Minute) {
+	case porcupine.Ok:
+		return nil
+	case porcupine.Illegal:
+		return fmt.Errorf("no order of these calls explains their answers:\n%s", h)
+	}
+	return fmt.Errorf("a minute's search found no order that explains these calls:\n%s", h)
+}
+
+func (h *history[S]) String() string {
+	var out strings.Builder
+	for _, call := range slices.SortedFunc(slices.Values(h.calls), func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) }) {
+		end, answer := "", any("outcome unknown")
+		if call.Return != never {
+			end, answer = fmt.Sprintf("%.2f", float64(call.Return)/1e6), call.Output
+		}
+		fmt.Fprintf(&out, "%9.2f %9s ms  %s: %s\n", float64(call.Call)/1e6, end, call.Metadata, answer)
+	}
+	return out.String()
+}

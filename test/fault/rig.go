@@ -1,0 +1,169 @@
+package fault
+
+import (
+	"database/sql"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jmoiron/sqlx"
+
+	"github.com/runctl/runctl/test/proc"
+)
+
+const (
+	lockTTL = time.Second
+	// clientTimeout is shorter than some freezes, so that a replica wakes to
+	// calls that their clients have given up on.
+	clientTimeout = 2 * time.Second
+	// lockWait leaves a replica time to answer before its client gives up.
+	lockWait = 1500 * time.Millisecond
+)
+
+// Config describes a [Rig].
+type Config struct {
+	Layout string
+	Seed   uint64
+	// Rounds is how many run at a time.
+	Rounds int
+	// Databases has the DSN for each replica, all of one database.
+	Databases []string
+}
+
+// A Rig is some replicas, each with a proxy to its database, and their clients.
+// Its exported methods are for the test's own goroutine.
+type Rig struct {
+	Config
+	t        *testing.T
+	rand     *rand.Rand
+	http     *http.Client
+	replicas []*replica
+
+	tries    [unknown + 1]atomic.Int64
+	started  atomic.Uint64  // rounds
+	progress []atomic.Int64 // the rounds that each lane has checked
+	probes   int
+	summary  Summary
+}
+
+type replica struct {
+	args   []string
+	server *proc.Server
+	wire   *wire
+	direct *sqlx.DB // reaches its database without the proxy
+
+	url atomic.Pointer[string]
+	// shunned keeps new calls away, as a load balancer would.
+	shunned atomic.Bool
+}
+
+// New starts the replicas.
+func New(t *testing.T, cfg Config) *Rig {
+	t.Helper()
+	r := &Rig{
+		Config: cfg, t: t, rand: rand.New(rand.NewPCG(cfg.Seed, 0)), progress: make([]atomic.Int64, cfg.Rounds),
+		http: &http.Client{Timeout: clientTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: cfg.Rounds * clientsPerRound}},
+	}
+	t.Cleanup(r.http.CloseIdleConnections)
+	for _, dsn := range cfg.Databases {
+		rep := newReplica(t, dsn, cfg.Layout)
+		rep.start(t)
+		r.replicas = append(r.replicas, rep)
+	}
+	return r
+}
+
+func newReplica(t *testing.T, dsn, layout string) *replica {
+	cfg, err := mysql.ParseDSN(dsn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxied, rep := cfg.Clone(), &replica{wire: newWire(t, cfg.Addr)}
+	proxied.Addr = rep.wire.addr
+	rep.args = []string{
+		"--db=" + proxied.FormatDSN(), "--create-table", "--layout=" + layout,
+		fmt.Sprint("--lock-ttl=", lockTTL), fmt.Sprint("--lock-wait=", lockWait),
+	}
+
+	cfg.InterpolateParams, cfg.Logger = true, &mysql.NopLogger{}
+	cfg.Params = map[string]string{"wsrep_sync_wait": "1"} // on Galera, read what other nodes have committed
+	connector, err := mysql.NewConnector(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rep.direct = sqlx.NewDb(sql.OpenDB(connector), "mysql")
+	rep.direct.SetMaxIdleConns(16)
+	t.Cleanup(func() { _ = rep.direct.Close() })
+	return rep
+}
+
+func (rep *replica) start(t *testing.T) {
+	rep.server = proc.Start(t, rep.args...)
+	rep.url.Store(&rep.server.URL)
+}
+
+// pick returns the first replica, from the nth, that is not shunned.
+func (r *Rig) pick(n int) *replica {
+	for ; ; n++ {
+		if rep := r.replicas[n%len(r.replicas)]; !rep.shunned.Load() {
+			return rep
+		}
+	}
+}
+
+func (r *Rig) anyReplica() *replica { return r.replicas[r.rand.IntN(len(r.replicas))] }
+
+// Shun keeps new calls from a replica, until the function that it returns is called.
+func (r *Rig) Shun(replica int) (readmit func()) { return r.replicas[replica].shun() }
+
+func (rep *replica) shun() (readmit func()) {
+	rep.shunned.Store(true)
+	return func() { rep.shunned.Store(false) }
+}
+
+// await waits for a condition, and ends the test if that has failed meanwhile.
+func (r *Rig) await(what string, met func() bool) {
+	r.t.Helper()
+	for began := time.Now(); !met(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(began) > patience {
+			r.t.Errorf("waited %s for %s", patience, what)
+		}
+		if r.t.Failed() {
+			r.t.FailNow()
+		}
+	}
+}
+
+// Settle waits until every round now under way has been answered and checked.
+func (r *Rig) Settle() {
+	r.t.Helper()
+	before := make([]int64, len(r.progress))
+	for i := range before {
+		before[i] = r.progress[i].Load()
+	}
+	for i := range before {
+		r.await("a round to end", func() bool { return r.progress[i].Load() > before[i] })
+	}
+}
+
+// Recover waits until each replica that is not shunned has committed a write,
+// and records how long that took.
+func (r *Rig) Recover() {
+	r.t.Helper()
+	began := time.Now()
+	for _, rep := range r.replicas {
+		r.await("a replica to recover", func() bool {
+			if rep.shunned.Load() {
+				return true
+			}
+			r.probes++
+			got, _ := r.try(rep, request{path: fmt.Sprintf("/v1/leases/probe-%d/acquire", r.probes), body: obj{"ttl_seconds": 1}})
+			return got.status == http.StatusCreated
+		})
+	}
+	r.summary.Recoveries = append(r.summary.Recoveries, time.Since(began))
+}

@@ -1,0 +1,138 @@
+package fault
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+const (
+	clientsPerRound = 4
+	// patience is how long a call may go unanswered before the test fails.
+	patience = 90 * time.Second
+	// backoff is shorter than Retry-After, so that more calls meet each fault.
+	backoff = 25 * time.Millisecond
+
+	owner    = "user:1"
+	stranger = "user:2"
+)
+
+// A round is a race on one new thing, whose model has the state S.
+type round[S comparable] struct {
+	history[S]
+	rig       *Rig
+	id        string
+	workspace string
+	rand      *rand.Rand
+}
+
+func newRound[S comparable](rig *Rig, n uint64) *round[S] {
+	return &round[S]{
+		history: history[S]{began: time.Now()}, rig: rig, id: fmt.Sprint("r", n), rand: rand.New(rand.NewPCG(rig.Seed, n)),
+		// On the agents-api layout, neighbouring rounds share a row and its mutex.
+		workspace: fmt.Sprint("team:", n/32),
+	}
+}
+
+// A client makes one call at a time, and keeps to a replica until that fails.
+type client[S comparable] struct {
+	*round[S]
+	name    string
+	rand    *rand.Rand
+	replica int
+	made    int
+}
+
+func (r *round[S]) client(name string) *client[S] {
+	return &client[S]{round: r, name: name, rand: rand.New(rand.NewPCG(r.rand.Uint64(), 0)), replica: r.rand.IntN(len(r.rig.replicas))}
+}
+
+// race has each client take some turns, all at once.
+func (r *round[S]) race(turns int, turn func(c *client[S], seat int)) {
+	var clients sync.WaitGroup
+	for seat := range clientsPerRound {
+		c := r.client(string(rune('a' + seat)))
+		clients.Go(func() {
+			for i := 0; i < turns && !r.crowded(); i++ {
+				turn(c, seat)
+			}
+		})
+	}
+	clients.Wait()
+}
+
+// fresh returns a name that is new in the round.
+func (c *client[S]) fresh() string {
+	c.made++
+	return fmt.Sprint(c.name, c.made)
+}
+
+// A call is a request and its model.
+type call[S comparable] struct {
+	name string
+	request
+	effect effect[S]
+	// detail, if set, returns what the model must predict of a success, beyond its status.
+	detail func(reply) any
+	// unsafe says that a retry could repeat the effect, so the client gives up.
+	unsafe bool
+}
+
+// do makes a call, retries it as the manual says, and records it.
+func (c *client[S]) do(op call[S]) (got reply) {
+	name, first := c.name+" "+op.name, int64(never)
+	c.persist(name, func() bool {
+		sent := c.now()
+		var result outcome
+		got, result = c.rig.try(c.rig.pick(c.replica), op.request)
+		switch {
+		case result == unknown && op.key != "":
+			first = min(first, sent)
+		case result == unknown:
+			c.unanswered(name, op.effect, sent)
+		case result == nothing:
+		case got.Code != "":
+			// A refusal is not recorded under its key, so an earlier try may yet land.
+			if c.answered(name, op.effect, sent, got.answer()); first != never {
+				c.unanswered(name, op.effect, first)
+			}
+		case op.detail != nil:
+			// All the tries that have one key must act as one call.
+			c.answered(name, op.effect, min(first, sent), fmt.Sprint(got.answer(), " ", op.detail(got)))
+		default:
+			c.answered(name, op.effect, min(first, sent), got.answer())
+		}
+		return result == answered || (result == unknown && op.unsafe)
+	})
+	return got
+}
+
+// persist tries until it is done, on the next replica each time.
+func (c *client[S]) persist(name string, try func() (done bool)) {
+	for began := time.Now(); !try(); c.replica++ {
+		if time.Since(began) > patience {
+			c.rig.t.Errorf("round %s: %s had no answer in %s", c.id, name, patience)
+		}
+		if c.rig.t.Failed() {
+			return
+		}
+		time.Sleep(backoff)
+	}
+}
+
+// prepare makes a call that is safe to repeat, must succeed, and is not in the model.
+func (c *client[S]) prepare(req request) {
+	c.persist(req.path, func() bool {
+		got, result := c.rig.try(c.rig.pick(c.replica), req)
+		if result == answered && got.Code != "" {
+			c.rig.t.Errorf("round %s: %s %v: %s", c.id, req.path, req.body, got.Code)
+		}
+		return result == answered
+	})
+}
+
+// as returns a request for an owner, in the round's workspace.
+func (r *round[S]) as(who, path string, body obj) request {
+	return request{path: path, body: body, owner: who, workspace: r.workspace}
+}
