@@ -70,7 +70,7 @@ func causeOf(err error) cause {
 	switch {
 	case errors.Is(err, errConflict):
 		return causeConflict
-	case errors.Is(err, mysql.ErrPktTooLarge):
+	case errors.Is(err, mysql.ErrPktTooLarge), errors.Is(err, ErrTooLarge):
 		return causeTooLarge
 	case errors.Is(err, ErrLockLost), errors.Is(err, ErrNoTable):
 		return causeRefused

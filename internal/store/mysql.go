@@ -119,7 +119,7 @@ func NamesCharset(cfg *mysql.Config) bool {
 }
 
 func serverVariables(ctx context.Context, cfg *mysql.Config) (map[string]string, error) {
-	db, err := openPool(cfg, "DO 0")
+	db, err := openPool(cfg, "SET SESSION sql_select_limit=100")
 	if err != nil {
 		return nil, err
 	}

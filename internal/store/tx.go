@@ -66,7 +66,7 @@ func (tx *Tx) Put(key Key, value Value) error {
 // Insert creates a row whose name cannot have been used, without the read that
 // Put needs. If the row does exist, the state is corrupt.
 func (tx *Tx) Insert(key Key, value Value) error {
-	if tx.wary {
+	if tx.wary || tx.cache.cells[key] != nil {
 		if v, err := tx.Value(key); err != nil {
 			return err
 		} else if v != nil {

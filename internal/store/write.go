@@ -126,6 +126,9 @@ func chunks(edits []edit, budget int) iter.Seq[[]edit] {
 
 // apply runs one statement, which must match every row that it names.
 func (t *transaction) apply(ctx context.Context, table Table, kind editKind, edits []edit) error {
+	if len(edits[0].value) > t.rows.maxValue { // so large a row is alone
+		return ErrTooLarge
+	}
 	sc, err := t.schema(ctx, table)
 	if err != nil {
 		return err

@@ -136,7 +136,7 @@ type blog struct {
 func (w *Install) liveBlogs(ctx context.Context, _ struct{}, ids []int64) (map[int64]int64, error) {
 	var blogs []blog
 	err := w.selectIn(ctx, &blogs, "SELECT blog_id, site_id FROM `"+w.main.BasePrefix+"blogs`"+
-		" WHERE blog_id IN (?) AND '1' NOT IN (archived, spam, deleted)", ids)
+		" WHERE blog_id IN (?) AND archived='0' AND spam='0' AND deleted='0'", ids)
 	networks := make(map[int64]int64, len(blogs))
 	for _, b := range blogs {
 		networks[b.ID] = b.Network
