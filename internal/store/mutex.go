@@ -62,31 +62,37 @@ func (t *transaction) lockOf(c *call) lockState {
 // acquire takes what it can of the calls' mutexes, in name order. It waits for
 // a row lock only if no other key would be held up by that.
 func (t *transaction) acquire(ctx context.Context, calls []*call) error {
-	wait := true
+	wait, contended := true, false
 	for _, c := range calls {
+		contended = contended || !c.notBefore.IsZero()
 		wait = wait && slices.Equal(c.mutexes, calls[0].mutexes)
 		for _, mutex := range c.mutexes {
 			t.locks[mutex] = rowLocked
 		}
 	}
 	for table, names := range byTable(slices.Collect(maps.Keys(t.locks))) {
-		if err := t.acquireIn(ctx, table, names, wait); err != nil {
+		if err := t.acquireIn(ctx, table, names, wait, wait && contended); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *transaction) acquireIn(ctx context.Context, table Table, names []string, wait bool) error {
-	locking := t.dialect.forUpdate + t.dialect.skipLocked
-	if wait {
+func (t *transaction) acquireIn(ctx context.Context, table Table, names []string, wait, contended bool) (err error) {
+	seen := snapshot{rows: map[string]stored{}}
+	switch {
+	case contended:
+		// PHP releases by deleting the row, and a busy PHP inserts it again before
+		// we could look and then act. An INSERT queues behind that DELETE, and wins.
+	case wait:
 		// The usual case takes this one statement.
 		if taken, err := t.take(ctx, table, names, free); taken || err != nil {
 			return err
 		}
-		locking = t.dialect.forUpdate
+		seen, err = t.readLocks(ctx, table, names, t.dialect.forUpdate)
+	default:
+		seen, err = t.readLocks(ctx, table, names, t.dialect.forUpdate+t.dialect.skipLocked)
 	}
-	seen, err := t.readLocks(ctx, table, names, locking)
 	if err != nil {
 		return err
 	}
