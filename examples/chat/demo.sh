@@ -6,7 +6,7 @@ set -eu
 server=${1:?usage: demo.sh PATH_TO_RUNCTL_SERVER}
 here=$(dirname "$0")
 page=127.0.0.1:${PAGE_PORT:-8421}
-api=127.0.0.1:${API_PORT:-8420}
+api=127.0.0.1:${API_PORT:-8422}
 
 if ! php -r 'exit(PHP_VERSION_ID >= 80100 && extension_loaded("curl") ? 0 : 1);'; then
     echo "The demo needs PHP 8.1 or later with curl (Debian: php-cli php-curl)." >&2
@@ -23,20 +23,25 @@ pids=()
 trap 'kill "${pids[@]}" 2>/dev/null || true; wait; rm -rf "$data"' EXIT
 trap 'exit 0' INT TERM
 
-"$server" --listen "$api" --db "$data/demo.db" --cors-origin "http://$page" >"$data/log" 2>&1 &
-pids+=($!)
-php -q -S "$page" -t "$here/public" >>"$data/log" 2>&1 &
-pids+=($!)
-php "$here/worker.php" &
-pids+=($!)
-
-echo "Open http://$page and say something. Ctrl-C stops the demo."
-while sleep 0.5; do
+# Pauses, then ends the demo if any part of it has stopped.
+watch() {
+    sleep 0.3
     for pid in "${pids[@]}"; do
         if ! kill -0 "$pid" 2>/dev/null; then
-            echo "Part of the demo stopped:" >&2
+            echo "Part of the demo stopped (PAGE_PORT and API_PORT choose other ports):" >&2
             tail -n 20 "$data/log" >&2
             exit 1
         fi
     done
-done
+}
+
+"$server" --listen "$api" --db "$data/demo.db" --cors-origin "http://$page" >>"$data/log" 2>&1 &
+pids+=($!)
+php -q -S "$page" -t "$here/public" >>"$data/log" 2>&1 &
+pids+=($!)
+watch
+php "$here/worker.php" &
+pids+=($!)
+
+echo "Open http://$page and say something. Ctrl-C stops the demo."
+while true; do watch; done
