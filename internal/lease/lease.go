@@ -47,17 +47,24 @@ func (e *HeldError) Unwrap() error { return ErrHeld }
 
 // A Service keeps leases in the options table that each call names.
 type Service struct {
-	store  *store.Store
-	hub    *watch.Hub
-	lines  lines
-	grants *prometheus.CounterVec
+	store   *store.Store
+	hub     *watch.Hub
+	lines   lines
+	grants  *prometheus.CounterVec
+	waiters prometheus.Gauge
 }
 
 // New returns a Service.
 func New(st *store.Store, hub *watch.Hub, reg prometheus.Registerer) *Service {
-	s := &Service{store: st, hub: hub, grants: promauto.With(reg).NewCounterVec(prometheus.CounterOpts{
-		Name: "runctl_lease_grants_total", Help: "Leases and slots granted, by what they were before: unlocked or stale.",
-	}, []string{"from"})}
+	add := promauto.With(reg)
+	s := &Service{
+		store: st,
+		hub:   hub,
+		grants: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "runctl_lease_grants_total", Help: "Leases and slots granted, by what they were before: unlocked or stale.",
+		}, []string{"from"}),
+		waiters: add.NewGauge(prometheus.GaugeOpts{Name: "runctl_lease_waiters", Help: "Calls that wait for a lease or for slots."}),
+	}
 	s.grants.WithLabelValues(string(Unlocked))
 	s.grants.WithLabelValues(string(Stale))
 	return s

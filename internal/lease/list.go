@@ -15,7 +15,7 @@ const pageSize = 100
 // and the cursor of the next, which is empty after the last. Corrupt rows are
 // left out.
 func (s *Service) List(ctx context.Context, t store.Table, cursor string) (leases []Lease, next string, err error) {
-	if cursor != "" && !Shared(cursor) && (!optionName.MatchString(cursor) || !record.Lease.Names(t.Key(cursor))) {
+	if cursor != "" && (!optionName.MatchString(cursor) || !IsRow(t.Key(cursor))) {
 		return nil, "", fmt.Errorf("%w: cursor is not one that this route gave", ErrInvalid)
 	}
 	rows, next, err := s.scan(ctx, t, cursor)
@@ -49,7 +49,7 @@ func (s *Service) List(ctx context.Context, t store.Table, cursor string) (lease
 // scan returns the next page of lease rows. The prefixes are in the order of
 // the table's index, so one cursor serves all.
 func (s *Service) scan(ctx context.Context, t store.Table, cursor string) (rows []store.Key, next string, err error) {
-	for _, prefix := range append(SharedPrefixes(), record.Lease.Prefix()) {
+	for _, prefix := range []string{slotPrefix, schedulePrefix, workerLock, record.Lease.Prefix()} {
 		for after := cursor; ; {
 			page, err := s.store.Scan(ctx, t, prefix, after, pageSize)
 			if err != nil {
@@ -59,7 +59,7 @@ func (s *Service) scan(ctx context.Context, t store.Table, cursor string) (rows 
 				break
 			}
 			for _, row := range page {
-				if after = row.Key.Name; !Shared(after) && !record.Lease.Names(row.Key) {
+				if after = row.Key.Name; !IsRow(row.Key) {
 					continue
 				}
 				if len(rows) == pageSize {

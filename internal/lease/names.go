@@ -26,8 +26,10 @@ var (
 	slotName   = regexp.MustCompile(`^(.*[0-9a-f]{32})_[0-9]+$`)
 )
 
-// SharedPrefixes returns the prefixes, in order, of the names of shared leases.
-func SharedPrefixes() []string { return []string{slotPrefix, schedulePrefix, workerLock} }
+// SharedPrefixes returns the prefixes of the names of shared leases and values.
+func SharedPrefixes() []string {
+	return []string{slotPrefix, generationPrefix, schedulePrefix, workerLock}
+}
 
 // Shared reports whether a lease is kept under its own name, where Data Machine
 // sees it. Any other name is hashed, and so can reach no other option.
@@ -37,7 +39,8 @@ func Shared(name string) bool {
 	return known && optionName.MatchString(name)
 }
 
-func sharedValue(key string) bool {
+// SharedValue is [Shared] for the key of a fenced value.
+func SharedValue(key string) bool {
 	return strings.HasPrefix(key, generationPrefix) && optionName.MatchString(key)
 }
 
@@ -66,7 +69,7 @@ func placeOf(t store.Table, name string) place {
 }
 
 func valueKey(t store.Table, key string) store.Key {
-	if sharedValue(key) {
+	if SharedValue(key) {
 		return t.Key(key)
 	}
 	return record.Value.Key(t, record.Hash("value", key))

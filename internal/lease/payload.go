@@ -32,6 +32,15 @@ func newPayload(token, holder string, now time.Time, ttl int) payload {
 	}
 }
 
+// withLane adds the field from which Data Machine reports a worker lock's lane.
+func (p payload) withLane(name string) payload {
+	lane, worker := strings.CutPrefix(name, workerLock)
+	if !worker || !Shared(name) {
+		return p
+	}
+	return append(p, phpserial.Entry{Key: "lane", Value: strings.TrimPrefix(lane, "_")})
+}
+
 // expiryAfter rounds up to the whole second that PHP's format needs.
 func expiryAfter(now time.Time, ttl int) int64 {
 	return now.Add(time.Second-time.Nanosecond).Unix() + int64(ttl)

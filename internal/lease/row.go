@@ -17,9 +17,8 @@ type companion struct {
 	Fence int64  `json:"fence"`
 	// Grant is a hash of the token that Fence and Metadata go with. A lease that
 	// has another token is one of PHP's.
-	Grant     string         `json:"grant"`
-	GrantedAt time.Time      `json:"granted_at"`
-	Metadata  jsontext.Value `json:"metadata,omitzero"`
+	Grant    string         `json:"grant"`
+	Metadata jsontext.Value `json:"metadata,omitzero"`
 }
 
 func (c companion) Valid() bool {
@@ -75,11 +74,11 @@ func (p place) grant(tx *store.Tx, req Request) (Lease, error) {
 	if err != nil {
 		return Lease{}, err
 	}
-	c := companion{p.name, tx.Now().UnixMicro(), record.Hash(req.Token), tx.Now(), req.Metadata}
+	c := companion{p.name, tx.Now().UnixMicro(), record.Hash(req.Token), req.Metadata}
 	if previous != nil {
 		c.Fence = max(c.Fence, previous.Fence+1)
 	}
-	fields := newPayload(req.Token, req.Holder, tx.Now(), req.TTLSeconds)
+	fields := newPayload(req.Token, req.Holder, tx.Now(), req.TTLSeconds).withLane(p.name)
 	if err := tx.PutPinned(p.row, fields.encode()); err != nil {
 		return Lease{}, err
 	}
@@ -95,11 +94,24 @@ func (p place) readHeld(tx *store.Tx, token string) (payload, error) {
 	return fields, err
 }
 
+// IsRow reports whether key names a lease's own row, shared with PHP or not.
+func IsRow(key store.Key) bool { return Shared(key.Name) || record.Lease.Names(key) }
+
+// Expiry returns when the lease in a row ends. It is zero if the row is empty
+// or corrupt.
+func Expiry(key store.Key, value string) time.Time {
+	fields, err := decodePayload(key, value)
+	if err != nil || len(fields) == 0 {
+		return time.Time{}
+	}
+	return fields.expiresAt(usualTTL(key.Name))
+}
+
 // CheckRow fails with [store.ErrCorrupt] if the row is a lease, a companion or
 // a fenced value that cannot be read. It passes any other row.
 func CheckRow(key store.Key, value string) (err error) {
 	switch {
-	case Shared(key.Name), record.Lease.Names(key):
+	case IsRow(key):
 		_, err = decodePayload(key, value)
 	case record.Fence.Names(key):
 		_, err = record.Decode[companion](key, value)

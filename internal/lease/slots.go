@@ -39,6 +39,9 @@ func (e *FullError) Unwrap() error { return ErrFull }
 // otherwise waits as asked, then fails with a [*FullError]. Each slot is then an
 // ordinary lease. A token keeps any slot that it already holds.
 func (s *Service) AcquireSlots(ctx context.Context, t store.Table, pool string, scopes []Scope, req Request) (Grant, error) {
+	if len(scopes) == 0 || slices.ContainsFunc(scopes, func(s Scope) bool { return s.Limit < 1 }) {
+		return Grant{}, fmt.Errorf("%w: scopes must list a scope, and each limit must be at least 1", ErrInvalid)
+	}
 	slots := make([][]place, len(scopes))
 	var mutexes, rows []store.Key
 	for i, scope := range scopes {

@@ -28,7 +28,7 @@ func (s *Service) Value(ctx context.Context, t store.Table, key string) (value *
 // Swap sets a value if it is expected, where nil is absent, and if token still
 // holds the lease when that commits.
 func (s *Service) Swap(ctx context.Context, t store.Table, name, token, key string, expected *string, value string) error {
-	if sharedValue(key) && phpserial.IsSerialized(value) {
+	if SharedValue(key) && phpserial.IsSerialized(value) {
 		return fmt.Errorf("%w: value looks serialized, and WordPress would unserialize it", ErrInvalid)
 	}
 	p, row := placeOf(t, name), valueKey(t, key)
@@ -49,7 +49,7 @@ func (s *Service) Swap(ctx context.Context, t store.Table, name, token, key stri
 				return err
 			}
 		}
-		if sharedValue(key) {
+		if SharedValue(key) {
 			return tx.Put(row, store.Text(value))
 		}
 		return record.Put(tx, row, valueRow{&value})
@@ -62,7 +62,7 @@ func readValue(tx *store.Tx, t store.Table, key string) (*string, error) {
 	switch {
 	case !ok:
 		return nil, err
-	case sharedValue(key):
+	case SharedValue(key):
 		return &text, nil
 	}
 	decoded, err := record.Decode[valueRow](row, text)

@@ -18,7 +18,7 @@ const recheck = time.Second
 var errOutOfTurn = errors.New("an earlier caller waits for the same lease")
 
 // contend runs take under the mutexes until it is not refused, or the request's
-// wait is over. Callers who wait for the same mutexes take turns.
+// wait is over. Callers who wait for the same rows take turns.
 func (s *Service) contend(ctx context.Context, req Request, mutexes, rows []store.Key, take func(*store.Tx, Request) (Grant, error)) (out Grant, err error) {
 	retry := req.Token != ""
 	if !retry {
@@ -41,8 +41,10 @@ func (s *Service) contend(ctx context.Context, req Request, mutexes, rows []stor
 	}
 
 	end := time.Now().Add(req.Wait)
-	turn, leave := s.lines.join(mutexes)
+	turn, leave := s.lines.join(rows)
 	defer leave()
+	s.waiters.Inc()
+	defer s.waiters.Dec()
 	select {
 	case <-turn:
 	default:
@@ -63,7 +65,7 @@ func (s *Service) contend(ctx context.Context, req Request, mutexes, rows []stor
 	err = s.hub.Until(ctx, rows, end, func(last bool) (bool, time.Duration, error) {
 		err := try(true)
 		if at := freeAt(err); !at.IsZero() && !last {
-			return false, min(at.Sub(now)+time.Millisecond, recheck), nil
+			return false, min(at.Sub(now), recheck) + time.Millisecond, nil
 		}
 		return true, 0, err
 	})
@@ -89,12 +91,14 @@ type lines struct {
 }
 
 // join returns a channel that is closed when the caller is first in the line
-// for the mutexes, and the way out of the line.
-func (l *lines) join(mutexes []store.Key) (turn <-chan struct{}, leave func()) {
-	names := make([]string, len(mutexes))
-	for i, mutex := range mutexes {
-		names[i] = mutex.String()
+// for the rows, and the way out of the line. A line is for exactly those rows,
+// so that whatever refuses its first caller would refuse the others too.
+func (l *lines) join(rows []store.Key) (turn <-chan struct{}, leave func()) {
+	names := make([]string, len(rows))
+	for i, row := range rows {
+		names[i] = row.String()
 	}
+	slices.Sort(names)
 	line, mine := record.Hash(names...), make(chan struct{})
 
 	l.mu.Lock()

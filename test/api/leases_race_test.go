@@ -1,0 +1,308 @@
+package api_test
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	. "github.com/runctl/runctl/internal/server/servertest"
+)
+
+// leaseRace runs n calls that all start together.
+func leaseRace(n int, call func(i int)) {
+	var ready, done sync.WaitGroup
+	ready.Add(n)
+	for i := range n {
+		done.Go(func() {
+			ready.Done()
+			ready.Wait()
+			call(i)
+		})
+	}
+	done.Wait()
+}
+
+func leaseAwait(t *testing.T, what string, happened func() bool) {
+	t.Helper()
+	for end := time.Now().Add(30 * time.Second); !happened(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func leaseInBackground(call func() *Reply) <-chan *Reply {
+	reply := make(chan *Reply, 1)
+	go func() { reply <- call() }()
+	return reply
+}
+
+// leaseOvertake makes call while another connection has written, and not yet
+// committed. That commits once call has read the old rows and sent its write.
+func leaseOvertake(t *testing.T, env *Env, write func(*sqlx.Tx), call func() *Reply) *Reply {
+	t.Helper()
+	tx := env.DB.MustBegin()
+	defer tx.Rollback()
+	write(tx)
+	reply := leaseInBackground(call)
+	leaseAwait(t, "the call to block on the row", func() bool {
+		var blocked bool
+		// Only a statement that waits is seen twice, some time apart.
+		for range 2 {
+			time.Sleep(20 * time.Millisecond)
+			err := env.DB.Get(&blocked, "SELECT COUNT(*)>0 FROM information_schema.PROCESSLIST WHERE DB=DATABASE()"+
+				" AND INFO REGEXP '^(INSERT|UPDATE|DELETE)' AND INFO NOT LIKE '%runctl_lock%'")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if !blocked {
+				break
+			}
+		}
+		return blocked || len(reply) > 0
+	})
+	if len(reply) > 0 {
+		t.Error("the call did not wait for the other transaction")
+	}
+	if err := tx.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	return <-reply
+}
+
+func TestLeaseIsDecidedByTheUniqueKey(t *testing.T) {
+	t.Parallel()
+	env := MySQL(t)
+	tap := leaseTapInto(t, env)
+	c := env.Start(t).Client
+	expires := time.Now().Add(time.Hour)
+	winner := leaseOfPHP(expires)
+
+	// On a slow machine the wait for the row lock may time out before the
+	// commit. The contender then reads the winner's row, and meets no 1062.
+	for try := 0; !tap.sawError(1062); try++ {
+		if try == 10 {
+			t.Fatal("no contender got a duplicate-key error")
+		}
+		name := fmt.Sprint(leaseWorker, "_", try)
+		leaseOvertake(t, env, func(tx *sqlx.Tx) {
+			tx.MustExec("INSERT INTO wp_options (option_name, option_value, autoload) VALUES (?, ?, 'off')", name, winner)
+		}, func() *Reply { return leaseTake(c, name, leaseTokenB) }).
+			Refused(423, "lease_held").Has("holder", "php").Has("expires_at", expires.UTC().Format(time.RFC3339))
+		if got := leaseRows(t, env, name)[name]; got != winner {
+			t.Fatalf("the winner's row became %s", got)
+		}
+		c.Get(leasePath(name)).Has("fence", nil)
+	}
+	if left := leaseRows(t, env, "runctl_fence%"); len(left) > 0 {
+		t.Errorf("the loser left %v", left)
+	}
+
+	for _, name := range []string{leaseWorker, "private"} {
+		leaseTake(c, name, leaseTokenA).Want(201)
+		leaseRefresh(c, name, leaseTokenA, 900).Want(200)
+		leaseSwap(c, name, leaseTokenA, name, nil, "v").Want(200)
+		env.Advance(time.Hour)
+		leaseTake(c, name, leaseTokenB).Want(201)
+		leaseRelease(c, name, leaseTokenB).Want(204)
+		leaseTake(c, name, leaseTokenA).Want(201)
+	}
+	var autoloaded []string
+	if err := env.DB.Select(&autoloaded, "SELECT option_name FROM wp_options WHERE autoload NOT IN ('no','off')"); len(autoloaded) > 0 || err != nil {
+		t.Errorf("autoloaded: %v, %v", autoloaded, err)
+	}
+	inserts := 0
+	for _, statement := range tap.statements() {
+		if !strings.Contains(statement, leaseWorker) && !strings.Contains(statement, "runctl_lease_") {
+			continue
+		}
+		if strings.HasPrefix(statement, "INSERT INTO") {
+			inserts++
+		}
+		if strings.Contains(statement, "DUPLICATE") || strings.Contains(statement, "IGNORE") || strings.HasPrefix(statement, "REPLACE") {
+			t.Errorf("an upsert touched a lease: %s", statement)
+		}
+	}
+	if inserts < 5 {
+		t.Errorf("saw %d inserts of lease rows, want 5 or more", inserts)
+	}
+}
+
+func TestLeaseHasOneWinnerAmongFifty(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		replicas := []*Replica{env.Start(t), env.Start(t)}
+		for _, name := range []string{"private", leaseWorker} {
+			for _, was := range []string{"unlocked", "stale", "stale"} {
+				replicas[0].Get(leasePath(name)).Has("status", was)
+				replies := make([]*Reply, 50)
+				leaseRace(len(replies), func(i int) {
+					replies[i] = replicas[i%2].Post(leasePath(name)+"/acquire", Obj{"holder": fmt.Sprint(i), "ttl_seconds": 600})
+				})
+				winner := replicas[0].Get(leasePath(name)).Has("status", "held")
+				for i, reply := range replies {
+					if i == winner.Int("holder") {
+						reply.Want(201).Has("fence", winner.Text("fence"))
+					} else {
+						reply.Refused(423, "lease_held").Has("holder", winner.Text("holder"))
+					}
+				}
+				env.Advance(time.Hour)
+			}
+		}
+	})
+}
+
+func TestLeaseFormerHolderIsPowerless(t *testing.T) {
+	t.Parallel()
+	for verb, call := range map[string]func(*Client) *Reply{
+		"release": func(c *Client) *Reply { return leaseRelease(c, leaseWorker, leaseTokenA) },
+		"refresh": func(c *Client) *Reply { return leaseRefresh(c, leaseWorker, leaseTokenA, 7200) },
+		// These two leave the lease's bytes as they are, and still rely on them.
+		"idle refresh": func(c *Client) *Reply { return leaseRefresh(c, leaseWorker, leaseTokenA, 1) },
+		"swap":         func(c *Client) *Reply { return leaseSwap(c, leaseWorker, leaseTokenA, leaseGeneration, nil, "late") },
+	} {
+		t.Run(verb, func(t *testing.T) {
+			t.Parallel()
+			env := MySQL(t)
+			c := env.Start(t).Client
+			wantOnly := func(successor string) {
+				t.Helper()
+				if rows := leaseRows(t, env, "datamachine%"); len(rows) != 1 || rows[leaseWorker] != successor {
+					t.Errorf("got rows %v, want only %s", rows, successor)
+				}
+			}
+
+			// PHP, whose clock may be ahead, takes over between the read and the write.
+			php := leaseOfPHP(time.Now().Add(time.Hour))
+			for _, takeover := range []string{
+				"UPDATE wp_options SET option_value=? WHERE option_name=?",
+				"REPLACE INTO wp_options (option_value, option_name, autoload) VALUES (?, ?, 'off')",
+			} {
+				leaseTake(c, leaseWorker, leaseTokenA).Want(201)
+				leaseOvertake(t, env, func(tx *sqlx.Tx) { tx.MustExec(takeover, php, leaseWorker) },
+					func() *Reply { return call(c) }).Refused(409, "lease_lost")
+				wantOnly(php)
+				env.DB.MustExec("DELETE FROM wp_options WHERE option_name LIKE 'datamachine%'")
+			}
+
+			leaseTake(c, leaseWorker, leaseTokenA).Want(201)
+			env.Advance(time.Hour)
+			leaseTake(env.Start(t).Client, leaseWorker, leaseTokenB).Want(201)
+			successor := leaseRows(t, env, leaseWorker)[leaseWorker]
+			call(c).Refused(409, "lease_lost")
+			wantOnly(successor)
+		})
+	}
+}
+
+func TestLeaseWritesDependOnWhatTheyRead(t *testing.T) {
+	t.Parallel()
+	env := MySQL(t)
+	c := env.Start(t).Client
+	set := func(name, value string) func(*sqlx.Tx) {
+		return func(tx *sqlx.Tx) {
+			tx.MustExec("UPDATE wp_options SET option_value=? WHERE option_name=?", value, name)
+		}
+	}
+
+	leasePutRow(env, leaseWorker, leaseOfPHP(time.Now().Add(-time.Hour)))
+	leaseOvertake(t, env, set(leaseWorker, leaseOfPHP(time.Now().Add(time.Hour))),
+		func() *Reply { return leaseTake(c, leaseWorker, leaseTokenA) }).Refused(423, "lease_held")
+
+	leaseTake(c, "l", leaseTokenA).Want(201)
+	leasePutRow(env, leaseGeneration, "one")
+	leaseOvertake(t, env, set(leaseGeneration, "ONE"),
+		func() *Reply { return leaseSwap(c, "l", leaseTokenA, leaseGeneration, "one", "two") }).Refused(409, "value_changed")
+	c.Get("/v1/values/"+leaseGeneration).Has("value", "ONE")
+}
+
+func leaseSlots(c *Client, pool string, more Obj, scopes ...Obj) *Reply {
+	body := Obj{"pool": pool, "scopes": scopes, "ttl_seconds": 600}
+	maps.Copy(body, more)
+	return c.Post("/v1/slots/acquire", body)
+}
+
+func TestLeaseSlotsAreAllOrNone(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		c := env.Start(t).Client
+		site, openai := Obj{"scope": "site", "limit": 3}, Obj{"scope": "provider_openai", "limit": 1}
+		first := leaseSlots(c, leaseAIPool, Obj{"token": leaseTokenA}, site, openai).Want(201).
+			Has("leases.*.scope", []string{"site", "provider_openai"}).Has("leases.*.slot", []int{1, 1}).
+			Has("leases.0.name", leaseAIPool+"98defd6ee70dfb1dea416cecdf391f58_1")
+		leaseSlots(c, leaseAIPool, Obj{"token": leaseTokenA}, site, openai).Want(200).Has("leases", first.At("leases"))
+
+		leaseSlots(c, leaseAIPool, nil, site, openai).Refused(423, "slots_full").Has("scope", "provider_openai").Has("limit", 1).Has("active", 1)
+		c.Get("/v1/leases").Has("leases.*.status", []string{"held", "held"})
+		leaseSlots(c, leaseAIPool, nil, site).Want(201).Has("leases.0.slot", 2)
+
+		name := first.Text("leases.0.name")
+		leaseTake(c, name, leaseTokenB).Refused(423, "lease_held")
+		leaseRefresh(c, name, leaseTokenA, 900).Want(200).Has("fence", first.Text("leases.0.fence"))
+		leaseRelease(c, name, leaseTokenA).Want(204)
+		leaseSlots(c, leaseAIPool, nil, site).Want(201).Has("leases.0.slot", 1)
+		env.Advance(time.Hour)
+		leaseSlots(c, leaseAIPool, nil, openai, site).Want(201).Has("leases.*.slot", []int{1, 1})
+
+		// The default pool is out of PHP's sight.
+		c.Post("/v1/slots/acquire", Obj{"scopes": []Obj{{"scope": "site", "limit": 1000}}, "ttl_seconds": 60}).Want(201).Has("leases.0.slot", 1)
+		if rows := leaseRows(t, env, "%98defd6ee70dfb1dea416cecdf391f58%"); len(rows) != 2 {
+			t.Errorf("PHP sees %v", rows)
+		}
+	})
+}
+
+func TestLeaseSlotLostToPHPUndoesTheOthers(t *testing.T) {
+	t.Parallel()
+	env := MySQL(t)
+	c := env.Start(t).Client
+	const openai = leaseAIPool + "531c19d5c9f0b42eb6ca6307a47445d1_1"
+	leasePutRow(env, openai, leaseOfPHP(time.Now().Add(-time.Hour)))
+	leaseOvertake(t, env, func(tx *sqlx.Tx) {
+		tx.MustExec("UPDATE wp_options SET option_value=? WHERE option_name=?", leaseOfPHP(time.Now().Add(time.Hour)), openai)
+	}, func() *Reply {
+		return leaseSlots(c, leaseAIPool, nil, Obj{"scope": "site", "limit": 3}, Obj{"scope": "provider_openai", "limit": 1})
+	}).Refused(423, "slots_full")
+	c.Get("/v1/leases").Has("leases.*.holder", []string{"php"})
+}
+
+func TestLeaseSlotsNeverPassTheirLimit(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		replicas := []*Replica{env.Start(t), env.Start(t)}
+		site := Obj{"scope": "site", "limit": 5}
+		for range 3 {
+			var holders sync.Map
+			var granted atomic.Int32
+			leaseRace(40, func(i int) {
+				scopes := []Obj{site, {"scope": fmt.Sprint("provider_", i%3), "limit": 2}}
+				if i%4 < 2 { // opposite orders must not deadlock
+					scopes[0], scopes[1] = scopes[1], scopes[0]
+				}
+				reply := leaseSlots(replicas[i%2].Client, "pool_", nil, scopes...)
+				if reply.Status != 201 {
+					reply.Refused(423, "slots_full")
+					return
+				}
+				granted.Add(1)
+				for _, name := range reply.Texts("leases.*.name") {
+					if other, taken := holders.LoadOrStore(name, i); taken {
+						t.Errorf("callers %d and %d both have %s", other, i, name)
+					}
+				}
+			})
+			held := strings.Count(replicas[0].Get("/v1/leases").Text("leases.*.status"), "held")
+			if granted.Load() != 5 || held != 10 {
+				t.Errorf("%d callers hold %d slots, want 5 and 10", granted.Load(), held)
+			}
+			env.Advance(time.Hour)
+		}
+	})
+}

@@ -1,0 +1,415 @@
+package api_test
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testdb"
+)
+
+const (
+	leaseTokenA = "token-of-holder-a"
+	leaseTokenB = "token-of-holder-b"
+	// leaseWorker and leaseGeneration are names that Data Machine shares.
+	leaseWorker     = "datamachine_worker_runtime_lock"
+	leaseGeneration = "datamachine_schedule_generation_c13dd5c2c4767559b9fa1cde4568051d"
+	leaseAIPool     = "datamachine_pipeline_ai_lease_"
+)
+
+// leaseEach runs test on both databases. Leases are the same in either layout.
+func leaseEach(t *testing.T, test func(*testing.T, *Env)) {
+	t.Helper()
+	for name, open := range map[string]func(testing.TB) *Env{"sqlite": SQLite, "mysql": MySQL} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, open(t))
+		})
+	}
+}
+
+// leaseDump returns an Env on a database that PHP filled, at the time it did.
+func leaseDump(t *testing.T, dump string) *Env {
+	t.Helper()
+	db := testdb.New(t)
+	db.Load(t, dump)
+	env := On(t, db)
+	env.Config.Layout = "agents-api"
+	env.Advance(time.Until(time.Unix(1798193058, 0)))
+	return env
+}
+
+func leasePath(name string) string { return "/v1/leases/" + url.PathEscape(name) }
+
+// leaseTake asks for a lease for ten minutes, and names the holder after its token.
+func leaseTake(c *Client, name, token string) *Reply {
+	return c.Post(leasePath(name)+"/acquire", Obj{"token": token, "holder": token[len(token)-1:], "ttl_seconds": 600})
+}
+
+func leaseRelease(c *Client, name, token string) *Reply {
+	return c.Post(leasePath(name)+"/release", Obj{"token": token})
+}
+
+func leaseRefresh(c *Client, name, token string, ttl int) *Reply {
+	return c.Post(leasePath(name)+"/refresh", Obj{"token": token, "ttl_seconds": ttl})
+}
+
+func leaseSwap(c *Client, name, token, key string, expected any, value string) *Reply {
+	return c.Post(leasePath(name)+"/swap", Obj{"token": token, "key": key, "expected": expected, "value": value})
+}
+
+// leaseRows returns the value of each option whose name matches a LIKE pattern.
+func leaseRows(t *testing.T, env *Env, pattern string) map[string]string {
+	t.Helper()
+	var rows []struct{ Name, Value string }
+	if err := env.DB.Select(&rows, "SELECT option_name AS name, option_value AS value FROM wp_options WHERE option_name LIKE ?", pattern); err != nil {
+		t.Fatal(err)
+	}
+	values := map[string]string{}
+	for _, row := range rows {
+		values[row.Name] = row.Value
+	}
+	return values
+}
+
+func leasePutRow(env *Env, name, value string) {
+	env.DB.MustExec("REPLACE INTO wp_options (option_name, option_value, autoload) VALUES (?, ?, 'off')", name, value)
+}
+
+// leaseOfPHP is a row that another process wrote.
+func leaseOfPHP(expires time.Time) string {
+	return fmt.Sprintf(`a:3:{s:5:"token";s:16:"the-token-of-php";s:5:"owner";s:3:"php";s:10:"expires_at";i:%d;}`, expires.Unix())
+}
+
+func TestLeaseLife(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		c := env.Start(t).Client
+		for _, name := range []string{"nightly/report 100% é🚀", leaseWorker} {
+			path := leasePath(name)
+			c.Get(path).Want(200).Has("status", "unlocked").Has("expires_at", nil).Has("fence", nil)
+			leaseRelease(c, name, leaseTokenA).Want(204)
+			leaseRefresh(c, name, leaseTokenA, 60).Refused(409, "lease_lost")
+
+			const metadata = `{"z":12345678901234567890,"a":{},"é":[]}`
+			grant := c.Post(path+"/acquire", `{"ttl_seconds":600,"holder":"Zoë 🚀","metadata":`+metadata+`}`).Want(201).Has("name", name)
+			token, fence, expires := grant.Text("token"), grant.Text("fence"), grant.Text("expires_at")
+			c.Post(path+"/acquire", Obj{"token": token, "ttl_seconds": 9000}).Want(200).Has("fence", fence).Has("expires_at", expires)
+
+			refusal := leaseTake(c, name, leaseTokenB).Refused(423, "lease_held").Has("holder", "Zoë 🚀").Has("expires_at", expires)
+			state := c.Get(path).Want(200).Has("status", "held").Has("holder", "Zoë 🚀").Has("fence", fence)
+			if refusal.Header.Get("Retry-After") == "" || !strings.Contains(string(state.Body), metadata) {
+				t.Errorf("no Retry-After in %v, or changed metadata in %s", refusal.Header, state.Body)
+			}
+			for _, reply := range []*Reply{
+				refusal, state, c.Get("/v1/leases").Want(200),
+				leaseRelease(c, name, leaseTokenB).Refused(409, "lease_lost"),
+				leaseRelease(c, name, strings.ToUpper(token)).Refused(409, "lease_lost"),
+				leaseRefresh(c, name, leaseTokenB, 60).Refused(409, "lease_lost"),
+			} {
+				if strings.Contains(string(reply.Body), token) {
+					t.Errorf("a stranger saw the token in %s", reply.Body)
+				}
+			}
+
+			leaseRefresh(c, name, token, 1).Want(200).Has("expires_at", expires)
+			leaseRefresh(c, name, token, 3600).Want(200).Has("fence", fence)
+			env.Advance(30 * time.Minute)
+			c.Get(path).Has("status", "held")
+			env.Advance(31 * time.Minute)
+			c.Get(path).Has("status", "stale").Has("holder", "Zoë 🚀")
+			leaseRefresh(c, name, token, 60).Refused(409, "lease_lost")
+			leaseRelease(c, name, leaseTokenB).Want(204)
+			c.Get(path).Has("status", "stale")
+
+			leaseTake(c, name, leaseTokenB).Want(201)
+			c.Get(path).Has("holder", "b").Has("metadata", Obj{})
+			leaseRelease(c, name, leaseTokenB).Want(204)
+			leaseRelease(c, name, leaseTokenB).Want(204)
+			c.Get(path).Has("status", "unlocked")
+		}
+		for _, from := range []string{"unlocked", "stale"} {
+			if line := `runctl_lease_grants_total{from="` + from + `"} 2`; !strings.Contains(string(c.Get("/metrics").Body), line) {
+				t.Errorf("the metrics lack %s", line)
+			}
+		}
+	})
+}
+
+func TestLeaseSwap(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		c := env.Start(t).Client
+		for _, key := range []string{"cursor é", leaseGeneration} {
+			value := "/v1/values/" + url.PathEscape(key)
+			leaseSwap(c, "l", leaseTokenA, key, nil, "x").Refused(409, "lease_lost")
+			leaseTake(c, "l", leaseTokenA).Want(201)
+			c.Get(value).Want(200).Has("key", key).Has("value", nil)
+			leaseSwap(c, "l", leaseTokenA, key, "", "x").Refused(409, "value_changed")
+			leaseSwap(c, "l", leaseTokenA, key, nil, "").Want(200)
+			leaseSwap(c, "l", leaseTokenA, key, nil, "x").Refused(409, "value_changed")
+			leaseSwap(c, "l", leaseTokenA, key, "", "Gén-A").Want(200)
+			for _, alike := range []string{"gén-a", "Gen-A", "Gén-A "} {
+				leaseSwap(c, "l", leaseTokenA, key, alike, "x").Refused(409, "value_changed")
+			}
+			leaseSwap(c, "l", leaseTokenA, key, "Gén-A", "Gén-A").Want(200)
+			leaseSwap(c, "l", leaseTokenB, key, "Gén-A", "x").Refused(409, "lease_lost")
+			env.Advance(time.Hour)
+			leaseSwap(c, "l", leaseTokenA, key, "Gén-A", "x").Refused(409, "lease_lost")
+			c.Get(value).Has("value", "Gén-A")
+		}
+		if got := leaseRows(t, env, leaseGeneration)[leaseGeneration]; got != "Gén-A" {
+			t.Errorf("PHP would read the generation as %q", got)
+		}
+		leaseTake(c, "l", leaseTokenA).Want(201)
+		leaseSwap(c, "l", leaseTokenA, leaseGeneration, "Gén-A", `O:8:"stdClass":0:{}`).Refused(400, "invalid_request")
+	})
+}
+
+func TestLeaseBadRequests(t *testing.T) {
+	t.Parallel()
+	env := SQLite(t)
+	c := env.Start(t).Client
+	for _, bad := range [][3]string{
+		{"leases/l/acquire", `{}`, "ttl_seconds"},
+		{"leases/l/acquire", `{"ttl_seconds":-1}`, "ttl_seconds"},
+		{"leases/l/acquire", `{"ttl_seconds":9223372036854775807}`, "ttl_seconds"},
+		{"leases/l/acquire", `{"ttl_seconds":5,"token":"short"}`, "token"},
+		{"leases/l/acquire", `{"ttl_seconds":5,"wait_seconds":61}`, "wait_seconds"},
+		{"leases/" + strings.Repeat("n", 256) + "/acquire", `{"ttl_seconds":5}`, "name"},
+		{"leases/l/release", `{}`, "token"},
+		{"leases/l/refresh", `{"token":"t"}`, "ttl_seconds"},
+		{"leases/l/swap", `{"token":"t","key":"k"}`, "value"},
+		{"slots/acquire", `{"ttl_seconds":5}`, "scopes"},
+		{"slots/acquire", `{"ttl_seconds":5,"scopes":[ ]}`, "scopes"},
+		{"slots/acquire", `{"ttl_seconds":5,"scopes":[null]}`, "scopes"},
+		{"slots/acquire", `{"ttl_seconds":5,"scopes":[{"scope":"s","limit":0}]}`, "limit"},
+		{"slots/acquire", `{"ttl_seconds":5,"scopes":[{"scope":"s","limit":1001}]}`, "limit"},
+		{"slots/acquire", `{"ttl_seconds":5,"scopes":[{"scope":"s","limit":1},{"scope":"s","limit":2}]}`, "twice"},
+	} {
+		if detail := c.Post("/v1/"+bad[0], bad[1]).Refused(400, "invalid_request").Text("detail"); !strings.Contains(detail, bad[2]) {
+			t.Errorf("%s: %q does not name %s", bad[1], detail, bad[2])
+		}
+	}
+	c.Get("/v1/leases?cursor=siteurl").Refused(400, "invalid_request")
+	c.Get("/v1/leases").Has("leases", []string{})
+
+	c.As("user:2").Post("/v1/sessions", Obj{"session_id": "s"}).Want(201)
+	token := c.As("user:2").Post("/v1/tokens", Obj{"session_id": "s"}).Want(201).Text("token")
+	browser := NewClient(t, c.URL, token)
+	for _, route := range []string{"leases/l/acquire", "leases/l/refresh", "leases/l/release", "leases/l/swap", "slots/acquire"} {
+		browser.Post("/v1/"+route, nil).Refused(403, "scope_forbidden")
+	}
+	for _, route := range []string{"leases", "leases/l", "values/k"} {
+		browser.Get("/v1/"+route).Refused(403, "scope_forbidden")
+	}
+}
+
+func TestLeaseEmptyRowIsFreeAndJunkIsKept(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		c := env.Start(t).Client
+		for _, empty := range []string{"", "a:0:{}"} {
+			leasePutRow(env, leaseWorker, empty)
+			leaseTake(c, leaseWorker, leaseTokenA).Want(201)
+		}
+		leaseTake(c, "sound", leaseTokenA).Want(201)
+		for _, junk := range []string{"junk", `{"token":"t"}`, `a:1:{s:5:"token";s:99:"t";}`, `s:1:"x";`} {
+			leasePutRow(env, leaseWorker, junk)
+			leaseTake(c, leaseWorker, leaseTokenA).Refused(409, "state_corrupt")
+			leaseRelease(c, leaseWorker, leaseTokenA).Refused(409, "state_corrupt")
+			c.Get(leasePath(leaseWorker)).Refused(409, "state_corrupt")
+			c.Get("/v1/leases").Want(200).Has("leases.*.name", []string{"sound"})
+			if got := leaseRows(t, env, leaseWorker)[leaseWorker]; got != junk {
+				t.Errorf("%q became %q", junk, got)
+			}
+		}
+	})
+}
+
+func TestLeaseFencesGrow(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		a, b := env.Start(t), env.Start(t)
+		for _, name := range []string{"private", leaseWorker} {
+			last := 0
+			take := func(r *Replica, after, token string) {
+				t.Helper()
+				fence := leaseTake(r.Client, name, token).Want(201).Int("fence")
+				if fence <= last || fence >= 1<<53 {
+					t.Errorf("%s, after %s: fence %d follows %d", name, after, fence, last)
+				}
+				last = fence
+			}
+			// From here on the clock is behind the last fence, and so cannot help.
+			take(a, "nothing", leaseTokenA)
+			leaseRelease(a.Client, name, leaseTokenA).Want(204)
+			env.Advance(-24 * time.Hour)
+			take(b, "a release", leaseTokenA)
+			env.Advance(time.Hour)
+			take(a, "a takeover", leaseTokenB)
+			env.Advance(time.Hour)
+			take(a, "its own expiry", leaseTokenB)
+			leaseRelease(a.Client, name, leaseTokenB).Want(204)
+			a.Stop()
+			b.Stop()
+			a, b = env.Start(t), env.Start(t)
+			take(a, "a restart", leaseTokenA)
+			leaseRelease(a.Client, name, leaseTokenA).Want(204)
+
+			env.Advance(env.Config.Retention + time.Hour)
+			leaseSweep(t, a)
+			if len(leaseRows(t, env, "runctl_fence%")) == 0 {
+				t.Error("a fence was forgotten while it was within retention")
+			}
+			env.Advance(24 * time.Hour)
+			leaseSweep(t, a)
+			take(b, "a sweep", leaseTokenA)
+		}
+	})
+}
+
+func leaseSweep(t *testing.T, r *Replica) {
+	t.Helper()
+	if led, err := r.Server.Sweeper.Sweep(t.Context()); !led || err != nil {
+		t.Fatalf("sweep: led %t, %v", led, err)
+	}
+}
+
+func TestLeaseRetention(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		r := env.Start(t)
+		c := r.Client
+		leaseTake(c, "orphan", leaseTokenA).Want(201)
+		env.DB.MustExec("DELETE FROM wp_options WHERE option_name LIKE 'runctl_fence%'")
+		for _, name := range []string{"released", "stale", "long", leaseWorker, leaseWorker + "_php"} {
+			leaseTake(c, name, leaseTokenA).Want(201)
+		}
+		c.Post("/v1/slots/acquire", Obj{"scopes": []Obj{{"scope": "s", "limit": 2}}, "ttl_seconds": 600}).Want(201)
+		leaseSwap(c, "released", leaseTokenA, "key", nil, "kept").Want(200)
+		leaseRelease(c, "released", leaseTokenA).Want(204)
+		fence := leaseRefresh(c, "long", leaseTokenA, 30*24*3600).Want(200).Text("fence")
+		leasePutRow(env, leaseWorker+"_php", leaseOfPHP(time.Now()))
+
+		env.Advance(env.Config.Retention - time.Hour)
+		leaseSweep(t, r)
+		if got := c.Get("/v1/leases").Texts("leases.*.name"); len(got) != 5 {
+			t.Errorf("within retention, listed %v", got)
+		}
+		env.Advance(2 * time.Hour)
+		leaseSweep(t, r)
+		c.Get("/v1/leases").Has("leases.*.name", []string{leaseWorker + "_php", "long"}).Has("leases.1.fence", fence)
+
+		leaseRelease(c, "long", leaseTokenA).Want(204)
+		leaseSweep(t, r)
+		for name := range leaseRows(t, env, "runctl%") {
+			if !strings.HasSuffix(name, "_guard") && name != "runctl_marker" && !strings.HasPrefix(name, "runctl_value_") {
+				t.Errorf("%s outlived retention", name)
+			}
+		}
+		c.Get("/v1/values/key").Has("value", "kept")
+	})
+}
+
+func TestLeaseListPages(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		c := env.Start(t).Client
+		prefixes := []string{leaseAIPool, "datamachine_schedule_lock_", leaseWorker + "_", leaseWorker + "_-", "private "}
+		want := make([]string, 205)
+		leaseRace(len(want), func(i int) {
+			want[i] = fmt.Sprint(prefixes[i%len(prefixes)], i)
+			leaseTake(c, want[i], leaseTokenA).Want(201)
+		})
+		leasePutRow(env, leaseWorker+"down", leaseOfPHP(time.Now())) // only looks like a lease
+		leaseRelease(c, want[0], leaseTokenA).Want(204)
+
+		var got []string
+		for cursor, pages := "", 1; ; pages++ {
+			page := c.Get("/v1/leases?cursor=" + cursor).Want(200)
+			got = append(got, page.Texts("leases.*.name")...)
+			if cursor = page.Text("cursor"); cursor == "" || pages > 3 {
+				if pages != 3 {
+					t.Errorf("got %d pages, want 3", pages)
+				}
+				break
+			}
+		}
+		slices.Sort(got)
+		if want := slices.Sorted(slices.Values(want[1:])); !slices.Equal(got, want) {
+			t.Errorf("listed %d leases, want %d: %v", len(got), len(want), got)
+		}
+	})
+}
+
+func TestLeasesBelongToTheirSite(t *testing.T) {
+	t.Parallel()
+	one := leaseDump(t, "multisite.sql").Start(t).Client
+	two := one.With("Runctl-Site", "2")
+	one.Get(leasePath(leaseWorker)).Has("holder", "worker pid:4242 host:web1.example.test")
+	two.Get("/v1/leases").Has("leases.*.holder", []string{"site two worker"})
+	leaseTake(one.With("Runctl-Site", "99"), "l", leaseTokenA).Refused(400, "invalid_site")
+
+	leaseTake(one, "l", leaseTokenA).Want(201)
+	leaseSwap(two, "l", leaseTokenA, "k", nil, "v").Refused(409, "lease_lost")
+	leaseTake(two, "l", leaseTokenB).Want(201)
+	leaseSwap(two, "l", leaseTokenB, "k", nil, "v").Want(200)
+	one.Get("/v1/values/k").Has("value", nil)
+	leaseRelease(two, "l", leaseTokenB).Want(204)
+	one.Get(leasePath("l")).Has("status", "held")
+
+	slots := Obj{"pool": leaseAIPool, "scopes": []Obj{{"scope": "site", "limit": 3}}, "ttl_seconds": 60}
+	one.Post("/v1/slots/acquire", slots).Refused(423, "slots_full")
+	two.Post("/v1/slots/acquire", slots).Want(201)
+}
+
+func TestLeaseNamesReachNoOtherOption(t *testing.T) {
+	t.Parallel()
+	env := leaseDump(t, "single-site.sql")
+	leasePutRow(env, "datamachine_settings", leaseOfPHP(time.Unix(1, 0)))
+	leasePutRow(env, leaseWorker+"down", leaseOfPHP(time.Unix(1, 0)))
+	long := leaseWorker + "_" + strings.Repeat("x", 191-len(leaseWorker)-1)
+	leasePutRow(env, long, leaseOfPHP(time.Unix(1, 0)))
+	c := env.Start(t).Client
+	leaseTake(c, "guard", leaseTokenA).Want(201)
+	before := leaseRows(t, env, "%")
+	if before["siteurl"] == "" {
+		t.Fatal("the dump has no siteurl")
+	}
+
+	// The collation would take each of these for an option that exists.
+	alike := []string{
+		strings.ToUpper(leaseWorker), "datamachine_worker_runtime_lock_Publish", "datamachine_worker_runtime_lock_públish",
+		leaseWorker + "\u200b", long + "y", strings.ToUpper(leaseGeneration), leaseGeneration + "\u200b", "%", "' OR ''='",
+	}
+	for _, name := range slices.Concat(alike, []string{"guard"}, slices.Collect(maps.Keys(before))) {
+		shared := strings.HasPrefix(name, "datamachine_") && before[name] != "" && name != "datamachine_settings" && name != leaseWorker+"down"
+		if name != "guard" && (!shared || name == leaseGeneration) {
+			c.Get(leasePath(name)).Want(200).Has("status", "unlocked")
+			leaseTake(c, name, leaseTokenB).Want(201)
+			leaseRefresh(c, name, leaseTokenB, 900).Want(200)
+			leaseRelease(c, name, leaseTokenB).Want(204)
+		}
+		if name != leaseGeneration {
+			c.Get("/v1/values/"+url.PathEscape(name)).Want(200).Has("value", nil)
+			leaseSwap(c, "guard", leaseTokenA, name, nil, "written").Want(200)
+		}
+	}
+	c.Post("/v1/slots/acquire", Obj{"pool": "siteurl", "scopes": []Obj{{"scope": "s", "limit": 1}}, "ttl_seconds": 60}).Want(201)
+
+	for name, value := range leaseRows(t, env, "%") {
+		if old, existed := before[name]; (existed && value != old) || (!existed && !strings.HasPrefix(name, "runctl_")) {
+			t.Errorf("option %s changed from %q to %q", name, old, value)
+		}
+		delete(before, name)
+	}
+	if len(before) > 0 {
+		t.Errorf("options were deleted: %v", before)
+	}
+}

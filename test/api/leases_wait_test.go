@@ -1,0 +1,157 @@
+package api_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/runctl/runctl/internal/server/servertest"
+)
+
+func leaseWaiters(t *testing.T, c *Client, n int) {
+	t.Helper()
+	line := fmt.Sprintf("\nrunctl_lease_waiters %d\n", n)
+	leaseAwait(t, line, func() bool { return strings.Contains(string(c.Get("/metrics").Body), line) })
+}
+
+// leaseWait joins the line for a lease, as the replica's nth waiter.
+func leaseWait(t *testing.T, c *Client, name, token string, nth int) <-chan *Reply {
+	t.Helper()
+	reply := leaseInBackground(func() *Reply {
+		return c.Post(leasePath(name)+"/acquire", Obj{"token": token, "ttl_seconds": 600, "wait_seconds": 60})
+	})
+	leaseWaiters(t, c, nth)
+	return reply
+}
+
+// leaseWoken returns a waiter's reply, which must come long before the last
+// try that ends its wait.
+func leaseWoken(t *testing.T, waiter <-chan *Reply) *Reply {
+	t.Helper()
+	select {
+	case reply := <-waiter:
+		return reply
+	case <-time.After(30 * time.Second):
+		t.Error("the waiter was not woken")
+		return <-waiter
+	}
+}
+
+func TestLeaseWaitersAreServedInOrder(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		here, there := env.Start(t).Client, env.Start(t).Client
+		token := func(i int) string { return fmt.Sprint("token-of-waiter-", i) }
+		leaseTake(there, "l", token(0)).Want(201)
+		var waiters []<-chan *Reply
+		for i := 1; i <= 8; i++ {
+			waiters = append(waiters, leaseWait(t, here, "l", token(i), i))
+		}
+		// The holder, retrying after a lost reply, does not queue behind them.
+		leaseWoken(t, leaseInBackground(func() *Reply {
+			return here.Post("/v1/leases/l/acquire", Obj{"token": token(0), "ttl_seconds": 600, "wait_seconds": 60})
+		})).Want(200)
+
+		for i, waiter := range waiters {
+			leaseRelease([]*Client{there, here}[i%2], "l", token(i)).Want(204)
+			leaseAwait(t, "the next grant", func() bool { return there.Get("/v1/leases/l").Text("status") == "held" })
+			if leaseTake(there, "l", token(i+1)).Status != 200 {
+				t.Fatalf("waiter %d was passed over", i+1)
+			}
+			leaseWoken(t, waiter).Want(201)
+		}
+		leaseWaiters(t, here, 0)
+	})
+}
+
+func TestLeaseWaiterIsWoken(t *testing.T) {
+	t.Parallel()
+	leaseEach(t, func(t *testing.T, env *Env) {
+		here, there := env.Start(t).Client, env.Start(t).Client
+
+		t.Log("by an expiry, which changes no row")
+		old := there.Post("/v1/leases/l/acquire", Obj{"ttl_seconds": 1}).Want(201)
+		next := leaseWoken(t, leaseInBackground(func() *Reply {
+			return here.Post("/v1/leases/l/acquire", Obj{"ttl_seconds": 600, "wait_seconds": 60})
+		})).Want(201)
+		if expired, err := time.Parse(time.RFC3339, old.Text("expires_at")); err != nil || int64(next.Int("fence")) < expired.UnixMicro() {
+			t.Errorf("granted at %d µs, before the expiry at %s (%v)", next.Int("fence"), expired, err)
+		}
+
+		t.Log("by PHP's release")
+		leasePutRow(env, leaseWorker, leaseOfPHP(time.Unix(1<<62, 0)))
+		waiter := leaseWait(t, here, leaseWorker, leaseTokenA, 1)
+		env.DB.MustExec("DELETE FROM wp_options WHERE option_name=?", leaseWorker)
+		leaseWoken(t, waiter).Want(201)
+
+		t.Log("by the release of any slot")
+		scope := Obj{"scope": "s", "limit": 2}
+		leaseSlots(there, "p", nil, scope).Want(201)
+		second := leaseSlots(there, "p", nil, scope).Want(201)
+		waiter = leaseInBackground(func() *Reply { return leaseSlots(here, "p", Obj{"wait_seconds": 60}, scope) })
+		leaseWaiters(t, here, 1)
+		leaseRelease(there, second.Text("leases.0.name"), second.Text("token")).Want(204)
+		leaseWoken(t, waiter).Want(201).Has("leases.0.slot", 2)
+	})
+}
+
+func TestLeaseWaiterHoldsUpOnlyItsOwnLine(t *testing.T) {
+	t.Parallel()
+	c := SQLite(t).Start(t).Client
+	first := leaseSlots(c, "p", nil, Obj{"scope": "s", "limit": 1}).Want(201)
+	name := first.Text("leases.0.name")
+	waiter := leaseWait(t, c, name, leaseTokenA, 1)
+
+	// These share a mutex with the waiter, and want what it does not.
+	leaseWoken(t, leaseInBackground(func() *Reply {
+		return leaseSlots(c, "p", Obj{"wait_seconds": 60}, Obj{"scope": "s", "limit": 2})
+	})).Want(201)
+	leaseWoken(t, leaseInBackground(func() *Reply {
+		return c.Post(leasePath(name+"0")+"/acquire", Obj{"ttl_seconds": 600, "wait_seconds": 60})
+	})).Want(201)
+
+	leaseRelease(c, name, first.Text("token")).Want(204)
+	leaseWoken(t, waiter).Want(201)
+}
+
+func TestLeaseWaitEnds(t *testing.T) {
+	t.Parallel()
+	env := SQLite(t)
+	replica := env.Start(t)
+	c := replica.Client
+	leaseTake(c, "l", leaseTokenA).Want(201)
+	timeOut := func() {
+		began := time.Now()
+		c.Post("/v1/leases/l/acquire", Obj{"ttl_seconds": 600, "wait_seconds": 1}).Refused(423, "lease_held").Has("holder", "a")
+		if waited := time.Since(began); waited < time.Second {
+			t.Errorf("refused after only %s", waited)
+		}
+	}
+	timeOut()
+
+	t.Log("a waiter who hangs up gives way, and is granted nothing")
+	ctx, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
+	req, err := c.Request(ctx, http.MethodPost, "/v1/leases/l/acquire", Obj{"ttl_seconds": 600, "wait_seconds": 60})
+	if err != nil {
+		t.Fatal(err)
+	}
+	go c.HTTP.Do(req)
+	leaseWaiters(t, c, 1)
+	waiter := leaseWait(t, c, "l", leaseTokenB, 2)
+	timeOut() // from the back of the line
+	hangUp()
+	leaseWaiters(t, c, 1)
+	leaseRelease(c, "l", leaseTokenA).Want(204)
+	leaseWoken(t, waiter).Want(201)
+
+	t.Log("a replica that stops answers its waiters")
+	waiters := []<-chan *Reply{leaseWait(t, c, "l", leaseTokenA, 1), leaseWait(t, c, "l", leaseTokenA, 2)}
+	replica.Stop()
+	for _, waiter := range waiters {
+		leaseWoken(t, waiter).Refused(423, "lease_held")
+	}
+}
