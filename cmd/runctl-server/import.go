@@ -62,14 +62,14 @@ func (c *importCommand) Run(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("the import stopped, and can be run again: %w", err)
 	case c.DryRun:
-		fmt.Printf("Would import %s. Nothing was changed.\n", tally(total))
+		fmt.Printf("Would import: %s. Nothing was changed.\n", tally(total))
 	default:
-		fmt.Printf("Imported %s. The layout is now rows: start the replicas, without --layout agents-api or --adopt-php-runs.\n", tally(total))
+		fmt.Printf("Imported: %s. The layout is now rows: start the replicas, without --layout agents-api or --adopt-php-runs.\n", tally(total))
 		fmt.Printf("PHP's rows are kept as %s<name>. Delete them once you are satisfied.\n", layout.BackupPrefix)
 	}
 	return nil
 }
 
 func tally(i layout.Imported) string {
-	return fmt.Sprintf("%d runs, %d events, %d messages", i.Runs, i.Events, i.Messages)
+	return fmt.Sprintf("runs %d, events %d, messages %d", i.Runs, i.Events, i.Messages)
 }

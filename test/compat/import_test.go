@@ -200,7 +200,7 @@ func TestImportCarriesOurOwnRowsAfterAnyInterruption(t *testing.T) {
 		replica.Stop()
 	}
 
-	runImport(t, env, true, "", "3 runs, 6 events, 3 messages")
+	runImport(t, env, true, "", "Imported: runs 3, events 6, messages 3")
 	replica = onRows(t, env)
 	sweep(t, replica)
 	for _, s := range scenes {
