@@ -5,6 +5,7 @@ import (
 
 	"github.com/runctl/runctl/internal/layout/phpstate"
 	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -49,4 +50,43 @@ func checkState(key store.Key, value string) error {
 		}
 	}
 	return nil
+}
+
+// Needs returns the rows that a sound row, at home on a site, refers to and
+// whose absence is corrupt. See [record.Need].
+func Needs(home wordpress.Site, key store.Key, value string) (keys []store.Key) {
+	switch {
+	case record.Head.Names(key):
+		if h, err := record.Decode[head](key, value); err == nil {
+			for _, t := range h.Threads {
+				keys = append(keys, t.needs(Scope{home, h.Workspace})...)
+			}
+		}
+	case record.Run.Names(key):
+		if row, err := record.Decode[runRow](key, value); err == nil {
+			// The bound keeps a damaged count from naming endless rows.
+			keys = eventKeys(home.Options(), row.Run.Log, 0, min(row.Run.Events, 2*run.MaxEvents))
+		}
+	case strings.HasPrefix(key.Name, wordpress.StateName):
+		if state, err := phpstate.Decode(value); err == nil {
+			for _, r := range state.Runs() {
+				keys = append(keys, eventKeys(home.Options(), r.Extras.Log, 0, min(r.Extras.Rows, 2*run.MaxEvents))...)
+			}
+		}
+	}
+	return keys
+}
+
+func (t *thread) needs(scope Scope) (keys []store.Key) {
+	table := scope.Home.Options()
+	for _, active := range t.Active {
+		keys = append(keys, rowsFormat{}.runRow(scope, active.ID))
+	}
+	for _, number := range t.Queue.first(maxSpan) {
+		keys = append(keys, messageKey(table, t.Epoch, number))
+	}
+	if t.Claim.Open() {
+		keys = append(keys, claimKey(record.Claim, table, t.Epoch, t.Claim.ID))
+	}
+	return keys
 }

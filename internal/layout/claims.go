@@ -25,12 +25,12 @@ type ackRow struct {
 
 func (r ackRow) Valid() bool { return r.Tie.valid() && !r.Until.IsZero() }
 
-func claimKey(kind record.Kind, table store.Table, t tie, claimID string) store.Key {
-	return kind.Key(table, record.Hash(t.Epoch, claimID))
+func claimKey(kind record.Kind, table store.Table, epoch, claimID string) store.Key {
+	return kind.Key(table, record.Hash(epoch, claimID))
 }
 
 func (s *Session) claimKey(kind record.Kind, claimID string) store.Key {
-	return claimKey(kind, s.ref.table(), s.tie(), claimID)
+	return claimKey(kind, s.ref.table(), s.thread.Epoch, claimID)
 }
 
 // Claim returns the open claim, or the zero Claim.

@@ -22,6 +22,13 @@ func eventKey(table store.Table, log string, position int) store.Key {
 	return record.Event.Key(table, record.Hash(log, strconv.Itoa(position)))
 }
 
+func eventKeys(table store.Table, log string, from, to int) (keys []store.Key) {
+	for position := from; position < to; position++ {
+		keys = append(keys, eventKey(table, log, position))
+	}
+	return keys
+}
+
 func (s *Session) insertEvents(r *run.Run, events []run.Event) error {
 	for _, e := range events {
 		row := eventRow{s.ref.Scope.Workspace, r.ID, r.Log, e}
@@ -33,10 +40,7 @@ func (s *Session) insertEvents(r *run.Run, events []run.Event) error {
 }
 
 func (s *Session) loadEvents(r *run.Run, from, to int) ([]run.Event, error) {
-	var keys []store.Key
-	for position := from; position < to; position++ {
-		keys = append(keys, eventKey(s.ref.table(), r.Log, position))
-	}
+	keys := eventKeys(s.ref.table(), r.Log, from, to)
 	if err := s.tx.Load(keys...); err != nil {
 		return nil, err
 	}

@@ -83,6 +83,7 @@ func FuzzStoredRow(f *testing.F) {
 			if err := CheckRow(store.Key{Name: name}, value); err != nil && !errors.Is(err, store.ErrCorrupt) {
 				t.Fatalf("as %s: %v", name, err)
 			}
+			Needs(wordpress.Site{}, store.Key{Name: name}, value)
 		}
 		if state, err := phpstate.Decode(value); err == nil {
 			text := reread(t, state)

@@ -306,7 +306,7 @@ func (p *plan) planMessages(a *arrival) {
 		}
 		seen[m.ID] = true
 		number := a.thread.Queue.add(queue.Depth{Count: 1, Bytes: m.Size()}, false)
-		p.first = append(p.first, putRow(a.book.(*rowsBook).messageKey(number), messageRow{a.tie(), m}))
+		p.first = append(p.first, putRow(messageKey(a.ref.table(), a.thread.Epoch, number), messageRow{a.tie(), m}))
 		p.Messages++
 	}
 }
@@ -315,7 +315,7 @@ func (p *plan) planMessages(a *arrival) {
 func (p *plan) planReceipts(ctx context.Context, from Scope) error {
 	err := walkRecords(ctx, p.im.store, from.Home.Options(), record.Ack, func(row ackRow) {
 		if row.Tie = p.moved[row.Tie]; row.Tie.valid() {
-			p.last = append(p.last, putRow(claimKey(record.Ack, p.to.Home.Options(), row.Tie, row.Claim), row))
+			p.last = append(p.last, putRow(claimKey(record.Ack, p.to.Home.Options(), row.Tie.Epoch, row.Claim), row))
 		}
 	})
 	if err != nil {

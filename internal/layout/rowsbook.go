@@ -84,8 +84,12 @@ func (b *rowsBook) events(r *run.Run, from, to int) ([]run.Event, error) {
 	return b.s.loadEvents(r, from, to)
 }
 
+func messageKey(table store.Table, epoch string, number int64) store.Key {
+	return record.Message.Key(table, record.Hash(epoch, strconv.FormatInt(number, 10)))
+}
+
 func (b *rowsBook) messageKey(number int64) store.Key {
-	return record.Message.Key(b.s.ref.table(), record.Hash(b.s.thread.Epoch, strconv.FormatInt(number, 10)))
+	return messageKey(b.s.ref.table(), b.s.thread.Epoch, number)
 }
 
 func (b *rowsBook) waiting(limit int) ([]queue.Message, error) {

@@ -2,6 +2,7 @@ package compat_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -118,7 +119,9 @@ func TestPHPAndRunctlHammerOneRow(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Logf("messages sent by each worker, of which 0 and 5 are PHP: %v", sent)
+	if slices.Max(sent) > 25*share { // a fair mutex gives two or three times the share
+		t.Errorf("a side was starved: the workers sent %v, and those at 0 and 5 are PHP", sent)
+	}
 
 	deliveries := map[string]int{}
 	for _, texts := range append(claimed, sides[0].claim()) {

@@ -72,7 +72,7 @@ func newRun(id string, f fields) *Run {
 	}
 	if f.index(extrasField) >= 0 {
 		err := json.Unmarshal([]byte(f.text(extrasField)), &r.Extras, json.RejectUnknownMembers(true))
-		if x := r.Extras; err != nil || x.Rows < 0 || x.Rows > 2*run.MaxEvents+x.Copied || x.Copied < 0 || x.Copied > x.Rows {
+		if x := r.Extras; err != nil || x.Copied < 0 || x.Copied > x.Rows {
 			r.Extras, r.Damaged = Extras{}, true
 		}
 	}
