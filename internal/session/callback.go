@@ -100,7 +100,8 @@ func parseTitle(reply []byte, site wordpress.Site) (*Title, error) {
 		Owner     string `json:"owner"`
 		Workspace string `json:"workspace"`
 	}
-	decodeErr := json.Unmarshal(bytes.TrimPrefix(reply, []byte("\ufeff")), &fields)
+	// A misspelled workspace must not pass for none, which means the site's own.
+	decodeErr := json.Unmarshal(bytes.TrimPrefix(reply, []byte("\ufeff")), &fields, json.RejectUnknownMembers(true))
 	owner, ownerErr := ParseOwner(fields.Owner)
 	workspace, workspaceErr := SiteWorkspace(site), error(nil)
 	if fields.Workspace != "" {
