@@ -28,18 +28,22 @@ func (w *Install) chatTable() string { return w.main.BasePrefix + "datamachine_c
 
 // Chats returns a reader of Data Machine's conversations.
 func (w *Install) Chats() *Chats {
-	return &Chats{batch.New(2, func(ctx context.Context, _ bool, ids []string) (chats []Chat, err error) {
+	return &Chats{batch.New(2, func(ctx context.Context, ascii bool, ids []string) (chats []Chat, err error) {
+		column := "session_id"
+		if !ascii {
+			column = w.store.Exact(column)
+		}
 		err = w.selectIn(ctx, &chats, "SELECT session_id, workspace_type, workspace_id, user_id,"+
 			" COALESCE(owner_type,'') AS owner_type, COALESCE(owner_key_hash,'') AS owner_key_hash"+
-			" FROM `"+w.chatTable()+"` WHERE session_id IN (?)", ids)
+			" FROM `"+w.chatTable()+"` WHERE "+column+" IN (?)", ids)
 		return chats, err
 	})}
 }
 
 // Find returns the conversation whose id is exactly id, or nil.
 func (c *Chats) Find(ctx context.Context, id string) (*Chat, error) {
-	// An id that the column's charset cannot hold fails its query, so ids that
-	// might do that are kept apart from the rest.
+	// The server refuses to compare the column with an id that its charset cannot
+	// hold. Ids that might be such are compared as bytes, by a scan, apart from the rest.
 	ascii := !strings.ContainsFunc(id, func(r rune) bool { return r >= utf8.RuneSelf })
 	chats, err := c.reads.Do(ctx, ascii, id)
 	if i := slices.IndexFunc(chats, func(c Chat) bool { return c.SessionID == id }); i >= 0 && err == nil {
