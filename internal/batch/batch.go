@@ -8,6 +8,7 @@ package batch
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -89,6 +90,9 @@ func (g *Group[P, K, V]) run(ctx context.Context, part P, l *lane[K, V], q *quer
 	case <-ctx.Done():
 		q.err = ctx.Err()
 	}
+	// Callers that are already runnable get to join. If there are none, this
+	// returns at once.
+	runtime.Gosched()
 	g.mu.Lock()
 	if l.open == q {
 		l.open = nil

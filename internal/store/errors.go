@@ -32,6 +32,9 @@ func Corrupt(key Key, reason string) error {
 // errConflict is a conditional write that matched too few rows.
 var errConflict = errors.New("a row changed after it was read")
 
+// errPutOff ends a change that will run again once its rows are fetched.
+var errPutOff = errors.New("the row has yet to be fetched")
+
 // A cause is what a failed statement says about trying again.
 type cause int
 

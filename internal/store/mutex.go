@@ -104,6 +104,7 @@ func (t *transaction) acquireIn(ctx context.Context, table Table, names []string
 
 	takeable := map[string][]string{} // names by the value that they hold
 	for name, row := range seen.rows {
+		t.lockIDs[table.Key(name)] = row.ids[0]
 		switch {
 		case row.value == t.token:
 			t.locks[table.Key(name)] = held
@@ -141,13 +142,30 @@ func (t *transaction) take(ctx context.Context, table Table, names []string, see
 }
 
 func (t *transaction) swapLocks(ctx context.Context, table Table, names []string, from, to string) (bool, error) {
+	return t.writeLocks(ctx, table, names, from, func(_ schema, rows string) (string, []any) {
+		return "UPDATE " + rows + " SET option_value=?", []any{to}
+	})
+}
+
+// writeLocks applies a statement to the mutex rows that hold exactly seen, and
+// reports whether all of them did.
+func (t *transaction) writeLocks(ctx context.Context, table Table, names []string, seen string, statement func(sc schema, rows string) (string, []any)) (bool, error) {
 	sc, err := t.schema(ctx, table)
 	if err != nil {
 		return false, err
 	}
-	list, args := in(names)
-	n, err := t.exec(ctx, "UPDATE "+sc.byName+" SET option_value=? WHERE "+t.Exact("option_value")+"="+t.Exact("?")+
-		" AND option_name"+list, append([]any{to, from}, args...)...)
+	ids := make([]int64, len(names))
+	for i, name := range names {
+		ids[i] = t.lockIDs[table.Key(name)]
+	}
+	rows, column := sc.byID, "option_id"
+	list, keys := in(ids)
+	if slices.Contains(ids, 0) {
+		rows, column = sc.byName, "option_name"
+		list, keys = in(names)
+	}
+	query, args := statement(sc, rows)
+	n, err := t.exec(ctx, query+" WHERE "+t.Exact("option_value")+"="+t.Exact("?")+" AND "+column+list, append(append(args, seen), keys...)...)
 	return n == len(names), err
 }
 
@@ -205,14 +223,8 @@ func (t *transaction) release(ctx context.Context) error {
 		}
 	}
 	for table, names := range byTable(retired) {
-		sc, err := t.schema(ctx, table)
-		if err != nil {
-			return err
-		}
-		list, args := in(names)
-		n, err := t.exec(ctx, sc.delete+sc.byName+" WHERE "+t.Exact("option_value")+"="+t.Exact("?")+
-			" AND option_name"+list, append([]any{t.token}, args...)...)
-		if n != len(names) {
+		remove := func(sc schema, rows string) (string, []any) { return sc.delete + rows, nil }
+		if all, err := t.writeLocks(ctx, table, names, t.token, remove); !all {
 			return orLockLost(err)
 		}
 	}

@@ -8,10 +8,7 @@ import (
 )
 
 const (
-	// sharedSlots is how many shared batches run at a time: one can work while
-	// the other waits for its fsync.
-	sharedSlots = 2
-	// patience is how long a shared batch keeps its slot. After that it is
+	// patience is how long a shared batch keeps the turn. After that it is
 	// probably waiting for a lock, and must not hold up other keys.
 	patience = 50 * time.Millisecond
 	maxBatch = 256
@@ -28,9 +25,12 @@ const (
 
 // A scheduler turns waiting calls into batches. It keeps each mutex's calls in
 // order, and gives a mutex to one batch at a time.
+//
+// Shared batches take turns: the next starts when the last begins to commit.
+// So work overlaps the fsync, and batches stay large, which matters because a
+// statement costs about as much as ten of its rows.
 type scheduler struct {
-	// transact ends some of the calls, and returns those to try again.
-	transact func([]*call) []*call
+	transact transactor
 	conns    int
 	answered atomic.Int64 // when the server last did, on the scale of started
 	started  time.Time
@@ -39,13 +39,17 @@ type scheduler struct {
 	waiting []*call
 	busy    map[Key]bool
 	running int // all batches
-	shared  int // batches that hold a shared slot
+	shared  int // 1 while a shared batch has the turn
 	apart   int // batches whose calls were set apart
 	closed  bool
 	batches sync.WaitGroup
 }
 
-func newScheduler(conns int, transact func([]*call) []*call) *scheduler {
+// A transactor ends some of the calls, and returns those to try again. It calls
+// committing before it waits for the disk.
+type transactor func(calls []*call, committing func()) (again []*call)
+
+func newScheduler(conns int, transact transactor) *scheduler {
 	return &scheduler{transact: transact, conns: conns, busy: map[Key]bool{}, started: time.Now()}
 }
 
@@ -77,7 +81,7 @@ func (s *scheduler) silence() time.Duration {
 
 func (s *scheduler) hasRoom(c company) bool {
 	if c == anyone {
-		return s.running < s.conns && s.shared < sharedSlots
+		return s.running < s.conns && s.shared == 0
 	}
 	return s.running < s.conns && s.apart <= s.conns/2
 }
@@ -138,10 +142,12 @@ func (s *scheduler) start(batch []*call) {
 	}
 	freeSlot := sync.OnceFunc(func() { *slot-- })
 	s.batches.Go(func() {
+		passTurn := func() {}
 		if slot == &s.shared {
-			defer time.AfterFunc(patience, func() { s.then(freeSlot) }).Stop()
+			passTurn = func() { s.then(freeSlot) }
+			defer time.AfterFunc(patience, passTurn).Stop()
 		}
-		again := s.transact(batch)
+		again := s.transact(batch, passTurn)
 		s.then(func() {
 			freeSlot()
 			s.running--

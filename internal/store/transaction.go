@@ -17,7 +17,9 @@ type transaction struct {
 	db    *sqlx.Tx
 	token string // the value of the mutex rows that we hold
 	locks map[Key]lockState
-	rows  *cache
+	// lockIDs has the mutex rows that were read. An id is cheaper than a name.
+	lockIDs map[Key]int64
+	rows    *cache
 
 	ran       []*call // calls whose change has run
 	retired   []Key
@@ -26,11 +28,11 @@ type transaction struct {
 
 // transact runs a batch, answers the calls that it can, and returns the rest
 // to be tried again.
-func (s *Store) transact(calls []*call) (again []*call) {
-	t := &transaction{Store: s, token: newToken(s.opts.LockTTL), locks: map[Key]lockState{}}
+func (s *Store) transact(calls []*call, committing func()) (again []*call) {
+	t := &transaction{Store: s, token: newToken(s.opts.LockTTL), locks: map[Key]lockState{}, lockIDs: map[Key]int64{}}
 	// No one caller may cancel work that others share. The driver's timeouts
 	// bound each statement.
-	err := t.run(context.Background(), calls)
+	err := t.run(context.Background(), calls, committing)
 
 	pause := time.Now().Add(time.Millisecond + rand.N(4*time.Millisecond))
 	for _, c := range calls {
@@ -98,7 +100,7 @@ func (c *call) prepareRetry(err error, size int, pause time.Time) bool {
 	return true
 }
 
-func (t *transaction) run(ctx context.Context, calls []*call) (err error) {
+func (t *transaction) run(ctx context.Context, calls []*call, committing func()) (err error) {
 	if t.db, err = t.writer.BeginTxx(ctx, nil); err != nil {
 		if causeOf(err) == causeRowLocked {
 			t.calls.heard()
@@ -122,6 +124,7 @@ func (t *transaction) run(ctx context.Context, calls []*call) (err error) {
 	if err := t.release(ctx); err != nil {
 		return err
 	}
+	committing()
 	if err := t.db.Commit(); err != nil {
 		if rolledBack(err) {
 			return err
@@ -157,14 +160,48 @@ func (t *transaction) runChanges(ctx context.Context, calls []*call) error {
 	if t.rows.begin(slices.Compact(prefetch)) != nil {
 		return t.rows.err
 	}
-	for _, c := range ready {
-		if t.rows.err == nil && c.ctx.Err() == nil && c.state.CompareAndSwap(waiting, running) {
-			t.metrics.mutexWait.Observe(time.Since(c.arrived).Seconds())
-			t.ran = append(t.ran, c)
-			t.retired = append(t.retired, c.run(t.rows)...)
-		}
+	for len(ready) > 0 && t.rows.err == nil {
+		ready = t.runRound(ready)
 	}
 	return t.rows.err
+}
+
+// runRound runs calls, and returns those that it put off. A call is put off the
+// first time that it needs a row which was not prefetched, as are the later ones
+// on its mutexes, so that one statement fetches such rows for all.
+func (t *transaction) runRound(calls []*call) (later []*call) {
+	var wanted []Key
+	putOff := map[Key]bool{}
+	for _, c := range calls {
+		if !holdsAny(putOff, c.mutexes) {
+			first := c.state.Load() != running
+			if t.rows.err != nil || (first && !t.admit(c)) {
+				continue
+			}
+			tx := &Tx{cache: t.rows, wary: c.conflicts > 0, patient: first && len(t.locks) > len(c.mutexes)}
+			if c.run(tx); tx.wanted == nil {
+				t.retired = append(t.retired, tx.retired...)
+				continue
+			}
+			wanted = append(wanted, tx.wanted...)
+		}
+		later = append(later, c)
+		for _, mutex := range c.mutexes {
+			putOff[mutex] = true
+		}
+	}
+	_ = t.rows.load(wanted) // the cache keeps the error
+	return later
+}
+
+// admit commits to running a call, unless its caller has gone.
+func (t *transaction) admit(c *call) bool {
+	if c.ctx.Err() != nil || !c.state.CompareAndSwap(waiting, running) {
+		return false
+	}
+	t.metrics.mutexWait.Observe(time.Since(c.arrived).Seconds())
+	t.ran = append(t.ran, c)
+	return true
 }
 
 // exec runs a statement, and returns how many rows it matched.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -26,13 +27,22 @@ type Tx struct {
 	effects []func()
 	// wary makes Insert look first, on the try after a conflict.
 	wary bool
+	// patient makes Load fail rather than fetch, and note the rows in wanted.
+	patient bool
+	wanted  []Key
 }
 
 // Now returns the database's time, read after the mutexes were taken.
 func (tx *Tx) Now() time.Time { return tx.cache.now }
 
 // Load fetches rows in one statement, ahead of their use.
-func (tx *Tx) Load(keys ...Key) error { return tx.cache.load(keys) }
+func (tx *Tx) Load(keys ...Key) error {
+	if tx.patient && slices.ContainsFunc(keys, func(key Key) bool { return tx.cache.cells[key] == nil }) {
+		tx.wanted = append(tx.wanted, keys...)
+		return errPutOff
+	}
+	return tx.cache.load(keys)
+}
 
 // Value returns a row as it was put, or nil if it does not exist.
 func (tx *Tx) Value(key Key) (Value, error) {
@@ -116,6 +126,9 @@ func (tx *Tx) AfterCommit(effect func()) { tx.effects = append(tx.effects, effec
 
 // Keep makes the writes so far stand, even if the change goes on to fail.
 func (tx *Tx) Keep() {
+	if tx.wanted != nil {
+		return
+	}
 	for key, w := range tx.writes {
 		c := tx.cache.cells[key]
 		if c == nil {

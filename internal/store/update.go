@@ -82,18 +82,16 @@ type call struct {
 }
 
 // run runs the change once, and keeps its writes if it succeeds.
-func (c *call) run(rows *cache) (retired []Key) {
+func (c *call) run(tx *Tx) {
 	defer func() {
 		if p := recover(); p != nil {
 			c.result = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
+		if c.wrote = c.result == nil && len(tx.writes) > 0; c.result == nil {
+			tx.Keep()
+		} else {
+			tx.retired = nil
+		}
 	}()
-	tx := &Tx{cache: rows, wary: c.conflicts > 0}
-	c.wrote = false
-	if c.result = c.change(tx); c.result != nil {
-		return nil
-	}
-	c.wrote = len(tx.writes) > 0
-	tx.Keep()
-	return tx.retired
+	c.result = c.change(tx)
 }

@@ -58,7 +58,7 @@ type postMeta struct {
 // Posts returns a reader of session posts.
 func (w *Install) Posts() *Posts {
 	p := &Posts{install: w, index: newPostIndex(w), scanning: make(chan struct{}, 2)}
-	p.reads = batch.New(2, p.read)
+	p.reads = batch.New(1, p.read)
 	p.scans = batch.New(1, p.scan)
 	return p
 }
