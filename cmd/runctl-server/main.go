@@ -4,14 +4,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
-
-	"github.com/alecthomas/kong"
 )
 
 type commands struct {
@@ -35,13 +32,7 @@ func run(args []string) error {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	unsetEmptySettings()
-	parser, err := kong.New(&commands{},
-		kong.Name("runctl-server"),
-		kong.Description("Run control for AI chat on WordPress: start once, queue, claim once, and hold leases. "+
-			"For the server's flags, see runctl-server serve --help."),
-		kong.DefaultEnvars("RUNCTL"),
-		kong.BindTo(ctx, (*context.Context)(nil)),
-	)
+	parser, err := newParser(ctx)
 	if err != nil {
 		return err
 	}
@@ -49,24 +40,8 @@ func run(args []string) error {
 	if err != nil {
 		return usageError(err)
 	}
+	if err := checkNotEmpty(command); err != nil {
+		return err
+	}
 	return command.Run()
-}
-
-// unsetEmptySettings gives RUNCTL_X= the default, as compose files and unit
-// files expect.
-func unsetEmptySettings() {
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "RUNCTL_") && value == "" {
-			_ = os.Unsetenv(name) // it fails only for a name that cannot be set
-		}
-	}
-}
-
-// usageError leaves out a stray argument, which may be a DSN or a key that
-// lost its flag.
-func usageError(err error) error {
-	if strings.HasPrefix(err.Error(), "unexpected argument") {
-		return errors.New("an argument is neither a subcommand nor a flag's value: see --help")
-	}
-	return fmt.Errorf("%w: see --help", err)
 }

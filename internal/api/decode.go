@@ -8,6 +8,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -55,6 +56,9 @@ func (r *request) readBody() ([]byte, error) {
 	return body, nil
 }
 
+// formStart matches a first form field, and no JSON.
+var formStart = regexp.MustCompile(`^[^{["'=]+=|^\w+\[[^=]*=`)
+
 // parseBody takes JSON, also under the form type that curl sends by default,
 // and flat form fields, as wp_remote_post sends an array.
 func parseBody(contentType string, body []byte) (*fields, error) {
@@ -63,15 +67,16 @@ func parseBody(contentType string, body []byte) (*fields, error) {
 		return &fields{}, nil
 	}
 	mediaType, _, _ := mime.ParseMediaType(contentType)
+	isJSON := mediaType == "application/json" || strings.HasSuffix(mediaType, "+json")
 	switch {
-	case mediaType == "application/json", strings.HasSuffix(mediaType, "+json"):
-	case mediaType != formType && contentType != "":
+	case !isJSON && mediaType != formType && contentType != "":
 		return nil, fmt.Errorf("%w: Content-Type must be application/json or %s", errMediaType, formType)
-	case body[0] != '{' && body[0] != '[' && bytes.ContainsRune(body, '='):
-		return parseForm(string(body))
-	}
-	if !utf8.Valid(body) {
+	case !utf8.Valid(body):
 		return nil, fmt.Errorf("%w: the body is not valid UTF-8", errInvalid)
+	case formStart.Match(body) && isJSON:
+		return nil, fmt.Errorf("%w: Content-Type says JSON, but the body is form fields: encode it with wp_json_encode", errInvalid)
+	case formStart.Match(body):
+		return parseForm(string(body))
 	}
 	value, err := parseJSON(body)
 	if err != nil {
@@ -113,18 +118,19 @@ func describeJSON(err error) error {
 	case !ok, errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("is not valid JSON: it ends too soon")
 	case errors.Is(err, jsontext.ErrDuplicateName):
-		return fmt.Errorf("has a repeated key, %q", syntax.JSONPointer.LastToken())
+		return fmt.Errorf("has a repeated key, %.300q", syntax.JSONPointer.LastToken())
 	case syntax.JSONPointer != "":
-		return fmt.Errorf("is not valid JSON in %s, at byte %d: %w", syntax.JSONPointer, syntax.ByteOffset, syntax.Err)
+		return fmt.Errorf("is not valid JSON in %.300s, at byte %d: %w", syntax.JSONPointer, syntax.ByteOffset, syntax.Err)
 	}
 	return fmt.Errorf("is not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
 }
 
-// objectFields splits a value from parseJSON. PHP writes an empty object as [].
+// objectFields splits a value from parseJSON. PHP writes an empty object as
+// [], or as null.
 func objectFields(value jsontext.Value) (*fields, bool) {
 	f := &fields{values: map[string]jsontext.Value{}}
 	if value.Kind() != '{' {
-		return f, string(value) == "[]"
+		return f, string(value) == "[]" || string(value) == "null"
 	}
 	dec := jsontext.NewDecoder(bytes.NewBuffer(value))
 	_, err := dec.ReadToken()
@@ -154,11 +160,11 @@ func parseForm(text string) (*fields, error) {
 		value, err := jsontext.AppendQuote(nil, list[0])
 		switch {
 		case strings.Contains(name, "["):
-			return nil, fmt.Errorf("%w: form field %q is nested: send the body as JSON, with wp_json_encode", errInvalid, name)
+			return nil, fmt.Errorf("%w: form field %.300q is nested: send the body as JSON, with wp_json_encode", errInvalid, name)
 		case len(list) > 1:
-			return nil, fmt.Errorf("%w: %q is a repeated key", errInvalid, name)
+			return nil, fmt.Errorf("%w: %.300q is a repeated key", errInvalid, name)
 		case err != nil:
-			return nil, fmt.Errorf("%w: %q is not valid UTF-8", errInvalid, name)
+			return nil, fmt.Errorf("%w: %.300q is not valid UTF-8", errInvalid, name)
 		}
 		f.values[name] = value
 	}

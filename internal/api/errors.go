@@ -29,6 +29,9 @@ var (
 // statusClientGone is logged for a caller who hung up. nginx coined it.
 const statusClientGone = 499
 
+// codeInternal is the code of an error that no refusal knows.
+const codeInternal = "internal_error"
+
 // A refusal is how a family of errors looks on the wire.
 type refusal struct {
 	status int
@@ -93,7 +96,7 @@ type problem struct {
 }
 
 func problemOf(err error) problem {
-	p := problem{Status: http.StatusInternalServerError, Code: "internal_error", Detail: "see the server's log for this request_id"}
+	p := problem{Status: http.StatusInternalServerError, Code: codeInternal, Detail: "see the server's log for this request_id"}
 search:
 	for _, r := range refusals {
 		for _, known := range r.errs {

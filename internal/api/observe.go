@@ -36,6 +36,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 	for _, r := range refusals {
 		m.refusals.WithLabelValues(r.code)
 	}
+	m.refusals.WithLabelValues(codeInternal)
 	return m
 }
 

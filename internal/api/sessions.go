@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -31,6 +32,9 @@ func (a *API) createSession(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	id, created, err := a.Control.CreateSession(r.Context(), r.caller, id)
+	if errors.Is(err, control.ErrForeignSource) {
+		r.exchange.Header().Set("Allow", http.MethodGet)
+	}
 	return createdIf(created), map[string]string{"session_id": id}, err
 }
 

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/runctl/runctl/internal/layout"
 )
 
 // Config is the settings of a server. Its tags are the command line's.
@@ -44,7 +46,7 @@ const (
 func (c *Config) check() error {
 	for flag, addr := range map[string]string{"--listen": c.Listen, "--metrics-listen": c.MetricsListen} {
 		if _, _, err := net.SplitHostPort(addr); err != nil && (addr != "" || flag == "--listen") {
-			return fmt.Errorf("%s %q is not host:port, such as 127.0.0.1:8420", flag, addr)
+			return fmt.Errorf("%s must be host:port, such as 127.0.0.1:8420", flag)
 		}
 	}
 	switch {
@@ -54,6 +56,10 @@ func (c *Config) check() error {
 		return errors.New("--sweep-interval must be positive")
 	case c.MaxInFlight < 1, c.MaxWaiters < 1:
 		return errors.New("--max-in-flight and --max-waiters must be at least 1")
+	case c.Layout != "" && c.Layout != layout.RowsName && c.Layout != layout.AgentsAPIName:
+		return errors.New("--layout must be rows or agents-api")
+	case c.CreateTable && c.Database.WPConfig != "":
+		return errors.New("--create-table is for a database without WordPress, so it cannot go with --wp-config: drop it")
 	case (c.TLSCert == "") != (c.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together: give both or neither")
 	}

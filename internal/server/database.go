@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -50,6 +52,9 @@ func (d Database) Resolve() (opts store.Options, prefix string, err error) {
 	if d.WPConfig == "" {
 		return opts, cmp.Or(d.TablePrefix, "wp_"), nil
 	}
+	if opts.SQLite != "" {
+		return opts, "", errors.New("--db (or RUNCTL_DB) names a SQLite file, but WordPress is not there: with --wp-config, drop it or give a mysql:// URL")
+	}
 	if prefix, err = d.readWPConfig(&opts); err != nil {
 		return opts, "", fmt.Errorf("--wp-config: %w", err)
 	}
@@ -67,7 +72,7 @@ func (d Database) readWPConfig(opts *store.Options) (prefix string, err error) {
 			return "", err
 		}
 	}
-	if opts.MySQL != nil && !store.NamesCharset(opts.MySQL) {
+	if !store.NamesCharset(opts.MySQL) {
 		if opts.Charset, err = config.Charset(); err != nil {
 			return "", err
 		}
@@ -106,7 +111,9 @@ func openDatabase(ctx context.Context, opts store.Options, prefix string) (*stor
 var (
 	urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+]*://`)
 	dsnForm   = regexp.MustCompile(`(^|@)(tcp[46]?|unix)\(|@(tcp|unix)?/`)
-	userInfo  = regexp.MustCompile(`^[^/]*:.*@`)
+	// notAFile matches a mistyped server, such as host:3306 or PDO's mysql:host=…,
+	// which must not become an empty SQLite database with a password in its name.
+	notAFile = regexp.MustCompile(`^[^/]*[:@=]`)
 )
 
 // parseDB returns a server's settings, or else a SQLite file's path. The error
@@ -120,15 +127,25 @@ func parseDB(text string) (cfg *mysql.Config, path string, err error) {
 		if cfg, err = mysql.ParseDSN(text); err != nil {
 			err = errors.New("is not a valid DSN: it must be " + forms + ", with known parameters")
 		}
-	case scheme != "", userInfo.MatchString(text), text == ":memory:":
+	case notAFile.MatchString(text):
 		err = errors.New("must be " + forms)
 	default:
-		return nil, text, nil
+		return nil, text, checkSQLitePath(text)
 	}
 	if err == nil && cfg.DBName == "" {
 		err = errors.New("names no database: end it with /name")
 	}
 	return cfg, "", err
+}
+
+func checkSQLitePath(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return errors.New("is a folder: name a SQLite file in it")
+	}
+	if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) {
+		return errors.New("names a SQLite file in a folder that does not exist: create the folder")
+	}
+	return nil
 }
 
 func parseURL(text string) (*mysql.Config, error) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -20,8 +21,8 @@ import (
 // one in a file beside that, and returns the file's path.
 func loadKeys(cfg Config, sqlitePath string) (keys []string, ownFile string, err error) {
 	for _, key := range cfg.APIKey {
-		if key = strings.TrimSpace(key); !usableKey(key) {
-			return nil, "", fmt.Errorf("--api-key %s", keyRule)
+		if key, err = cleanKey(key); err != nil {
+			return nil, "", fmt.Errorf("--api-key (where a comma separates keys) %w", err)
 		}
 		keys = append(keys, key)
 	}
@@ -45,10 +46,28 @@ func loadKeys(cfg Config, sqlitePath string) (keys []string, ownFile string, err
 	return keys, ownFile, nil
 }
 
-var keyRule = fmt.Sprintf("must have at least %d characters, and no control character", minSecret)
+var (
+	// padding is what surrounds a key that was copied from a page or a .env file.
+	padding    = regexp.MustCompile(`^[\s\p{Z}\p{Cf}"'“”‘’]+|[\s\p{Z}\p{Cf}"'“”‘’]+$`)
+	comment    = regexp.MustCompile(`(^|\s)#.*`)
+	assignment = regexp.MustCompile(`(?i)^(export +)?\w*key *=.*[^=]`)
+)
 
-func usableKey(key string) bool {
-	return utf8.RuneCountInString(key) >= minSecret && !strings.ContainsFunc(key, unicode.IsControl)
+// cleanKey returns a key without its padding. It refuses what would silently
+// become another key than was meant. The error completes a sentence.
+func cleanKey(text string) (string, error) {
+	key := padding.ReplaceAllString(text, "")
+	switch {
+	case assignment.MatchString(key):
+		return "", errors.New("looks like NAME=value: give only the value")
+	case strings.ContainsFunc(key, func(r rune) bool { return !unicode.IsGraphic(r) }):
+		return "", errors.New("has a control character, or an invisible one")
+	case key != "" && !strings.ContainsFunc(key, func(r rune) bool { return unicode.In(r, unicode.Letter, unicode.Digit) }):
+		return "", errors.New("has no letter or digit")
+	case utf8.RuneCountInString(key) < minSecret:
+		return "", fmt.Errorf("is too short: a key has at least %d characters, such as the output of: openssl rand -hex 32", minSecret)
+	}
+	return key, nil
 }
 
 // readKeys reads a key from each line, as any editor or shell saves them.
@@ -62,19 +81,16 @@ func readKeys(path string) (keys []string, err error) {
 		return nil, fmt.Errorf("%s is not text: save it as UTF-8", path)
 	}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-		key := strings.TrimSpace(line)
-		if key == "" || key[0] == '#' {
+		if line = comment.ReplaceAllString(strings.TrimPrefix(line, "\ufeff"), ""); strings.TrimSpace(line) == "" {
 			continue
 		}
-		if quote := key[0]; len(key) > 1 && (quote == '"' || quote == '\'') && key[len(key)-1] == quote {
-			key = key[1 : len(key)-1]
-		}
-		if !usableKey(key) {
-			return nil, fmt.Errorf("%s, line %d: a key %s", path, i+1, keyRule)
+		key, err := cleanKey(line)
+		if err != nil {
+			return nil, fmt.Errorf("%s, line %d %w", path, i+1, err)
 		}
 		// A heading or a note would otherwise become a key that anyone can guess.
-		if strings.ContainsFunc(key, unicode.IsSpace) {
-			return nil, fmt.Errorf("%s, line %d has a space: put each key alone on a line, and begin a comment with #", path, i+1)
+		if strings.ContainsFunc(key, unicode.IsSpace) || strings.Contains(key, ",") {
+			return nil, fmt.Errorf("%s, line %d has a space or a comma: put each key alone on a line, and begin a comment with #", path, i+1)
 		}
 		keys = append(keys, key)
 	}

@@ -17,10 +17,10 @@ import (
 // chooseLayout returns the layout that the database records, and its name. At
 // the first start it records one.
 func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Install, cfg Config, log zerolog.Logger, metrics prometheus.Registerer) (*layout.Layout, string, error) {
-	if cfg.Layout != "" && cfg.Layout != layout.RowsName && cfg.Layout != layout.AgentsAPIName {
-		return nil, "", fmt.Errorf("--layout must be rows or agents-api, not %q", cfg.Layout)
-	}
 	name, err := layout.Marked(ctx, st, install.Main())
+	if errors.Is(err, store.ErrCorrupt) {
+		return nil, "", fmt.Errorf("read the layout marker: %w: if a newer release has served this database, run that release", err)
+	}
 	if err != nil {
 		return nil, "", fmt.Errorf("read the layout marker: %w", err)
 	}

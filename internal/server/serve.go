@@ -23,7 +23,7 @@ type listener struct {
 	server *http.Server
 }
 
-func (s *Server) listen(ctx context.Context, cfg Config, metrics http.Handler) error {
+func (s *Server) listen(ctx context.Context, cfg Config, routes, metrics http.Handler) error {
 	var secure *tls.Config
 	if cfg.TLSCert != "" {
 		cert, err := loadCertificate(cfg.TLSCert, cfg.TLSKey, s.log)
@@ -32,16 +32,14 @@ func (s *Server) listen(ctx context.Context, cfg Config, metrics http.Handler) e
 		}
 		secure = &tls.Config{GetCertificate: cert.get, MinVersion: tls.VersionTLS12}
 	}
-	addr, err := s.listenOn(ctx, "--listen", cfg.Listen, s.API, secure)
+	addr, err := s.listenOn(ctx, "--listen", cfg.Listen, routes, secure)
 	if err != nil {
 		return err
 	}
 	if s.URL = "http://" + addr.String(); secure != nil {
 		s.URL = "https://" + addr.String()
-	} else if !addr.IP.IsLoopback() {
-		s.log.Warn().Msg("listening beyond loopback without TLS, so keys and messages travel in clear: " +
-			"give --tls-cert and --tls-key, or keep to a private network behind a proxy that has TLS")
 	}
+	warnIfExposed(s.log, addr.IP, secure != nil)
 	if cfg.MetricsListen == "" {
 		return nil
 	}
@@ -51,6 +49,13 @@ func (s *Server) listen(ctx context.Context, cfg Config, metrics http.Handler) e
 		s.log.Info().Str("metrics_url", "http://"+addr.String()+"/metrics").Msg("serving metrics")
 	}
 	return err
+}
+
+func warnIfExposed(log zerolog.Logger, ip net.IP, secure bool) {
+	if !secure && !ip.IsLoopback() {
+		log.Warn().Msg("listening beyond loopback without TLS, so keys and messages travel in clear: " +
+			"give --tls-cert and --tls-key, or keep to a private network behind a proxy that has TLS")
+	}
 }
 
 func (s *Server) listenOn(ctx context.Context, flag, addr string, handler http.Handler, secure *tls.Config) (*net.TCPAddr, error) {

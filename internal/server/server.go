@@ -35,7 +35,6 @@ type Server struct {
 	KeyFile string
 	// Source is the name of the session source.
 	Source  string
-	API     *api.API
 	Sweeper *sweep.Sweeper
 
 	log       zerolog.Logger
@@ -73,11 +72,14 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	}()
 
 	s.table = install.Main().Options()
-	if err := prepareTable(ctx, s.store, s.table, cfg.CreateTable); err != nil {
+	if err := prepareTable(ctx, s.store, s.table, cfg); err != nil {
 		return nil, err
 	}
 	if s.source, s.Source, err = ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret); err != nil {
 		return nil, err
+	}
+	if s.Source == "builtin" && cfg.Sessions == "" && cfg.Database.WPConfig != "" {
+		return nil, fmt.Errorf("the database of --wp-config has no table %sposts to find sessions in: finish installing WordPress, or give --sessions", prefix)
 	}
 	s.hub = watch.New(s.store, registry)
 	s.store.OnCommit(s.hub.Notify)
@@ -103,8 +105,7 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	if cfg.MetricsListen == "" {
 		routes.MetricsHandler = metrics
 	}
-	s.API = api.New(routes)
-	if err := s.listen(ctx, cfg, metrics); err != nil {
+	if err := s.listen(ctx, cfg, api.New(routes), metrics); err != nil {
 		return nil, err
 	}
 
@@ -126,17 +127,20 @@ func newRegistry(version string) *prometheus.Registry {
 	return registry
 }
 
-func prepareTable(ctx context.Context, st *store.Store, table store.Table, create bool) error {
-	if create || st.Embedded() {
+func prepareTable(ctx context.Context, st *store.Store, table store.Table, cfg Config) error {
+	if cfg.CreateTable || st.Embedded() {
 		if err := st.CreateTable(ctx, table); err != nil {
 			return fmt.Errorf("create table %s: %w", table.Name, err)
 		}
 	}
 	err := st.CheckTable(ctx, table)
-	if errors.Is(err, store.ErrNoTable) {
-		return fmt.Errorf("the database has no table %s: check --table-prefix or, without WordPress, give --create-table", table.Name)
+	switch {
+	case !errors.Is(err, store.ErrNoTable):
+		return err
+	case cfg.Database.WPConfig != "":
+		return fmt.Errorf("the database of --wp-config has no table %s: install WordPress first, or check its $table_prefix", table.Name)
 	}
-	return err
+	return fmt.Errorf("the database has no table %s: check --table-prefix or, without WordPress, give --create-table", table.Name)
 }
 
 func (s *Server) ready(ctx context.Context) error {

@@ -1,0 +1,60 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+)
+
+// failWith answers one request from a route that does as fail does, and returns
+// the reply and the log.
+func failWith(fail func(*exchange)) (*httptest.ResponseRecorder, string) {
+	var log bytes.Buffer
+	a := New(Config{Metrics: prometheus.NewRegistry(), Log: zerolog.New(&log)})
+	a.router.Get("/v1/fail", func(w http.ResponseWriter, _ *http.Request) { fail(exchangeOf(w)) })
+	reply := httptest.NewRecorder()
+	a.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/v1/fail", nil))
+	return reply, log.String()
+}
+
+func TestEachErrorHasItsRefusal(t *testing.T) {
+	t.Parallel()
+	for _, r := range refusals {
+		for _, err := range r.errs {
+			reply, log := failWith(func(x *exchange) { x.refuse(fmt.Errorf("%w: particulars", err)) })
+			body := reply.Body.String()
+			if reply.Code != r.status || !strings.Contains(body, `"code":"`+r.code+`"`) {
+				t.Errorf("%v: got %s, want %d %s", err, body, r.status, r.code)
+			}
+			if retry := reply.Header().Get("Retry-After") != ""; retry != (r.status == 423 || r.status == 429 || r.status == 503) {
+				t.Errorf("%s has headers %v", r.code, reply.Header())
+			}
+			// A caller's mistake may quote the caller, and ours may name our hosts.
+			ours := r.status >= 500
+			if strings.Contains(body, "particulars") == ours || strings.Contains(log, "particulars") != (ours || r.code == "state_corrupt") {
+				t.Errorf("%s: the particulars are in the wrong place:\n%s%s", r.code, body, log)
+			}
+		}
+	}
+}
+
+func TestBugsAreBare500s(t *testing.T) {
+	t.Parallel()
+	for _, fail := range []func(*exchange){
+		func(x *exchange) { x.refuse(errors.New("particulars")) },
+		func(*exchange) { panic("particulars") },
+	} {
+		reply, log := failWith(fail)
+		logged := strings.Contains(log, "particulars") && strings.Contains(log, reply.Header().Get("X-Request-Id"))
+		if reply.Code != http.StatusInternalServerError || strings.Contains(reply.Body.String(), "particulars") || !logged {
+			t.Errorf("got %s, and logged %s", reply.Body, log)
+		}
+	}
+}
