@@ -12,7 +12,7 @@ import (
 	"github.com/runctl/runctl/internal/store/storetest"
 )
 
-// neighbourWork writes a row of every kind.
+// neighbourWork writes every kind of row that a session has. A sweep deletes them all.
 func neighbourWork(c *Client, session string) {
 	path := "/v1/sessions/" + session
 	startRun(c, "r", "", "t").Want(201)
@@ -23,8 +23,9 @@ func neighbourWork(c *Client, session string) {
 	c.Post(path+"/messages", Obj{"message": "two"}).Want(202)
 	c.Post("/v1/runs/r/events", Obj{"claim_token": "t", "type": "step"}).Want(201)
 	c.Post("/v1/runs/r/finish", Obj{"claim_token": "t"}).Want(200)
+}
 
-	backend := c.As("").With("Runctl-Workspace", "")
+func neighbourLease(backend *Client) {
 	token := backend.Post("/v1/leases/job/acquire", Obj{"ttl_seconds": 600}).Want(201).Text("token")
 	backend.Post("/v1/leases/job/swap", Obj{"token": token, "key": token, "expected": nil, "value": "v"}).Want(200)
 	backend.Post("/v1/leases/job/release", Obj{"token": token}).Want(204)
@@ -77,6 +78,7 @@ func TestWordPressKeepsItsSchemaAndOptions(t *testing.T) {
 		replica := env.Start(t)
 		neighbourWork(replica.As("user:2"), network.id("alice_site"))
 		neighbourWork(replica.As("user:3").With("Runctl-Site", "2").With("Runctl-Workspace", "team:acme"), network.id("bob_team_site2"))
+		neighbourLease(replica.Client)
 		unchanged()
 		neighbourSweep(t, env, replica)
 		unchanged()
