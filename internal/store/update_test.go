@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/store/storetest"
 )
 
 func TestChangesSerializeAcrossReplicas(t *testing.T) {
@@ -194,11 +195,15 @@ func TestUniqueKeyDecidesBetweenDifferentMutexes(t *testing.T) {
 				return put(rowA, who)(tx)
 			}
 		}
-		thaw := f.open().freeze(reserve("loser"), lockA)
+		proxy := storetest.NewProxy(f, f.opts.MySQL)
+		thaw := f.open(through(proxy)).freeze(reserve("loser"), lockA)
 		f.ok(f.open().update(lockB, reserve("winner")))
 		f.fails(thaw(), errRefused)
 		f.holds(rowA, "winner")
 		f.holds(rowB, "winner")
+		if sent := proxy.Errors(); !slices.Contains(sent, 1062) {
+			f.Errorf("the server sent the errors %v, and no duplicate key", sent)
+		}
 	})
 }
 

@@ -2,9 +2,12 @@
 package storetest
 
 import (
+	"bufio"
 	"context"
+	"encoding/binary"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -27,10 +30,11 @@ type Proxy struct {
 	// Config reaches the server through the proxy.
 	Config *mysql.Config
 
-	mu    sync.Mutex
-	judge func(statement string) Fate
-	up    context.Context //nolint:containedctx // It ends the connections made since the last Restore.
-	cut   context.CancelFunc
+	mu     sync.Mutex
+	judge  func(statement string) Fate
+	up     context.Context //nolint:containedctx // It ends the connections made since the last Restore.
+	cut    context.CancelFunc
+	errors []uint16
 }
 
 // NewProxy starts a proxy to server, which lasts as long as the test.
@@ -86,6 +90,21 @@ func (p *Proxy) Restore() {
 	}
 }
 
+// Errors returns the numbers of the errors that the server has sent.
+func (p *Proxy) Errors() []uint16 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.errors)
+}
+
+func (p *Proxy) noteError(payload []byte) {
+	if len(payload) >= 3 && payload[0] == 0xff {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.errors = append(p.errors, binary.LittleEndian.Uint16(payload[1:]))
+	}
+}
+
 func (p *Proxy) fate(statement string) Fate {
 	p.mu.Lock()
 	judge := p.judge
@@ -117,12 +136,15 @@ func (p *Proxy) relay(client net.Conn, to *mysql.Config) {
 	defer hangUp()
 	replies.Go(func() {
 		defer hangUp()
-		for buf := make([]byte, 32<<10); ; {
-			n, err := server.Read(buf)
+		from, to := bufio.NewReader(server), bufio.NewWriter(client)
+		for {
+			packet, err := readPacket(from)
 			if err != nil || muted.Load() {
 				return
 			}
-			if _, err := client.Write(buf[:n]); err != nil {
+			p.noteError(packet[4:])
+			_, _ = to.Write(packet) // Flush reports the same error
+			if from.Buffered() == 0 && to.Flush() != nil {
 				return
 			}
 		}
