@@ -83,7 +83,7 @@ func onHostile(t *testing.T) *fixture {
 	hostile.once.Do(func() {
 		hostile.server, hostile.err = testdb.Start(testdb.Options{Binary: binary, Args: []string{
 			"--autocommit=0", "--completion-type=CHAIN", "--transaction-isolation=SERIALIZABLE",
-			"--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES,PIPES_AS_CONCAT", "--sql-safe-updates=1",
+			"--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES,PIPES_AS_CONCAT",
 			"--default-time-zone=+09:30", "--character-set-server=latin1", "--default-storage-engine=MyISAM",
 			"--max-allowed-packet=1M", "--innodb-lock-wait-timeout=3600",
 		}})
@@ -92,9 +92,9 @@ func onHostile(t *testing.T) *fixture {
 		t.Fatal(hostile.err)
 	}
 	// Only the test's own connections mend the defaults.
-	db := testdb.NewOn(t, hostile.server.DSN("")+"?autocommit=1&completion_type=0&sql_safe_updates=0")
+	db := testdb.NewOn(t, hostile.server.DSN("")+"?autocommit=1&completion_type=0")
 	cfg := db.Config.Clone()
-	cfg.Params = map[string]string{"sql_select_limit": "1"} // it has no option on the command line
+	cfg.Params = map[string]string{"sql_select_limit": "1", "sql_safe_updates": "1"} // MySQL has no options for these
 	return newFixture(t, store.Options{MySQL: cfg}, db.DB)
 }
 
