@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -11,6 +12,10 @@ import (
 // beside it in the unique key; the guards keep those gaps away from
 // WordPress's options.
 var guards = []string{Prefix + "0_guard", Prefix + "z_guard"}
+
+// phpGuards do the same for agents-api's mutex rows. PHP deletes those on
+// release, so we insert them again and again.
+var phpGuards = []string{"_agents_api_run_a_guard", "_agents_api_run_z_guard"}
 
 // columns names a table's columns.
 type columns struct{ id, name, value string }
@@ -89,9 +94,14 @@ func (s *Store) schema(ctx context.Context, t Table) (schema, error) {
 	return sc, err
 }
 
-// guard readies an options table for this process's first write to it.
-func (s *Store) guard(ctx context.Context, t Table) error {
-	if _, ok := s.guarded.Load(t); ok {
+// guard readies an options table for this process's first write to it under a
+// mutex of this kind.
+func (s *Store) guard(ctx context.Context, mutex Key) error {
+	t, guards := mutex.Table, guards
+	if !strings.HasPrefix(mutex.Name, Prefix) {
+		guards = slices.Concat(phpGuards, guards)
+	}
+	if _, ok := s.guarded.Load(t.Key(guards[0])); ok {
 		return nil
 	}
 	if err := s.CheckTable(ctx, t); err != nil {
@@ -110,6 +120,6 @@ func (s *Store) guard(ctx context.Context, t Table) error {
 			return err
 		}
 	}
-	s.guarded.Store(t, struct{}{})
+	s.guarded.Store(t.Key(guards[0]), struct{}{})
 	return nil
 }

@@ -72,7 +72,7 @@ type Store struct {
 	metrics        *metrics
 
 	schemas  sync.Map // Table to schema
-	guarded  sync.Map // Table to struct{}
+	guarded  sync.Map // the Key of a first guard to struct{}
 	reads    *batch.Group[Table, string, snapshot]
 	calls    *scheduler
 	onCommit func([]Key)

@@ -17,7 +17,7 @@ import (
 // A call whose ctx ends before change has run is dropped.
 func (s *Store) Update(ctx context.Context, mutexes, prefetch []Key, change func(*Tx) error) error {
 	for _, mutex := range mutexes {
-		if err := s.guard(ctx, mutex.Table); err != nil {
+		if err := s.guard(ctx, mutex); err != nil {
 			return failure(err)
 		}
 	}

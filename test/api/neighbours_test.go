@@ -117,6 +117,7 @@ func TestWordPressWritesWhileWeCommitDuringABackup(t *testing.T) {
 		replica := env.Start(t)
 		neighbourWork(replica.As("user:2"), single.id("alice_site"))
 		neighbourSweep(t, env, replica)
+		env.DB.MustExec("DELETE FROM wp_options WHERE option_name LIKE '_agents_api_run_lock_%'") // as PHP releases
 
 		// Each of our transactions now stops, with all its locks, while WordPress
 		// adds options that sort right beside ours, and changes and deletes others.
@@ -132,7 +133,7 @@ func TestWordPressWritesWhileWeCommitDuringABackup(t *testing.T) {
 			commits++
 			before, after := fmt.Sprintf("runctk%03d", commits), fmt.Sprintf("runctm%03d", 999-commits)
 			for _, write := range []string{
-				fmt.Sprintf("INSERT INTO wp_options (option_name,option_value) VALUES ('%s',''), ('%s',''), ('_transient_%[1]s',''), ('blogname','%[1]s')"+
+				fmt.Sprintf("INSERT INTO wp_options (option_name,option_value) VALUES ('%s',''), ('%s',''), ('_aa%[1]s',''), ('_transient_%[2]s',''), ('blogname','%[1]s')"+
 					" ON DUPLICATE KEY UPDATE option_value=VALUES(option_value)", before, after),
 				"UPDATE wp_options SET option_value='changed' WHERE option_name='" + after + "'",
 				"DELETE FROM wp_options WHERE option_name='" + before + "'",
