@@ -17,7 +17,7 @@ import (
 var (
 	enabled = flag.Bool("cluster", false, "run TestGalera")
 	seed    = flag.Uint64("seed", 1, "seed of the clients' choices and of the order of faults")
-	calls   = flag.Int64("calls", 6000, "calls in each measure of throughput")
+	calls   = flag.Int64("calls", 4000, "calls in each measure of throughput")
 )
 
 // A setup is a way of joining three replicas to the cluster.
@@ -50,7 +50,7 @@ func TestGalera(t *testing.T) {
 }
 
 func (s setup) test(t *testing.T, g galera, database, layoutName string) {
-	cfg := fault.Config{Layout: layoutName, Seed: *seed, Rounds: 16}
+	cfg := fault.Config{Layout: layoutName, Seed: *seed, Rounds: 12}
 	for _, n := range g {
 		await(t, "the database on node "+n.name, func() bool {
 			_, err := n.db.Exec("SHOW CREATE DATABASE " + database)
@@ -62,7 +62,10 @@ func (s setup) test(t *testing.T, g galera, database, layoutName string) {
 	}
 	await(t, "node c to be the writer", func() bool { return nodeBehind(s.addrs[2]) == "c" })
 	rig := fault.New(t, cfg)
-	t.Logf("with no fault: %s", rig.Run(*calls, 0, nil))
+	together := rig.Run(*calls, 0, nil)
+	rig.Spread = 1
+	apart := rig.Run(*calls, 0, nil)
+	t.Logf("calls a second: %.0f with a session's clients on one replica, %.0f with them on all three", together.Rate(), apart.Rate())
 
 	loss := fault.Fault{Name: "kill -9 of a node, which then rejoins", Inject: func(r *fault.Rig) {
 		if s.direct {

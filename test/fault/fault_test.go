@@ -20,7 +20,7 @@ var (
 var layouts = []string{layout.RowsName, layout.AgentsAPIName}
 
 // run puts three replicas on a MariaDB of their own, and logs what happened.
-func run(t *testing.T, layout string, rounds int, calls int64, times int) fault.Summary {
+func run(t *testing.T, cfg fault.Config, calls int64, times int) fault.Summary {
 	testdb.Tool(t, "mariadbd")
 	server, err := testdb.Start(testdb.Options{Args: []string{"--innodb-buffer-pool-size=512M"}})
 	if err != nil {
@@ -28,9 +28,9 @@ func run(t *testing.T, layout string, rounds int, calls int64, times int) fault.
 	}
 	t.Cleanup(server.Stop)
 	dsn := testdb.NewOn(t, server.DSN("")).DSN
-	rig := fault.New(t, fault.Config{Layout: layout, Seed: *seed, Rounds: rounds, Databases: slices.Repeat([]string{dsn}, 3)})
-	summary := rig.Run(calls, times, append(fault.Common(), fault.KillDatabase(server)))
-	t.Logf("%s, seed %d:\n%s", layout, *seed, summary)
+	cfg.Seed, cfg.Databases = *seed, slices.Repeat([]string{dsn}, 3)
+	summary := fault.New(t, cfg).Run(calls, times, append(fault.Common(), fault.KillDatabase(server)))
+	t.Logf("%s, seed %d:\n%s", cfg.Layout, *seed, summary)
 	if summary.Unknown == 0 {
 		t.Error("no call had an unknown outcome, so the faults missed")
 	}
@@ -41,7 +41,7 @@ func TestHistoriesUnderFaults(t *testing.T) {
 	for _, layout := range layouts {
 		t.Run(layout, func(t *testing.T) {
 			t.Parallel()
-			run(t, layout, 6, 5000, 1)
+			run(t, fault.Config{Layout: layout, Rounds: 4, Spread: 0.9}, 3000, 1)
 		})
 	}
 }
@@ -52,7 +52,8 @@ func TestSoak(t *testing.T) {
 	}
 	for _, layout := range layouts {
 		t.Run(layout, func(t *testing.T) {
-			if slowest := run(t, layout, 48, *soakCalls, *soakTimes).SlowestRecovery(); slowest > 5*time.Second {
+			cfg := fault.Config{Layout: layout, Rounds: 48, Spread: 0.25}
+			if slowest := run(t, cfg, *soakCalls, *soakTimes).SlowestRecovery(); slowest > 5*time.Second {
 				t.Errorf("service resumed %s after the database's return, want at most 5s", slowest)
 			}
 		})

@@ -30,6 +30,9 @@ type Config struct {
 	Seed   uint64
 	// Rounds is how many run at a time.
 	Rounds int
+	// Spread is the share of rounds whose clients start on different replicas,
+	// and so meet at the mutex. The others' meet in one replica's group commit.
+	Spread float64
 	// Databases has the DSN for each replica, all of one database.
 	Databases []string
 }

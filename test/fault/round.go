@@ -25,11 +25,15 @@ type round[S comparable] struct {
 	id        string
 	workspace string
 	rand      *rand.Rand
+	spread    bool
+	next      int // the replica that the latest client started on
 }
 
 func newRound[S comparable](rig *Rig, n uint64) *round[S] {
+	random := rand.New(rand.NewPCG(rig.Seed, n))
 	return &round[S]{
-		history: history[S]{began: time.Now()}, rig: rig, id: fmt.Sprint("r", n), rand: rand.New(rand.NewPCG(rig.Seed, n)),
+		history: history[S]{began: time.Now()}, rig: rig, id: fmt.Sprint("r", n), rand: random,
+		spread: random.Float64() < rig.Spread, next: random.IntN(len(rig.replicas)),
 		// On the agents-api layout, neighbouring rounds share a row and its mutex.
 		workspace: fmt.Sprint("team:", n/32),
 	}
@@ -45,7 +49,10 @@ type client[S comparable] struct {
 }
 
 func (r *round[S]) client(name string) *client[S] {
-	return &client[S]{round: r, name: name, rand: rand.New(rand.NewPCG(r.rand.Uint64(), 0)), replica: r.rand.IntN(len(r.rig.replicas))}
+	if r.spread {
+		r.next++
+	}
+	return &client[S]{round: r, name: name, rand: rand.New(rand.NewPCG(r.rand.Uint64(), 0)), replica: r.next}
 }
 
 // race has each client take some turns, all at once.
