@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/go-sql-driver/mysql"
 	"modernc.org/sqlite"
@@ -34,6 +35,10 @@ var errConflict = errors.New("a row changed after it was read")
 
 // errPutOff ends a change that will run again once its rows are fetched.
 var errPutOff = errors.New("the row has yet to be fetched")
+
+var errPanic = errors.New("panic")
+
+func panicked(p any) error { return fmt.Errorf("%w: %v\n%s", errPanic, p, debug.Stack()) }
 
 // A cause is what a failed statement says about trying again.
 type cause int
@@ -75,7 +80,7 @@ func causeOf(err error) cause {
 		return causeConflict
 	case errors.Is(err, mysql.ErrPktTooLarge), errors.Is(err, ErrTooLarge):
 		return causeTooLarge
-	case errors.Is(err, ErrLockLost), errors.Is(err, ErrNoTable):
+	case errors.Is(err, ErrLockLost), errors.Is(err, errPanic), errors.Is(err, ErrNoTable):
 		return causeRefused
 	}
 	return causeConnection
@@ -97,7 +102,7 @@ func failure(err error) error {
 		return ErrTooLarge
 	case c == causeCharset:
 		return ErrUnstorable
-	case errors.Is(err, ErrLockLost), errors.Is(err, ErrUnavailable):
+	case errors.Is(err, ErrLockLost), errors.Is(err, errPanic), errors.Is(err, ErrUnavailable):
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)

@@ -239,3 +239,22 @@ func TestRetiredMutexStillExcludes(t *testing.T) {
 		f.holds(lockA, absent)
 	})
 }
+
+// A process's first write to a table also makes the guard rows.
+func TestFirstWriteToABusyTableIsALockTimeout(t *testing.T) {
+	everywhere(t, func(f *fixture) {
+		r := f.open(waitingFor(100 * time.Millisecond))
+		other := f.db.MustBegin()
+		defer other.Rollback()
+		other.MustExec("INSERT INTO wp_options (option_name,option_value) VALUES ('runctl_0_guard','')")
+		patient := make(chan error, 1)
+		waiter := f.open()
+		go func() { patient <- waiter.update(lockA, add(rowA, "patient")) }()
+		for range 2 { // together they outlast one statement's wait for a row lock
+			f.fails(r.update(lockA, add(rowA, "hasty")), store.ErrLockTimeout)
+		}
+		f.ok(other.Commit())
+		f.ok(<-patient)
+		f.holds(rowA, "patient")
+	})
+}

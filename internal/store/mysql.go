@@ -16,7 +16,7 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// ServerCharset, as [Options.Charset], is whatever the server defaults to.
+// ServerCharset is the [Options.Charset] that keeps the default of the server.
 const ServerCharset = "DEFAULT"
 
 const (

@@ -24,6 +24,8 @@ type transaction struct {
 	ran       []*call // calls whose change has run
 	retired   []Key
 	takeovers int
+	changed   []Key
+	committed bool
 }
 
 // transact runs a batch, answers the calls that it can, and returns the rest
@@ -33,6 +35,12 @@ func (s *Store) transact(calls []*call, committing func()) (again []*call) {
 	// No one caller may cancel work that others share. The driver's timeouts
 	// bound each statement.
 	err := t.run(context.Background(), calls, committing)
+	if t.committed {
+		for _, effect := range t.rows.effects {
+			effect()
+		}
+		s.onCommit(t.changed)
+	}
 
 	pause := time.Now().Add(time.Millisecond + rand.N(4*time.Millisecond))
 	for _, c := range calls {
@@ -101,6 +109,13 @@ func (c *call) prepareRetry(err error, size int, pause time.Time) bool {
 }
 
 func (t *transaction) run(ctx context.Context, calls []*call, committing func()) (err error) {
+	// A change's own panic is caught in its call. This one would be a value's,
+	// as it is encoded, and must not end the process either.
+	defer func() {
+		if p := recover(); p != nil {
+			err = panicked(p)
+		}
+	}()
 	if t.db, err = t.writer.BeginTxx(ctx, nil); err != nil {
 		if causeOf(err) == causeRowLocked {
 			t.calls.heard()
@@ -117,8 +132,7 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 	if err := t.runChanges(ctx, calls); err != nil || len(t.ran) == 0 {
 		return err
 	}
-	changed, err := t.write(ctx)
-	if err != nil || len(changed)+len(t.retired) == 0 {
+	if t.changed, err = t.write(ctx); err != nil || len(t.changed)+len(t.retired) == 0 {
 		return err
 	}
 	if err := t.release(ctx); err != nil {
@@ -133,10 +147,7 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 	}
 	t.metrics.batchSize.Observe(float64(len(t.ran)))
 	t.metrics.takeovers.Add(float64(t.takeovers))
-	for _, effect := range t.rows.effects {
-		effect()
-	}
-	t.onCommit(changed)
+	t.committed = true
 	return nil
 }
 

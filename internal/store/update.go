@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 )
@@ -16,20 +15,21 @@ import (
 // change runs on another goroutine, perhaps more than once, and must not block.
 // A call whose ctx ends before change has run is dropped.
 func (s *Store) Update(ctx context.Context, mutexes, prefetch []Key, change func(*Tx) error) error {
+	now := time.Now()
+	deadline := now.Add(s.opts.LockWait)
 	for _, mutex := range mutexes {
-		if err := s.guard(ctx, mutex); err != nil {
-			return failure(err)
+		if err := s.awaitGuards(ctx, mutex, deadline); err != nil {
+			return err
 		}
 	}
-	now := time.Now()
 	c := &call{
 		ctx: ctx, mutexes: mutexes, prefetch: prefetch, change: change,
-		arrived: now, deadline: now.Add(s.opts.LockWait), done: make(chan error, 1),
+		arrived: now, deadline: deadline, done: make(chan error, 1),
 	}
 	if !s.calls.add(c) {
 		return fmt.Errorf("%w: the store is closed", ErrUnavailable)
 	}
-	timer := time.NewTimer(s.opts.LockWait)
+	timer := time.NewTimer(time.Until(deadline))
 	defer timer.Stop()
 	select {
 	case err := <-c.done:
@@ -45,6 +45,19 @@ func (s *Store) Update(ctx context.Context, mutexes, prefetch []Key, change func
 	}
 	// The change has run, so only its transaction can say what became of it.
 	return <-c.done
+}
+
+func (s *Store) awaitGuards(ctx context.Context, mutex Key, deadline time.Time) error {
+	for {
+		switch err := s.guard(ctx, mutex); {
+		case err == nil:
+			return nil
+		case causeOf(err) != causeRowLocked:
+			return failure(err)
+		case !time.Now().Before(deadline):
+			return ErrLockTimeout
+		}
+	}
 }
 
 // timedOut tells a held mutex from a silent server. A server that makes us
@@ -85,7 +98,7 @@ type call struct {
 func (c *call) run(tx *Tx) {
 	defer func() {
 		if p := recover(); p != nil {
-			c.result = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+			c.result = panicked(p)
 		}
 		if c.wrote = c.result == nil && len(tx.writes) > 0; c.result == nil {
 			tx.Keep()

@@ -110,6 +110,27 @@ func TestRefusedOrPanickingCallLeavesNothing(t *testing.T) {
 	})
 }
 
+type unencodable struct{}
+
+func (unencodable) Encode() string { panic("boom") }
+
+func TestValueThatPanicsFailsOnlyItsCall(t *testing.T) {
+	everywhere(t, func(f *fixture) {
+		r := f.open()
+		release := r.gather()
+		bad := r.start(lockA, func(tx *store.Tx) error { return tx.Put(rowB, unencodable{}) })
+		good := r.start(lockA, add(rowA, "1"))
+		release()
+		if err := <-bad; err == nil || !strings.Contains(err.Error(), "boom") {
+			f.Errorf("a panic gave %v", err)
+		}
+		f.ok(<-good)
+		f.holds(rowA, "1")
+		f.holds(rowB, absent)
+		f.holds(lockA, free)
+	})
+}
+
 func TestKeepOutlastsARefusal(t *testing.T) {
 	everywhere(t, func(f *fixture) {
 		r := f.open()
