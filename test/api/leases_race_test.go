@@ -3,6 +3,7 @@ package api_test
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,8 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/store/storetest"
+	"github.com/runctl/runctl/internal/testdb"
 )
 
 // leaseRace runs n calls that all start together.
@@ -78,15 +81,22 @@ func leaseOvertake(t *testing.T, env *Env, write func(*sqlx.Tx), call func() *Re
 
 func TestLeaseIsDecidedByTheUniqueKey(t *testing.T) {
 	t.Parallel()
-	env := MySQL(t)
-	tap := leaseTapInto(t, env)
+	db := testdb.New(t)
+	proxy := storetest.NewProxy(t, db.Config)
+	var statements sync.Map
+	proxy.Intercept(func(statement string) storetest.Fate {
+		statements.Store(statement, true)
+		return storetest.Deliver
+	})
+	env := On(t, db)
+	env.Config.CreateTable, env.Config.Database.DB = true, proxy.Config.FormatDSN()
 	c := env.Start(t).Client
 	expires := time.Now().Add(time.Hour)
 	winner := leaseOfPHP(expires)
 
 	// On a slow machine the wait for the row lock may time out before the
 	// commit. The contender then reads the winner's row, and meets no 1062.
-	for try := 0; !tap.sawError(1062); try++ {
+	for try := 0; !slices.Contains(proxy.Errors(), 1062); try++ {
 		if try == 10 {
 			t.Fatal("no contender got a duplicate-key error")
 		}
@@ -118,7 +128,8 @@ func TestLeaseIsDecidedByTheUniqueKey(t *testing.T) {
 		t.Errorf("autoloaded: %v, %v", autoloaded, err)
 	}
 	inserts := 0
-	for _, statement := range tap.statements() {
+	for key := range statements.Range {
+		statement := key.(string)
 		if !strings.Contains(statement, leaseWorker) && !strings.Contains(statement, "runctl_lease_") {
 			continue
 		}
