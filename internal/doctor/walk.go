@@ -1,0 +1,141 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/lease"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/session"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+const phpMutexPrefix = "_agents_api_run_lock_"
+
+var (
+	ownName   = regexp.MustCompile(`^` + store.Prefix + `(marker|[0z]_guard|[a-z_]+_[0-9a-f]{64}(_[0-9]+)?|backup_` + wordpress.StateName + `)$`)
+	stateName = regexp.MustCompile(`^` + wordpress.StateName + `(_workspace_[0-9a-f]{64})?$`)
+	mutexName = regexp.MustCompile(`^(` + phpMutexPrefix + `|` + record.Lock.Prefix() + `)[0-9a-f]{64}$`)
+)
+
+// ofDataMachine reports whether a row is one of Data Machine's leases or generations.
+func ofDataMachine(name string) bool { return lease.Shared(name) || lease.SharedValue(name) }
+
+// known reports whether a row is ours, or part of PHP's run control or leases.
+func known(name string) bool {
+	return ownName.MatchString(name) || stateName.MatchString(name) || mutexName.MatchString(name) || ofDataMachine(name)
+}
+
+// walk visits the known rows that are at home on a site, a page at a time.
+func walk(ctx context.Context, st *store.Store, site wordpress.Site, visit func([]store.Row) error) error {
+	for _, table := range tablesOf(site) {
+		for _, prefix := range append(lease.SharedPrefixes(), phpMutexPrefix, wordpress.StateName, store.Prefix) {
+			err := st.Walk(ctx, table, prefix, func(page []store.Row) error {
+				return visit(slices.DeleteFunc(page, func(row store.Row) bool { return !known(row.Key.Name) }))
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// damage completes a sentence that begins with a corrupt row's name. It is
+// empty for a sound row.
+func damage(row store.Row) string {
+	checks := []func(store.Key, string) error{layout.CheckRow, lease.CheckRow, checkSession}
+	for _, check := range checks {
+		if err := check(row.Key, row.Value); err != nil {
+			_, predicate, found := strings.Cut(err.Error(), row.Key.String()+" ")
+			if !found {
+				return "is corrupt"
+			}
+			return strings.TrimSuffix(predicate, " (see runctl-server doctor)")
+		}
+	}
+	return ""
+}
+
+func checkSession(key store.Key, value string) (err error) {
+	if record.Session.Names(key) {
+		_, err = record.Decode[session.Title](key, value)
+	}
+	return err
+}
+
+// fromLaterRelease reports whether a row only looks corrupt to this release.
+func fromLaterRelease(row store.Row) bool {
+	var envelope struct {
+		V    int
+		Name string
+	}
+	return json.Unmarshal([]byte(row.Value), &envelope) == nil && envelope.Name == row.Key.Name && envelope.V > record.Version
+}
+
+// missing returns the rows that those of a page need, and that neither exist nor
+// have been set aside.
+func missing(ctx context.Context, st *store.Store, site wordpress.Site, page []store.Row) (lost []store.Key, err error) {
+	var needed []store.Key
+	referrers := map[store.Key]store.Key{}
+	for _, row := range page {
+		for _, key := range layout.Needs(site, row.Key, row.Value) {
+			needed, referrers[key] = append(needed, key), row.Key
+		}
+	}
+	names := make([]string, len(needed))
+	for i, key := range needed {
+		names[i] = key.Name
+	}
+	present, err := st.Digests(ctx, site.Options(), names)
+	if err != nil {
+		return nil, err
+	}
+	suspects := map[store.Key][]store.Key{} // by referrer
+	for _, key := range needed {
+		if _, ok := present[key.Name]; !ok {
+			suspects[referrers[key]] = append(suspects[referrers[key]], key)
+		}
+	}
+	for _, row := range page {
+		for keys := range slices.Chunk(suspects[row.Key], 400) {
+			confirmed, err := stillMissing(ctx, st, site, row.Key, keys)
+			if err != nil {
+				return nil, err
+			}
+			lost = append(lost, confirmed...)
+		}
+	}
+	return lost, nil
+}
+
+// stillMissing looks again, since a live replica may have deleted a row and the
+// reference to it. The referrer is read last: what it needs then, it also needed
+// when that was found missing.
+func stillMissing(ctx context.Context, st *store.Store, site wordpress.Site, referrer store.Key, keys []store.Key) (lost []store.Key, err error) {
+	prefetch := slices.Clone(keys)
+	for _, key := range keys {
+		prefetch = append(prefetch, record.QuarantineKey(key))
+	}
+	err = st.View(ctx, prefetch, func(tx *store.Tx) error {
+		value, _, err := tx.Get(referrer)
+		if err != nil {
+			return err
+		}
+		needs := layout.Needs(site, referrer, value)
+		for _, key := range keys {
+			_, exists, _ := tx.Get(key) // both were prefetched
+			_, aside, _ := tx.Get(record.QuarantineKey(key))
+			if !exists && !aside && slices.Contains(needs, key) {
+				lost = append(lost, key)
+			}
+		}
+		return nil
+	})
+	return lost, err
+}
