@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/runctl/runctl/internal/layout"
@@ -43,9 +44,7 @@ func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, re
 	t := s.target(c, sessionID)
 	t.RunID, t.Replay = req.RunID, a.key
 	end := time.Now().Add(time.Duration(req.WaitSeconds * float64(time.Second)))
-	change := func(do step) error { return s.inSession(ctx, c, t, s.change, do) }
-
-	err = s.await(ctx, t, end, change, func(ses *layout.Session, last bool) (bool, error) {
+	err = s.await(ctx, t, end, s.authorized(c, s.change), func(ses *layout.Session, last bool) (bool, error) {
 		out = Claimed{}
 		repeated, err := s.recall(ses, a, &out)
 		switch {
@@ -78,7 +77,9 @@ func (s *Service) claim(ses *layout.Session, req ClaimRequest) (out Claimed, err
 		}
 		out.RunStatus = r.Status
 	}
-	if !ses.Claim().Open() {
+	// A cancelling run is about to stop, and senders have been told that it will
+	// not see their messages.
+	if !ses.Claim().Open() && out.RunStatus != run.Cancelling {
 		if out.Messages, out.ClaimID, err = s.take(ses, req); err != nil {
 			return out, err
 		}
@@ -114,10 +115,13 @@ func (s *Service) Ack(ctx context.Context, c Caller, sessionID, claimID string) 
 // Nack puts a claim's messages back at once.
 func (s *Service) Nack(ctx context.Context, c Caller, sessionID, claimID string) error {
 	return s.inSession(ctx, c, s.target(c, sessionID), s.change, func(ses *layout.Session) error {
-		if ses.Claim().ID != claimID {
-			return queue.ErrClaimExpired
+		if ses.Claim().ID == claimID {
+			return s.returnClaim(ses)
 		}
-		return s.returnClaim(ses)
+		if err := checkAcked(ses, claimID); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w: it was acked", queue.ErrClaimExpired)
 	})
 }
 
@@ -125,7 +129,7 @@ func (s *Service) Nack(ctx context.Context, c Caller, sessionID, claimID string)
 func checkAcked(ses *layout.Session, claimID string) error {
 	acked, err := ses.Acked(claimID)
 	if err == nil && !acked {
-		return queue.ErrClaimExpired
+		return fmt.Errorf("%w: its messages went back to the queue, or claim_id is not known here", queue.ErrClaimExpired)
 	}
 	return err
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/run"
-	"github.com/runctl/runctl/internal/watch"
 )
 
 const (
@@ -16,8 +15,6 @@ const (
 	// a time, so that large ones are not fetched only to be left out.
 	maxPageBytes = 1 << 20
 	eventChunk   = 32
-	// keepAlive is well inside the 60 s for which proxies wait by default.
-	keepAlive = 15 * time.Second
 )
 
 // A ReportRequest is a worker's event.
@@ -90,59 +87,4 @@ func readPage(ses *layout.Session, r *run.Run, from, limit int) (Page, error) {
 	page.More = page.Next < r.Events
 	page.Final = !page.More && r.Status.Terminal()
 	return page, nil
-}
-
-// Follow sends a run's events from a position on, as they come, until the run
-// or ctx ends or the server drains. The first page is sent at once, and may be
-// empty, as is a page after each quiet spell. An idle follower reads nothing.
-func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, send func(Page) error) error {
-	var log string // a swept run's id may come back as another run
-	return s.atRun(ctx, c, id, func(t layout.Target) error {
-		w := s.hub.Watch(s.layout.Rows(t.Ref))
-		defer w.Close()
-		var sent time.Time
-		for {
-			var page Page
-			var again time.Duration
-			err := s.read(ctx, t, withRun(c, id, func(ses *layout.Session, r *run.Run) (err error) {
-				if log != "" && log != r.Log {
-					return run.ErrNotFound
-				}
-				page, err = readPage(ses, r, from, eventChunk)
-				log, again = r.Log, untilDue(ses)
-				return err
-			}))
-			if err != nil {
-				return err
-			}
-			if len(page.Events) > 0 || page.Final || sent.IsZero() {
-				if err := send(page); err != nil || page.Final {
-					return err
-				}
-				sent = time.Now()
-			}
-			if from = page.Next; page.More {
-				continue
-			}
-			if stopped, err := idle(ctx, w, again, &sent, func() error { return send(Page{Next: from}) }); stopped || err != nil {
-				return err
-			}
-		}
-	})
-}
-
-// idle waits for a change or for again to pass, and pings whenever keepAlive
-// has passed since sent.
-func idle(ctx context.Context, w *watch.Watch, again time.Duration, sent *time.Time, ping func() error) (stopped bool, err error) {
-	look := watch.Sooner(time.Now().Add(time.Hour), again)
-	for {
-		reason := w.Wait(ctx, watch.Sooner(sent.Add(keepAlive), max(time.Until(look), 1)))
-		if reason != watch.TimeUp || !time.Now().Before(look) {
-			return reason == watch.Stopped, nil
-		}
-		if err := ping(); err != nil {
-			return false, err
-		}
-		*sent = time.Now()
-	}
 }

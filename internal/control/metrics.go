@@ -30,8 +30,8 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 	for _, status := range run.TerminalStatuses() {
 		m.runsEnded.WithLabelValues(string(status))
 	}
-	m.dropped.WithLabelValues("expired")
-	m.dropped.WithLabelValues("erased")
+	m.dropped.WithLabelValues(expired)
+	m.dropped.WithLabelValues(erased)
 	return m
 }
 

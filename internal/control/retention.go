@@ -45,15 +45,29 @@ func (s *Service) expire(ses *layout.Session, cutoff time.Time) error {
 	if err := ses.DropWaiting(); err != nil {
 		return err
 	}
-	if dropped, ref := waiting-ses.Depth().Count, ses.Ref(); dropped > 0 {
-		count(ses, s.metrics.dropped.WithLabelValues("expired"), dropped)
-		ses.Tx().AfterCommit(func() {
-			s.log.Warn().Int64("site", ref.Scope.Home.ID).Str("session_id", ref.Session).Int("messages", dropped).
-				Msg("dropped messages that nobody claimed within --retention")
-		})
-	}
+	s.noteDropped(ses, expired, waiting-ses.Depth().Count)
 	if ses.Now().After(ses.Promised()) {
 		ses.Forget()
 	}
 	return nil
+}
+
+// Why messages are deleted unanswered.
+const (
+	expired = "expired"
+	erased  = "erased"
+)
+
+// noteDropped counts and logs messages that no worker will see, if their
+// deletion is committed.
+func (s *Service) noteDropped(ses *layout.Session, reason string, n int) {
+	if n == 0 {
+		return
+	}
+	ref := ses.Ref()
+	ses.Tx().AfterCommit(func() {
+		s.metrics.dropped.WithLabelValues(reason).Add(float64(n))
+		s.log.Warn().Int64("site", ref.Scope.Home.ID).Str("session_id", ref.Session).Int("messages", n).Str("reason", reason).
+			Msg("dropped messages that no worker had answered")
+	})
 }

@@ -62,9 +62,8 @@ func (s *Service) Authorize(ctx context.Context, c Caller, id string) error {
 // Session returns the state of the caller's session. It waits up to wait for the
 // latest run to be other than since, which is "" for none.
 func (s *Service) Session(ctx context.Context, c Caller, id, since string, wait time.Duration) (out Summary, err error) {
-	t := s.target(c, id)
-	read := func(do step) error { return s.inSession(ctx, c, t, s.read, do) }
-	err = s.await(ctx, t, time.Now().Add(wait), read, func(ses *layout.Session, _ bool) (bool, error) {
+	end := time.Now().Add(wait)
+	err = s.await(ctx, s.target(c, id), end, s.authorized(c, s.read), func(ses *layout.Session, _ bool) (bool, error) {
 		out = summarize(ses)
 		return out.Latest.ID != since, nil
 	})
@@ -85,7 +84,7 @@ func (s *Service) Erase(ctx context.Context, c Caller, id string) error {
 				return err
 			}
 		}
-		count(ses, s.metrics.dropped.WithLabelValues("erased"), ses.Depth().Count+ses.Claim().Held.Count)
+		s.noteDropped(ses, erased, ses.Depth().Count+ses.Claim().Held.Count)
 		return ses.Erase()
 	})
 }

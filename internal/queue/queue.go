@@ -30,7 +30,7 @@ var (
 	ErrFull         = errors.New("the session's queue is full")
 	ErrNotEmpty     = errors.New("messages are waiting or unacked, and if_drained is set")
 	ErrNotFound     = errors.New("no such message is waiting")
-	ErrClaimExpired = errors.New("the claim is not open: its messages went back to the queue")
+	ErrClaimExpired = errors.New("the claim is not open")
 )
 
 // A Message is a follow-up for a run. Its JSON form is stored.

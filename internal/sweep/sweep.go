@@ -104,7 +104,8 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 			s.cfg.Log.Warn().Err(err).Msg("sweep left a row as it is")
 		}
 		deleted, skipped = deleted+c.Deleted(), skipped+len(c.Skipped())
-		if ctx.Err() != nil {
+		if err := ctx.Err(); err != nil { // the sites that are left have not been swept
+			failures = append(failures, err)
 			break
 		}
 	}

@@ -4,6 +4,10 @@
 // by one batched poll of the watched rows, so the load on the database grows
 // with the rows watched and not with the waiters, and no waiter holds a
 // connection. A wake-up is only a hint to look again.
+//
+// A poll compares bytes, so it misses a row that another process changes and
+// changes back between two polls. A waiter to whom that matters sets a time to
+// look again.
 package watch
 
 import (

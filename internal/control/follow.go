@@ -1,0 +1,78 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/watch"
+)
+
+// keepAlive is well inside the 60 s for which proxies wait by default.
+const keepAlive = 15 * time.Second
+
+// Follow sends a run's events from a position on, as they come, until the run
+// or ctx ends or the server drains. The first page is sent at once, and may be
+// empty, as is a page after each quiet spell. An idle follower reads nothing.
+func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, send func(Page) error) error {
+	f := &follower{send: send, next: from}
+	return s.atRun(ctx, c, id, func(t layout.Target) error {
+		w := s.hub.Watch(s.layout.Rows(t.Ref))
+		defer w.Close()
+		for {
+			if err := s.read(ctx, t, withRun(c, id, f.look)); err != nil {
+				return err
+			}
+			if done, err := f.advance(ctx, w); done || err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// A follower is one reader's place in a run's events.
+type follower struct {
+	send func(Page) error
+	next int
+	sent time.Time
+
+	// What the last look found.
+	log   string
+	page  Page
+	again time.Duration
+}
+
+func (f *follower) look(ses *layout.Session, r *run.Run) (err error) {
+	if f.log != "" && f.log != r.Log { // the run was swept, and its id used again
+		return run.ErrNotFound
+	}
+	f.log, f.again = r.Log, untilDue(ses)
+	f.page, err = readPage(ses, r, f.next, eventChunk)
+	return err
+}
+
+// advance sends what the last look found, and returns when it is time for
+// another, or done.
+func (f *follower) advance(ctx context.Context, w *watch.Watch) (done bool, err error) {
+	if f.page.Next > f.next || f.page.Final || f.sent.IsZero() {
+		if err := f.deliver(f.page); err != nil || f.page.Final || f.page.More {
+			return f.page.Final, err
+		}
+	}
+	look := watch.Sooner(time.Now().Add(time.Hour), f.again)
+	for f.sent.Add(keepAlive).Before(look) {
+		if reason := w.Wait(ctx, f.sent.Add(keepAlive)); reason != watch.TimeUp {
+			return reason == watch.Stopped, nil
+		}
+		if err := f.deliver(Page{Next: f.next}); err != nil {
+			return true, err
+		}
+	}
+	return w.Wait(ctx, look) == watch.Stopped, nil
+}
+
+func (f *follower) deliver(page Page) error {
+	f.next, f.sent = page.Next, time.Now()
+	return f.send(page)
+}
