@@ -1,0 +1,227 @@
+package api_test
+
+import (
+	"encoding/base64"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/runctl/runctl/internal/auth"
+	. "github.com/runctl/runctl/internal/server/servertest"
+)
+
+func (c *chat) token(session string) string {
+	return c.a.Post("/v1/tokens", Obj{"session_id": session}).Want(201).Text("token")
+}
+
+// browser calls the other replica with a token.
+func (c *chat) browser(token string) *Client { return c.rb.With("Authorization", "Bearer "+token) }
+
+// browserRoutes are all that a token for session "s", with its run "r", opens.
+var browserRoutes = map[string]bool{
+	"GET /v1/sessions/s": true, "GET /v1/runs/r": true, "GET /v1/runs/r/events": true, "POST /v1/runs/r/cancel": true,
+	"GET /v1/sessions/s/messages": true, "POST /v1/sessions/s/messages": true, "DELETE /v1/sessions/s/messages/x": true,
+}
+
+// browserWalk visits every route under /v1, as it applies to a session and a run.
+func browserWalk(r *Replica, session, run string, visit func(method, path string)) {
+	ids := strings.NewReplacer("{session_id}", session, "{run_id}", run, "{message_id}", "x", "{name}", "x", "{key}", "x")
+	for _, route := range r.Server.API.Routes().Routes() {
+		for method := range route.Handlers {
+			if strings.HasPrefix(route.Pattern, "/v1/") {
+				visit(method, ids.Replace(route.Pattern))
+			}
+		}
+	}
+}
+
+func TestBrowserTokenDoesItsListedActions(t *testing.T) {
+	eachChat(t, func(t *testing.T, c *chat) {
+		c.start("s", "r")
+		page := c.browser(c.token("s"))
+		page.Get("/v1/sessions/s").Want(200).Has("latest_run_id", "r")
+		page.Get("/v1/runs/r").Want(200).Has("claim_token", nil)
+		sent := page.Post("/v1/sessions/s/messages", Obj{"message": "hi"}).Want(202)
+		page.Get("/v1/sessions/s/messages").Has("messages.*.message", []string{"hi"})
+		page.Delete("/v1/sessions/s/messages/" + sent.Text("queued_message_id")).Want(204)
+		page.Post("/v1/runs/r/cancel", nil).Has("status", "cancelling")
+		page.Get("/v1/runs/r/events").Has("events.*.type", []string{"run_started", "cancel_requested"})
+	})
+}
+
+func TestBrowserTokenOpensNoOtherActionOrSession(t *testing.T) {
+	eachChat(t, func(t *testing.T, c *chat) {
+		c.open("s2")
+		c.start("s", "r")
+		c.start("s2", "cold")
+		c.start("s2", "warm")
+		c.b.Get("/v1/runs/warm").Want(200) // the replica now remembers where this one is
+		c.a.Post("/v1/runs", Obj{"run_id": "reserved"}).Want(201)
+		page := c.browser(c.token("s"))
+
+		closed := 0
+		browserWalk(c.rb, "s", "r", func(method, path string) {
+			if !browserRoutes[method+" "+path] {
+				page.Do(method, path, nil).Refused(403, "scope_forbidden")
+				closed++
+			}
+		})
+		if closed == 0 {
+			t.Fatal("the walk found no route")
+		}
+		for route := range browserRoutes {
+			method, path, _ := strings.Cut(route, " ")
+			if rest, ok := strings.CutPrefix(path, "/v1/sessions/s"); ok {
+				page.Do(method, "/v1/sessions/s2"+rest, nil).Refused(403, "scope_forbidden")
+				continue
+			}
+			for _, run := range []string{"cold", "warm", "reserved"} {
+				page.Do(method, "/v1/runs/"+run+strings.TrimPrefix(path, "/v1/runs/r"), nil).Refused(404, "not_found")
+			}
+		}
+		page.With("Accept", "text/event-stream").Get("/v1/runs/warm/events").Refused(404, "not_found")
+		page.Post("/v1/sessions/s/messages", Obj{"message": "hi", "run_id": "warm"}).Refused(404, "not_found")
+		for name, value := range map[string]string{"Runctl-Owner": chatBob, "Runctl-Workspace": "team:1", "Runctl-Site": "2"} {
+			page.With(name, value).Get("/v1/sessions/s").Refused(403, "scope_forbidden")
+		}
+		c.ra.As(chatBob).Post("/v1/tokens", Obj{"session_id": "s"}).Refused(403, "owner_forbidden")
+		c.a.Post("/v1/tokens", Obj{"session_id": "s", "ttl_seconds": 3601}).Refused(400, "invalid_request")
+	})
+}
+
+func TestBrowserTokenStaysInItsWorkspace(t *testing.T) {
+	eachChat(t, func(t *testing.T, c *chat) {
+		c.start("s", "r")
+		team := c.a.With("Runctl-Workspace", "team:1")
+		team.Post("/v1/sessions", Obj{"session_id": "shared"}).Want(201)
+		team.Post("/v1/runs", Obj{"session_id": "shared", "run_id": "r"}).Want(201)
+		page := c.browser(team.Post("/v1/tokens", Obj{"session_id": "shared"}).Text("token"))
+		page.Post("/v1/runs/r/cancel", nil).Want(200).Has("session_id", "shared")
+		c.a.Get("/v1/runs/r").Has("status", "running")
+	})
+}
+
+func TestExpiredAlteredOrUnsignedBrowserTokenOpensNothing(t *testing.T) {
+	t.Parallel()
+	c := newChat(t, SQLite(t))
+	c.open("s2")
+	c.start("s", "r")
+	sign := func(key string, life time.Duration) string {
+		token, err := auth.NewKeys([]string{key}).Sign(auth.Pass{Site: 1, Owner: chatAlice, Session: "s", ExpiresAt: time.Now().Add(life)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return token
+	}
+	c.browser(sign(Key, time.Hour)).Get("/v1/sessions/s").Want(200)
+
+	good, other := strings.Split(c.token("s"), "."), strings.Split(c.token("s2"), ".")
+	none := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none","typ":"JWT"}`))
+	for name, token := range map[string]string{
+		"expired":        sign(Key, -time.Second),
+		"of another key": sign("another-key-of-some-length", time.Hour),
+		"altered":        good[0] + "." + good[1] + "." + other[2],
+		"cut short":      good[0] + "." + good[1] + ".",
+		"unsigned":       none + "." + good[1] + ".",
+	} {
+		t.Run(name, func(t *testing.T) {
+			browserWalk(c.rb, "s", "r", func(method, path string) {
+				c.browser(token).For(t).Do(method, path, nil).Refused(401, "unauthenticated")
+			})
+			page := c.rb.For(t).With("Authorization", "").With("Accept", "text/event-stream")
+			page.Get("/v1/runs/r/events?access_token="+token).Refused(401, "unauthenticated")
+		})
+	}
+}
+
+func TestURLCarriesOnlyABrowserTokenAndOnlyToAStream(t *testing.T) {
+	t.Parallel()
+	c := newChat(t, SQLite(t))
+	c.start("s", "r")
+	token, page := c.token("s"), c.rb.With("Authorization", "")
+	openStream(t, page, "/v1/runs/r/events?access_token="+token, "").expect(0, "")
+	page.Get("/v1/runs/r/events?access_token="+token).Refused(401, "unauthenticated")
+	page = page.With("Accept", "text/event-stream")
+	page.Get("/v1/runs/r?access_token="+token).Refused(401, "unauthenticated")
+	page.As(chatAlice).Get("/v1/runs/r/events?access_token="+Key).Refused(401, "unauthenticated")
+	c.rb.Stop()
+	if log := c.rb.Log(); strings.Contains(log, token) || strings.Contains(log, Key) {
+		t.Errorf("the log holds a credential:\n%s", log)
+	}
+}
+
+func TestBrowserTokenSurvivesAKeyRotationButNotItsKeysRemoval(t *testing.T) {
+	t.Parallel()
+	const newKey = "the-next-key-of-some-length"
+	c := newChat(t, SQLite(t))
+	old := c.token("s")
+	c.env.Config.APIKey = []string{newKey, Key}
+	both := c.env.Start(t)
+	both.With("Authorization", "Bearer "+old).Get("/v1/sessions/s").Want(200)
+	fresh := both.As(chatAlice).Post("/v1/tokens", Obj{"session_id": "s"}).Text("token")
+
+	c.env.Config.APIKey = []string{newKey}
+	last := c.env.Start(t)
+	last.With("Authorization", "Bearer "+fresh).Get("/v1/sessions/s").Want(200)
+	last.With("Authorization", "Bearer "+old).Get("/v1/sessions/s").Refused(401, "unauthenticated")
+}
+
+func TestSecretLookingMetadataIsRedactedForBrowsersOnly(t *testing.T) {
+	eachChat(t, func(t *testing.T, c *chat) {
+		secrets := Obj{"model": "shown", "API_Key": "hush", "calls": []Obj{{"Authorization": Obj{"a": "hush"}}}}
+		c.a.Post("/v1/runs", Obj{
+			"session_id": "s", "run_id": "r", "claim_token": "t", "metadata": secrets,
+			"on_busy": "enqueue", "message": "hi", "client_context": secrets, "attachments": []Obj{secrets},
+		}).Want(201)
+		c.a.Post("/v1/runs/r/events", Obj{"claim_token": "t", "type": "tool", "metadata": secrets}).Want(201)
+
+		page := c.browser(c.token("s"))
+		redacted := Obj{"model": "shown", "API_Key": "[redacted]", "calls": []Obj{{"Authorization": "[redacted]"}}}
+		for client, want := range map[*Client]Obj{page: redacted, c.b: secrets} {
+			client.Get("/v1/runs/r").Has("metadata", want)
+			client.Get("/v1/runs/r/events").Has("events.1.metadata", want)
+			client.Get("/v1/sessions/s/messages").Has("messages.0.client_context", want).Has("messages.0.attachments.0", want)
+			client.Post("/v1/runs/r/cancel", nil).Has("metadata", want)
+			if e := openStream(t, client, "/v1/runs/r/events", "0").expect(1, ""); e.Metadata["API_Key"] != want["API_Key"] {
+				t.Errorf("the stream has %v, want %v", e.Metadata, want)
+			}
+		}
+	})
+}
+
+func TestOnlyListedOriginsMayReadReplies(t *testing.T) {
+	t.Parallel()
+	const origin, allow = "https://shop.example", "Access-Control-Allow-Origin"
+	c := newChat(t, SQLite(t))
+	c.start("s", "r")
+	token := c.token("s")
+	if got := c.browser(token).With("Origin", origin).Get("/v1/runs/r").Header.Get(allow); got != "" {
+		t.Errorf("with no --cors-origin, %s is %q", allow, got)
+	}
+
+	c.env.Config.CORSOrigins = []string{origin}
+	c.rb = c.env.Start(t)
+	for from, want := range map[string]string{origin: origin, origin + ".other.example": "", "http://shop.example": "", "null": ""} {
+		page := c.browser(token).With("Origin", from)
+		preflight := page.With("Authorization", "").With("Access-Control-Request-Method", "POST").Do(http.MethodOptions, "/v1/sessions/s/messages", nil)
+		for call, header := range map[string]http.Header{
+			"preflight": preflight.Header,
+			"reply":     page.Get("/v1/runs/r").Want(200).Header,
+			"refusal":   page.With("Authorization", "").Get("/v1/runs/r").Want(401).Header,
+			"stream":    openStream(t, page, "/v1/runs/r/events", "").Header,
+		} {
+			if header.Get(allow) != want || header.Get("Vary") != "Origin" || header.Get("Access-Control-Allow-Credentials") != "" {
+				t.Errorf("the %s to %s has %v", call, from, header)
+			}
+		}
+		if want == "" {
+			continue
+		}
+		for _, name := range []string{"Authorization", "Content-Type", "Idempotency-Key", "Last-Event-ID"} {
+			if !strings.Contains(preflight.Want(204).Header.Get("Access-Control-Allow-Headers"), name) {
+				t.Errorf("the preflight does not allow %s", name)
+			}
+		}
+	}
+}
