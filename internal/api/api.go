@@ -147,6 +147,7 @@ func (a *API) methodNotAllowed(w http.ResponseWriter, r *http.Request) {
 func (a *API) endpoint(who audience, handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		req := &request{Request: r, exchange: exchangeOf(w), ticket: ticket{limits: &a.limits}}
+		req.caller.Hold = req.ticket.hold
 		defer req.ticket.release()
 		status, body, err := a.call(req, who, handle)
 		if err == nil && status != 0 {

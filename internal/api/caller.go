@@ -79,11 +79,11 @@ func (r *request) adopt(pass auth.Pass) error {
 	}
 	r.caller.Only, r.tokenExpiry = pass.Session, pass.ExpiresAt
 
-	granted, site := r.caller, pass.Site
+	granted, site := r.caller.Caller, pass.Site
 	if err := r.readHeaders(&site, true); err != nil {
 		return err
 	}
-	if r.caller != granted || site != pass.Site {
+	if r.caller.Caller != granted || site != pass.Site {
 		return fmt.Errorf("%w: a Runctl- header contradicts it", errScope)
 	}
 	if escaped := r.PathValue("session_id"); escaped != "" {

@@ -50,13 +50,17 @@ func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, re
 		switch {
 		case err != nil:
 			return false, err
-		case repeated && out.ClaimID != "" && out.ClaimID != ses.Claim().ID:
-			return true, checkAcked(ses, out.ClaimID)
-		case repeated:
-			return true, nil
+		case !repeated:
+			out, err = s.claim(ses, req)
+		case out.ClaimID != "" && out.ClaimID != ses.Claim().ID:
+			err = checkAcked(ses, out.ClaimID)
 		}
-		if out, err = s.claim(ses, req); err != nil {
+		if err != nil {
 			return false, err
+		}
+		// After the commit it would be too late to refuse.
+		if err := c.hold(queue.Measure(out.Messages).Bytes); err != nil || repeated {
+			return true, err
 		}
 		if len(out.Messages) == 0 && out.RunStatus != run.Cancelling && !last {
 			return false, nil

@@ -14,6 +14,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/session"
@@ -25,6 +26,9 @@ type Caller struct {
 	session.Caller
 	// Only confines a browser to the runs of one session.
 	Only string
+	// Hold, if set, accounts for n more bytes that the reply keeps in memory.
+	// Its error refuses the call.
+	Hold func(n int) error
 }
 
 // Config is what a [Service] is made of.
@@ -48,8 +52,8 @@ type Service struct {
 	metrics   *metrics
 	// homes remembers which session to lock for a run, and is checked there.
 	homes *lru.Cache[runName, string]
-	// queueReads bounds the calls that hold a whole queue in memory.
-	queueReads chan struct{}
+	// bulk is the room that each [bulkRead] takes a share of.
+	bulk *semaphore.Weighted
 }
 
 // New returns a Service.
@@ -57,7 +61,7 @@ func New(cfg Config) *Service {
 	homes, _ := lru.New[runName, string](16 << 10) // fails only for a size below 1
 	return &Service{
 		layout: cfg.Layout, authority: cfg.Authority, hub: cfg.Hub, retention: cfg.Retention,
-		log: cfg.Log, metrics: newMetrics(cfg.Metrics), homes: homes, queueReads: make(chan struct{}, 4),
+		log: cfg.Log, metrics: newMetrics(cfg.Metrics), homes: homes, bulk: semaphore.NewWeighted(maxBulkBytes),
 	}
 }
 

@@ -64,23 +64,28 @@ type Page struct {
 // Events returns up to limit events from a position on. If there are none yet
 // but some may come, it waits up to wait.
 func (s *Service) Events(ctx context.Context, c Caller, id string, from, limit int, wait time.Duration) (page Page, err error) {
-	err = s.awaitRun(ctx, c, id, wait, func(ses *layout.Session, r *run.Run) (met bool, err error) {
-		page, err = readPage(ses, r, from, limit)
+	b := &bulkRead{s: s, c: c}
+	err = s.awaitRun(ctx, c, id, wait, b.read, func(ses *layout.Session, r *run.Run) (met bool, err error) {
+		page, err = b.page(ses, r, from, limit)
 		return page.Next > from || page.Final, err
 	})
 	return page, err
 }
 
-func readPage(ses *layout.Session, r *run.Run, from, limit int) (Page, error) {
+func (b *bulkRead) page(ses *layout.Session, r *run.Run, from, limit int) (Page, error) {
 	page := Page{Next: from}
-	for size, end := 0, min(from+limit, r.Events); page.Next < end && size < maxPageBytes; {
+	b.kept = 0
+	for end := min(from+limit, r.Events); page.Next < end && b.kept < maxPageBytes; {
 		to := min(page.Next+eventChunk, end)
+		if err := b.reserve(b.kept + (to-page.Next)*run.MaxEventBytes); err != nil {
+			return page, err
+		}
 		events, err := ses.Events(r, page.Next, to)
 		if err != nil {
 			return page, err
 		}
 		for _, e := range events {
-			size += e.Size()
+			b.kept += e.Size()
 		}
 		page.Events, page.Next = append(page.Events, events...), to
 	}

@@ -16,12 +16,12 @@ const keepAlive = 15 * time.Second
 // or ctx ends or the server drains. The first page is sent at once, and may be
 // empty, as is a page after each quiet spell. An idle follower reads nothing.
 func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, send func(Page) error) error {
-	f := &follower{send: send, next: from}
+	f := &follower{bulk: bulkRead{s: s, c: c}, send: send, next: from}
 	return s.atRun(ctx, c, id, func(t layout.Target) error {
 		w := s.hub.Watch(s.layout.Rows(t.Ref))
 		defer w.Close()
 		for {
-			if err := s.read(ctx, t, withRun(c, id, f.look)); err != nil {
+			if err := f.bulk.read(ctx, t, withRun(c, id, f.look)); err != nil {
 				return err
 			}
 			if done, err := f.advance(ctx, w); done || err != nil {
@@ -33,6 +33,7 @@ func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, sen
 
 // A follower is one reader's place in a run's events.
 type follower struct {
+	bulk bulkRead
 	send func(Page) error
 	next int
 	sent time.Time
@@ -48,7 +49,7 @@ func (f *follower) look(ses *layout.Session, r *run.Run) (err error) {
 		return run.ErrNotFound
 	}
 	f.log, f.again = r.Log, untilDue(ses)
-	f.page, err = readPage(ses, r, f.next, eventChunk)
+	f.page, err = f.bulk.page(ses, r, f.next, eventChunk)
 	return err
 }
 
@@ -74,5 +75,6 @@ func (f *follower) advance(ctx context.Context, w *watch.Watch) (done bool, err 
 
 func (f *follower) deliver(page Page) error {
 	f.next, f.sent = page.Next, time.Now()
+	f.page.Events = nil // an idle follower keeps none
 	return f.send(page)
 }

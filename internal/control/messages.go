@@ -100,7 +100,12 @@ func sessionRun(ses *layout.Session, id string) (*run.Run, error) {
 
 // Messages returns the waiting messages, oldest first, without taking them.
 func (s *Service) Messages(ctx context.Context, c Caller, sessionID string) (out []queue.Message, err error) {
-	err = s.inSession(ctx, c, s.target(c, sessionID), s.sparingly(s.read), func(ses *layout.Session) (err error) {
+	b := &bulkRead{s: s, c: c}
+	err = s.inSession(ctx, c, s.target(c, sessionID), b.read, func(ses *layout.Session) (err error) {
+		b.kept = ses.Depth().Bytes
+		if err := b.reserve(b.kept); err != nil {
+			return err
+		}
 		out, err = ses.Waiting(ses.Depth().Count)
 		return err
 	})
@@ -120,17 +125,4 @@ func (s *Service) Withdraw(ctx context.Context, c Caller, sessionID, messageID s
 		}
 		return ses.Remove(waiting[i : i+1])
 	})
-}
-
-// sparingly lets only a few calls at a time through an access.
-func (s *Service) sparingly(via access) access {
-	return func(ctx context.Context, t layout.Target, do step) error {
-		select {
-		case s.queueReads <- struct{}{}:
-			defer func() { <-s.queueReads }()
-			return via(ctx, t, do)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }

@@ -12,7 +12,7 @@ import (
 // Run returns the caller's run. It waits up to wait for its status to be other
 // than since. Another owner's run is [run.ErrNotFound], here and below.
 func (s *Service) Run(ctx context.Context, c Caller, id string, since run.Status, wait time.Duration) (out *run.Run, err error) {
-	err = s.awaitRun(ctx, c, id, wait, func(_ *layout.Session, r *run.Run) (bool, error) {
+	err = s.awaitRun(ctx, c, id, wait, s.read, func(_ *layout.Session, r *run.Run) (bool, error) {
 		out = r
 		return r.Status != since, nil
 	})
