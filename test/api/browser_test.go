@@ -3,10 +3,14 @@ package api_test
 import (
 	"encoding/base64"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/runctl/runctl"
 	"github.com/runctl/runctl/internal/auth"
 	. "github.com/runctl/runctl/internal/server/servertest"
 )
@@ -24,13 +28,18 @@ var browserRoutes = map[string]bool{
 	"GET /v1/sessions/s/messages": true, "POST /v1/sessions/s/messages": true, "DELETE /v1/sessions/s/messages/x": true,
 }
 
-// browserWalk visits every route under /v1, as it applies to a session and a run.
-func browserWalk(r *Replica, session, run string, visit func(method, path string)) {
-	ids := strings.NewReplacer("{session_id}", session, "{run_id}", run, "{message_id}", "x", "{name}", "x", "{key}", "x")
-	for _, route := range r.Server.API.Routes().Routes() {
-		for method := range route.Handlers {
-			if strings.HasPrefix(route.Pattern, "/v1/") {
-				visit(method, ids.Replace(route.Pattern))
+// browserWalk visits every route under /v1, as it applies to session "s" and run "r".
+func browserWalk(t *testing.T, visit func(method, path string)) {
+	t.Helper()
+	doc, err := openapi3.NewLoader().LoadFromData(runctl.OpenAPI)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ids, others := strings.NewReplacer("{session_id}", "s", "{run_id}", "r"), regexp.MustCompile(`{\w+}`)
+	for pattern, item := range doc.Paths.Map() {
+		for method := range item.Operations() {
+			if strings.HasPrefix(pattern, "/v1/") {
+				visit(method, others.ReplaceAllString(ids.Replace(pattern), "x"))
 			}
 		}
 	}
@@ -61,7 +70,7 @@ func TestBrowserTokenOpensNoOtherActionOrSession(t *testing.T) {
 		page := c.browser(c.token("s"))
 
 		closed := 0
-		browserWalk(c.rb, "s", "r", func(method, path string) {
+		browserWalk(t, func(method, path string) {
 			if !browserRoutes[method+" "+path] {
 				page.Do(method, path, nil).Refused(403, "scope_forbidden")
 				closed++
@@ -126,7 +135,7 @@ func TestExpiredAlteredOrUnsignedBrowserTokenOpensNothing(t *testing.T) {
 		"unsigned":       none + "." + good[1] + ".",
 	} {
 		t.Run(name, func(t *testing.T) {
-			browserWalk(c.rb, "s", "r", func(method, path string) {
+			browserWalk(t, func(method, path string) {
 				c.browser(token).For(t).Do(method, path, nil).Refused(401, "unauthenticated")
 			})
 			page := c.rb.For(t).With("Authorization", "").With("Accept", "text/event-stream")

@@ -60,16 +60,14 @@ func TestChangeOfOwnerLeaksNothingAndBlocksNothing(t *testing.T) {
 	})
 }
 
-func TestWaitingClaimAsksTheSourceAgainBeforeItTakes(t *testing.T) {
+func TestWaitingClaimAsksTheSourceAgainBeforeEachTry(t *testing.T) {
 	t.Parallel()
 	Each(t, func(t *testing.T, env *Env) {
 		c, giveTo := handoverChat(t, env)
 		c.start("s", "r")
-		c.send("s", "one")
-		c.a.Post("/v1/sessions/s/claim", Obj{"run_id": "r", "claim_token": "t", "ack_seconds": 600}).Want(200)
 		reply := c.claimOnB(t, Obj{})
 		giveTo(chatBob)
-		c.finish("r") // which puts the message back
+		c.finish("r") // any change has the claim try again
 		reply().Refused(403, "owner_forbidden")
 	})
 }
