@@ -135,6 +135,7 @@ linters:
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/watch
+            - github.com/runctl/runctl/internal/wordpress
         control:
           files: ["**/internal/control/**", "!$test"]
           list-mode: lax

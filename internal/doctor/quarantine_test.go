@@ -3,6 +3,7 @@ package doctor_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -158,12 +159,14 @@ func TestQuarantineRefuses(t *testing.T) {
 func TestQuarantineRespectsPHPsMutex(t *testing.T) {
 	t.Parallel()
 	env, _ := site(t, "single-site.sql")
-	env.Start(t).Stop()
 	main := wordpress.Site{BasePrefix: "wp_", ID: 1, MainID: 1}
 	put(env, "wp_options", stateRow, junk)
 	put(env, "wp_options", layout.MutexOf(main, main.Options().Key(stateRow)).Name, `{"token":"php","expires_at":99999999999}`)
 	env.Config.Database.LockWait = 200 * time.Millisecond
-	refuse(t, env, 0, stateRow, store.ErrLockTimeout.Error())
+	if _, err := doctor.Quarantine(t.Context(), env.Config.Database, 0, stateRow); !errors.Is(err, store.ErrLockTimeout) {
+		t.Errorf("got %v, want a lock timeout", err)
+	}
+	wantRow(t, env, "wp_options", stateRow, junk)
 }
 
 func TestQuarantineSparesARowThatIsMendedMeanwhile(t *testing.T) {

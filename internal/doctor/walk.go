@@ -18,7 +18,8 @@ import (
 const phpMutexPrefix = "_agents_api_run_lock_"
 
 var (
-	ownName   = regexp.MustCompile(`^` + store.Prefix + `(marker|[0z]_guard|[a-z_]+_[0-9a-f]{64}(_[0-9]+)?|backup_` + wordpress.StateName + `)$`)
+	ownName   = regexp.MustCompile(`^` + store.Prefix + `(marker|[a-z_]+_[0-9a-f]{64}(_[0-9]+)?|backup_` + wordpress.StateName + `)$`)
+	guardName = regexp.MustCompile(`^(` + store.Prefix + `|_agents_api_run_)[0az]_guard$`)
 	stateName = regexp.MustCompile(`^` + wordpress.StateName + `(_workspace_[0-9a-f]{64})?$`)
 	mutexName = regexp.MustCompile(`^(` + phpMutexPrefix + `|` + record.Lock.Prefix() + `)[0-9a-f]{64}$`)
 )
@@ -28,7 +29,8 @@ func ofDataMachine(name string) bool { return lease.Shared(name) || lease.Shared
 
 // known reports whether a row is ours, or part of PHP's run control or leases.
 func known(name string) bool {
-	return ownName.MatchString(name) || stateName.MatchString(name) || mutexName.MatchString(name) || ofDataMachine(name)
+	return ownName.MatchString(name) || guardName.MatchString(name) || stateName.MatchString(name) ||
+		mutexName.MatchString(name) || ofDataMachine(name)
 }
 
 // walk visits the known rows that are at home on a site, a page at a time.

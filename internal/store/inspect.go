@@ -73,19 +73,14 @@ func (s *Store) MissingGrants(ctx context.Context, t Table) (missing []string, e
 		"DELETE FROM " + quote(t) + " WHERE 0",
 	} {
 		_, err := s.reader.ExecContext(ctx, "EXPLAIN "+statement)
-		if denied(err) {
+		// The two numbers are the lack of a privilege on a table, and on a column.
+		if e, ok := errors.AsType[*mysql.MySQLError](err); ok && (e.Number == 1142 || e.Number == 1143) {
 			missing = append(missing, strings.Fields(statement)[0])
 		} else if err != nil {
 			return nil, failure(err)
 		}
 	}
 	return missing, nil
-}
-
-// denied reports whether err is the lack of a table, column or global privilege.
-func denied(err error) bool {
-	e, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && (e.Number == 1142 || e.Number == 1143 || e.Number == 1227)
 }
 
 // ValueCharset returns the charset of a MySQL table's values.
@@ -127,7 +122,8 @@ type IdleTransaction struct {
 }
 
 // IdleTransactions returns those on this database that have been idle for at
-// least that long. It sees none without the PROCESS privilege.
+// least that long. It sees none if the server will not list them, as without the
+// PROCESS privilege.
 func (s *Store) IdleTransactions(ctx context.Context, least time.Duration) (idle []IdleTransaction, err error) {
 	if s.Embedded() {
 		return nil, nil
@@ -135,7 +131,9 @@ func (s *Store) IdleTransactions(ctx context.Context, least time.Duration) (idle
 	err = s.Select(ctx, &idle, "SELECT p.ID AS `connection`, p.TIME AS seconds FROM information_schema.INNODB_TRX t"+
 		" JOIN information_schema.PROCESSLIST p ON p.ID=t.trx_mysql_thread_id"+
 		" WHERE p.DB=DATABASE() AND p.COMMAND='Sleep' AND p.TIME>=? AND t.trx_rows_locked+t.trx_rows_modified>0", least.Seconds())
-	if denied(err) {
+	// MySQL also refuses while any client's statement has a character beyond
+	// utf8mb3, with an error that quotes the statement.
+	if _, refused := errors.AsType[*mysql.MySQLError](err); refused {
 		return nil, nil
 	}
 	return idle, err

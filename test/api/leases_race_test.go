@@ -3,6 +3,7 @@ package api_test
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -46,30 +47,49 @@ func leaseInBackground(call func() *Reply) <-chan *Reply {
 	return reply
 }
 
-// leaseOvertake makes call while another connection has written, and not yet
-// committed. That commits once call has read the old rows and sent its write.
-func leaseOvertake(t *testing.T, env *Env, write func(*sqlx.Tx), call func() *Reply) *Reply {
+// A leaseTap is an Env whose replicas reach the database through a proxy.
+type leaseTap struct {
+	*Env
+	proxy *storetest.Proxy
+
+	mu     sync.Mutex
+	writes []string // the statements that write anything but a mutex
+}
+
+func leaseTapped(t *testing.T) *leaseTap {
 	t.Helper()
-	tx := env.DB.MustBegin()
+	db := testdb.New(t)
+	tap := &leaseTap{Env: On(t, db), proxy: storetest.NewProxy(t, db.Config)}
+	tap.Config.CreateTable, tap.Config.Database.DB = true, tap.proxy.Config.FormatDSN()
+	write := regexp.MustCompile(`^(INSERT|REPLACE|UPDATE|DELETE) `)
+	tap.proxy.Intercept(func(packet string) storetest.Fate {
+		tap.mu.Lock()
+		defer tap.mu.Unlock()
+		if write.MatchString(packet) && !strings.Contains(packet, "runctl_lock_") {
+			tap.writes = append(tap.writes, packet)
+		}
+		return storetest.Deliver
+	})
+	return tap
+}
+
+func (tap *leaseTap) written() []string {
+	tap.mu.Lock()
+	defer tap.mu.Unlock()
+	return slices.Clone(tap.writes)
+}
+
+// overtake makes call while another connection has written, and not yet
+// committed. That commits once call has read the old rows and sent its write.
+func (tap *leaseTap) overtake(t *testing.T, write func(*sqlx.Tx), call func() *Reply) *Reply {
+	t.Helper()
+	tx := tap.DB.MustBegin()
 	defer tx.Rollback()
 	write(tx)
+	earlier := len(tap.written())
 	reply := leaseInBackground(call)
-	leaseAwait(t, "the call to block on the row", func() bool {
-		var blocked bool
-		// Only a statement that waits is seen twice, some time apart.
-		for range 2 {
-			time.Sleep(20 * time.Millisecond)
-			err := env.DB.Get(&blocked, "SELECT COUNT(*)>0 FROM information_schema.PROCESSLIST WHERE DB=DATABASE()"+
-				" AND INFO REGEXP '^(INSERT|UPDATE|DELETE)' AND INFO NOT LIKE '%runctl_lock%'")
-			if err != nil {
-				t.Fatal(err)
-			}
-			if !blocked {
-				break
-			}
-		}
-		return blocked || len(reply) > 0
-	})
+	leaseAwait(t, "the call's write", func() bool { return len(tap.written()) > earlier || len(reply) > 0 })
+	time.Sleep(50 * time.Millisecond) // time enough, as a rule, for a write that does not block to end
 	if len(reply) > 0 {
 		t.Error("the call did not wait for the other transaction")
 	}
@@ -81,36 +101,28 @@ func leaseOvertake(t *testing.T, env *Env, write func(*sqlx.Tx), call func() *Re
 
 func TestLeaseIsDecidedByTheUniqueKey(t *testing.T) {
 	t.Parallel()
-	db := testdb.New(t)
-	proxy := storetest.NewProxy(t, db.Config)
-	var statements sync.Map
-	proxy.Intercept(func(statement string) storetest.Fate {
-		statements.Store(statement, true)
-		return storetest.Deliver
-	})
-	env := On(t, db)
-	env.Config.CreateTable, env.Config.Database.DB = true, proxy.Config.FormatDSN()
+	env := leaseTapped(t)
 	c := env.Start(t).Client
 	expires := time.Now().Add(time.Hour)
 	winner := leaseOfPHP(expires)
 
 	// On a slow machine the wait for the row lock may time out before the
 	// commit. The contender then reads the winner's row, and meets no 1062.
-	for try := 0; !slices.Contains(proxy.Errors(), 1062); try++ {
+	for try := 0; !slices.Contains(env.proxy.Errors(), 1062); try++ {
 		if try == 10 {
 			t.Fatal("no contender got a duplicate-key error")
 		}
 		name := fmt.Sprint(leaseWorker, "_", try)
-		leaseOvertake(t, env, func(tx *sqlx.Tx) {
+		env.overtake(t, func(tx *sqlx.Tx) {
 			tx.MustExec("INSERT INTO wp_options (option_name, option_value, autoload) VALUES (?, ?, 'off')", name, winner)
 		}, func() *Reply { return leaseTake(c, name, leaseTokenB) }).
 			Refused(423, "lease_held").Has("holder", "php").Has("expires_at", expires.UTC().Format(time.RFC3339))
-		if got := leaseRows(t, env, name)[name]; got != winner {
+		if got := leaseRows(t, env.Env, name)[name]; got != winner {
 			t.Fatalf("the winner's row became %s", got)
 		}
 		c.Get(leasePath(name)).Has("fence", nil)
 	}
-	if left := leaseRows(t, env, "runctl_fence%"); len(left) > 0 {
+	if left := leaseRows(t, env.Env, "runctl_fence%"); len(left) > 0 {
 		t.Errorf("the loser left %v", left)
 	}
 
@@ -128,8 +140,7 @@ func TestLeaseIsDecidedByTheUniqueKey(t *testing.T) {
 		t.Errorf("autoloaded: %v, %v", autoloaded, err)
 	}
 	inserts := 0
-	for key := range statements.Range {
-		statement := key.(string)
+	for _, statement := range env.written() {
 		if !strings.Contains(statement, leaseWorker) && !strings.Contains(statement, "runctl_lease_") {
 			continue
 		}
@@ -181,11 +192,11 @@ func TestLeaseFormerHolderIsPowerless(t *testing.T) {
 	} {
 		t.Run(verb, func(t *testing.T) {
 			t.Parallel()
-			env := MySQL(t)
+			env := leaseTapped(t)
 			c := env.Start(t).Client
 			wantOnly := func(successor string) {
 				t.Helper()
-				if rows := leaseRows(t, env, "datamachine%"); len(rows) != 1 || rows[leaseWorker] != successor {
+				if rows := leaseRows(t, env.Env, "datamachine%"); len(rows) != 1 || rows[leaseWorker] != successor {
 					t.Errorf("got rows %v, want only %s", rows, successor)
 				}
 			}
@@ -197,7 +208,7 @@ func TestLeaseFormerHolderIsPowerless(t *testing.T) {
 				"REPLACE INTO wp_options (option_value, option_name, autoload) VALUES (?, ?, 'off')",
 			} {
 				leaseTake(c, leaseWorker, leaseTokenA).Want(201)
-				leaseOvertake(t, env, func(tx *sqlx.Tx) { tx.MustExec(takeover, php, leaseWorker) },
+				env.overtake(t, func(tx *sqlx.Tx) { tx.MustExec(takeover, php, leaseWorker) },
 					func() *Reply { return call(c) }).Refused(409, "lease_lost")
 				wantOnly(php)
 				env.DB.MustExec("DELETE FROM wp_options WHERE option_name LIKE 'datamachine%'")
@@ -206,7 +217,7 @@ func TestLeaseFormerHolderIsPowerless(t *testing.T) {
 			leaseTake(c, leaseWorker, leaseTokenA).Want(201)
 			env.Advance(time.Hour)
 			leaseTake(env.Start(t).Client, leaseWorker, leaseTokenB).Want(201)
-			successor := leaseRows(t, env, leaseWorker)[leaseWorker]
+			successor := leaseRows(t, env.Env, leaseWorker)[leaseWorker]
 			call(c).Refused(409, "lease_lost")
 			wantOnly(successor)
 		})
@@ -215,7 +226,7 @@ func TestLeaseFormerHolderIsPowerless(t *testing.T) {
 
 func TestLeaseWritesDependOnWhatTheyRead(t *testing.T) {
 	t.Parallel()
-	env := MySQL(t)
+	env := leaseTapped(t)
 	c := env.Start(t).Client
 	set := func(name, value string) func(*sqlx.Tx) {
 		return func(tx *sqlx.Tx) {
@@ -223,13 +234,13 @@ func TestLeaseWritesDependOnWhatTheyRead(t *testing.T) {
 		}
 	}
 
-	leasePutRow(env, leaseWorker, leaseOfPHP(time.Now().Add(-time.Hour)))
-	leaseOvertake(t, env, set(leaseWorker, leaseOfPHP(time.Now().Add(time.Hour))),
+	leasePutRow(env.Env, leaseWorker, leaseOfPHP(time.Now().Add(-time.Hour)))
+	env.overtake(t, set(leaseWorker, leaseOfPHP(time.Now().Add(time.Hour))),
 		func() *Reply { return leaseTake(c, leaseWorker, leaseTokenA) }).Refused(423, "lease_held")
 
 	leaseTake(c, "l", leaseTokenA).Want(201)
-	leasePutRow(env, leaseGeneration, "one")
-	leaseOvertake(t, env, set(leaseGeneration, "ONE"),
+	leasePutRow(env.Env, leaseGeneration, "one")
+	env.overtake(t, set(leaseGeneration, "ONE"),
 		func() *Reply { return leaseSwap(c, "l", leaseTokenA, leaseGeneration, "one", "two") }).Refused(409, "value_changed")
 	c.Get("/v1/values/"+leaseGeneration).Has("value", "ONE")
 }
@@ -272,11 +283,11 @@ func TestLeaseSlotsAreAllOrNone(t *testing.T) {
 
 func TestLeaseSlotLostToPHPUndoesTheOthers(t *testing.T) {
 	t.Parallel()
-	env := MySQL(t)
+	env := leaseTapped(t)
 	c := env.Start(t).Client
 	const openai = leaseAIPool + "531c19d5c9f0b42eb6ca6307a47445d1_1"
-	leasePutRow(env, openai, leaseOfPHP(time.Now().Add(-time.Hour)))
-	leaseOvertake(t, env, func(tx *sqlx.Tx) {
+	leasePutRow(env.Env, openai, leaseOfPHP(time.Now().Add(-time.Hour)))
+	env.overtake(t, func(tx *sqlx.Tx) {
 		tx.MustExec("UPDATE wp_options SET option_value=? WHERE option_name=?", leaseOfPHP(time.Now().Add(time.Hour)), openai)
 	}, func() *Reply {
 		return leaseSlots(c, leaseAIPool, nil, Obj{"scope": "site", "limit": 3}, Obj{"scope": "provider_openai", "limit": 1})
