@@ -164,15 +164,22 @@ linters:
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
+        auth:
+          files: ["**/internal/auth/**", "!$test"]
+          list-mode: lax
+          deny: *internal
         api:
           files: ["**/internal/api/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
             - github.com/runctl/runctl/internal/api
+            - github.com/runctl/runctl/internal/auth
             - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/layout
             - github.com/runctl/runctl/internal/lease
             - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
