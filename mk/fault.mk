@@ -3,7 +3,7 @@ SOAK_CALLS ?= 505000
 SOAK_TIMES ?= 6
 FUZZTIME   ?= 1m
 
-.PHONY: soak test-cluster fuzz
+.PHONY: soak test-cluster fuzz fixtures
 
 soak: ## Check histories under faults, for long (SOAK_CALLS on each layout, each fault SOAK_TIMES, SEED)
 	go test -count=1 -v -timeout=0 ./test/fault -run '^TestSoak$$' -seed=$(SEED) -soak.calls=$(SOAK_CALLS) -soak.times=$(SOAK_TIMES)
@@ -19,3 +19,6 @@ fuzz: ## Run each fuzz target for FUZZTIME (PKG=./internal/phpserial FUZZTIME=10
 		echo "== $$name in $$pkg"; \
 		go test "$$pkg" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FUZZTIME)' </dev/null || exit 1; \
 	done
+
+fixtures: ## Keep this release's data for later ones to open (VERSION=v1.2.0)
+	$(WITHDB) go test -count=1 ./test/fixtures -run '^TestWrite$$' -write='$(VERSION)'

@@ -110,7 +110,7 @@ func encodeLease(l lease) string {
 	if l.stale {
 		expiry -= 2 * leaseSeconds
 	}
-	return string(phpserial.Marshal(phpserial.Array{
+	return phpserial.Marshal(phpserial.Array{
 		{Key: "token", Value: tokenOf(l.holder)}, {Key: "owner", Value: l.holder}, {Key: "expires_at", Value: expiry},
-	}))
+	})
 }
