@@ -31,6 +31,14 @@ const (
 	patience  = 2 * time.Minute
 )
 
+func TestMain(m *testing.M) {
+	// The cap counts threads' stacks, so servers get as many threads on any machine.
+	if err := os.Setenv("GOMAXPROCS", "2"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
 // A server has a session "s" with a run "r", whose claim_token is "t".
 type server struct {
 	*servertest.Client
