@@ -31,7 +31,7 @@ func run(t *testing.T, cfg fault.Config, calls int64, times int) fault.Summary {
 	cfg.Seed, cfg.Databases = *seed, slices.Repeat([]string{dsn}, 3)
 	summary := fault.New(t, cfg).Run(calls, times, append(fault.Common(), fault.KillDatabase(server)))
 	t.Logf("%s, seed %d:\n%s", cfg.Layout, *seed, summary)
-	if summary.Unknown == 0 {
+	if times > 0 && summary.Unknown == 0 {
 		t.Error("no call had an unknown outcome, so the faults missed")
 	}
 	return summary
