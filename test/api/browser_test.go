@@ -89,6 +89,7 @@ func TestBrowserTokenOpensNoOtherActionOrSession(t *testing.T) {
 				page.Do(method, "/v1/runs/"+run+strings.TrimPrefix(path, "/v1/runs/r"), nil).Refused(404, "not_found")
 			}
 		}
+		c.finish("warm") // so that a stream opened by mistake would end
 		page.With("Accept", "text/event-stream").Get("/v1/runs/warm/events").Refused(404, "not_found")
 		page.Post("/v1/sessions/s/messages", Obj{"message": "hi", "run_id": "warm"}).Refused(404, "not_found")
 		for name, value := range map[string]string{"Runctl-Owner": chatBob, "Runctl-Workspace": "team:1", "Runctl-Site": "2"} {
@@ -116,6 +117,7 @@ func TestExpiredAlteredOrUnsignedBrowserTokenOpensNothing(t *testing.T) {
 	c := newChat(t, SQLite(t))
 	c.open("s2")
 	c.start("s", "r")
+	c.finish("r") // so that a stream opened by mistake would end
 	sign := func(key string, life time.Duration) string {
 		token, err := auth.NewKeys([]string{key}).Sign(auth.Pass{Site: 1, Owner: chatAlice, Session: "s", ExpiresAt: time.Now().Add(life)})
 		if err != nil {
