@@ -76,6 +76,7 @@ func (l *lab) throughput(r *report) error {
 		{spreadFloor, theirs(crowd, func(int) caller { return s.floor(sessions) })},
 		{spreadEtcd, theirs(crowd, func(i int) caller { return rival.guardedPut(i, sessions) })},
 		{spreadRedis, theirs(crowd, cache.cycle)},
+		{"runctl's HTTP alone, 64 callers on /healthz", ours(crowd, (*workload).ping)},
 		{hotOurs, ours(crowd, func(w *workload, _ int) caller { return w.relay("s-1") })},
 		{hotFloor, theirs(crowd, func(int) caller { return s.floor(1) })},
 		{hotEtcd, theirs(crowd, func(i int) caller { return rival.guardedPut(i, 1) })},

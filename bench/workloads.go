@@ -108,6 +108,17 @@ func (w *workload) relay(session string) caller {
 	return func(t *timer) error { return errors.Join(w.enqueue(c, t, session), w.claim(c, t, session, "{}")) }
 }
 
+// ping returns a caller whose calls do nothing, to show what HTTP costs here.
+func (w *workload) ping(int) caller {
+	c := w.client()
+	return func(t *timer) error {
+		return t.time(func() error {
+			_, err := c.call(http.MethodGet, "/healthz", "", 200)
+			return err
+		})
+	}
+}
+
 // lease returns a caller that acquires and releases leases of its own share of the names.
 func (w *workload) lease(i int) caller {
 	c := w.client()

@@ -68,14 +68,15 @@ func parseBody(contentType string, body []byte) (*fields, error) {
 	}
 	mediaType, _, _ := mime.ParseMediaType(contentType)
 	isJSON := mediaType == "application/json" || strings.HasSuffix(mediaType, "+json")
+	isForm := body[0] != '{' && formStart.Match(body)
 	switch {
 	case !isJSON && mediaType != formType && contentType != "":
 		return nil, fmt.Errorf("%w: Content-Type must be application/json or %s", errMediaType, formType)
 	case !utf8.Valid(body):
 		return nil, fmt.Errorf("%w: the body is not valid UTF-8", errInvalid)
-	case formStart.Match(body) && isJSON:
+	case isForm && isJSON:
 		return nil, fmt.Errorf("%w: Content-Type says JSON, but the body is form fields: encode it with wp_json_encode", errInvalid)
-	case formStart.Match(body):
+	case isForm:
 		return parseForm(string(body))
 	}
 	value, err := parseJSON(body)

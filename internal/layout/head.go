@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -54,6 +55,34 @@ func (t *thread) valid() bool {
 		!slices.ContainsFunc(t.Active, func(b run.Brief) bool { return b.ID == "" || !b.Status.Active() })
 }
 
+func (h head) clone() *head {
+	h.Threads = slices.Clone(h.Threads)
+	for i, original := range h.Threads {
+		t := *original
+		t.Sent, t.Notes = slices.Clone(t.Sent), maps.Clone(t.Notes)
+		t.Active, t.Queue.Spans = slices.Clone(t.Active), slices.Clone(t.Queue.Spans)
+		h.Threads[i] = &t
+	}
+	return &h
+}
+
+// getHead returns a head that the caller may change, or nil. The calls of a
+// batch pass it on decoded.
+func getHead(tx *store.Tx, key store.Key) (*head, error) {
+	value, err := tx.Value(key)
+	if put, ok := value.(record.Decoded[head]); ok {
+		return put.Data.clone(), nil
+	}
+	if value == nil {
+		return nil, err
+	}
+	return record.Decode[head](key, value.Encode())
+}
+
+func putHead(tx *store.Tx, key store.Key, h *head) error {
+	return tx.Put(key, record.Decoded[head]{Key: key, Data: h.clone()})
+}
+
 // A tie binds a row to the thread that it lives and dies with.
 type tie struct {
 	Head  string `json:"head"`
@@ -67,7 +96,7 @@ func (t tie) valid() bool { return t.Head != "" && t.Epoch != "" }
 func (t tie) holds(tx *store.Tx, table store.Table) (bool, error) {
 	// A reservation is bound once, so there is at most one tie to follow.
 	for range 2 {
-		h, err := record.Get[head](tx, record.Head.Key(table, t.Head))
+		h, err := getHead(tx, record.Head.Key(table, t.Head))
 		if h == nil {
 			return false, err
 		}

@@ -30,7 +30,7 @@ type Session struct {
 func (l *Layout) open(tx *store.Tx, t Target) (*Session, error) {
 	s := &Session{layout: l, tx: tx, ref: t.Ref, label: t.Label, hash: t.hash(), thread: &thread{Owner: t.Owner}}
 	var err error
-	if s.head, err = record.Get[head](tx, s.headKey()); err != nil {
+	if s.head, err = getHead(tx, s.headKey()); err != nil {
 		return nil, err
 	}
 	if s.head == nil {
@@ -80,7 +80,7 @@ func (s *Session) flush() error {
 	}
 	s.book.tidy()
 	s.head.Revision++
-	return record.Put(s.tx, s.headKey(), *s.head)
+	return putHead(s.tx, s.headKey(), s.head)
 }
 
 // Keep makes the changes so far stand, even if the call goes on to be refused.

@@ -152,6 +152,23 @@ func Insert[T Shape](tx *store.Tx, key store.Key, data T) error {
 	return tx.Insert(key, value)
 }
 
+// Decoded is a row that many calls of a batch change, and that is encoded once
+// for all of them. Data must not change after it is put.
+type Decoded[T Shape] struct {
+	Key  store.Key
+	Data *T
+}
+
+// Encode implements [store.Value]. It panics if Data has no JSON form, which
+// fails the call that put it.
+func (d Decoded[T]) Encode() string {
+	value, err := encode(d.Key, *d.Data)
+	if err != nil {
+		panic(err)
+	}
+	return string(value)
+}
+
 func encode[T Shape](key store.Key, data T) (store.Text, error) {
 	raw, err := json.Marshal(envelope[T]{Version, key.Name, &data}, jsontext.AllowInvalidUTF8(true))
 	if err != nil {

@@ -70,7 +70,8 @@ func (s *Store) openMySQL(ctx context.Context) error {
 	s.writer.SetConnMaxIdleTime(maxIdle)
 
 	s.dialect = dialect{
-		clock:       "CAST(UNIX_TIMESTAMP(NOW(6))*1000000 AS SIGNED)",
+		begin:       "BEGIN",
+		clock:       "@@timestamp", // NOW(6), at a fraction of its cost for each row
 		exact:       "CAST(CONVERT(%s USING " + vars["character_set_connection"] + ") AS BINARY)",
 		digest:      "CONCAT(LENGTH(%[1]s),':',CRC32(%[1]s))",
 		forUpdate:   " FOR UPDATE",

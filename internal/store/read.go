@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -66,11 +67,11 @@ func (s *Store) fetch(ctx context.Context, db sqlx.QueryerContext, t Table, name
 		}
 	}
 	if snap.now.IsZero() {
-		var micros int64
-		if err := db.QueryRowxContext(ctx, "SELECT "+s.dialect.clock).Scan(&micros); err != nil {
+		var seconds float64
+		if err := db.QueryRowxContext(ctx, "SELECT "+s.dialect.clock).Scan(&seconds); err != nil {
 			return snap, err
 		}
-		snap.now = s.clock(micros)
+		snap.now = s.clock(seconds)
 	}
 	return snap, nil
 }
@@ -86,11 +87,12 @@ func (s *Store) query(ctx context.Context, db sqlx.QueryerContext, snap *snapsho
 	defer rows.Close()
 	for rows.Next() {
 		var (
-			id, micros int64
-			name       string
-			value      sql.NullString
+			id      int64
+			seconds float64
+			name    string
+			value   sql.NullString
 		)
-		if err := rows.Scan(&id, &name, &value, &micros); err != nil {
+		if err := rows.Scan(&id, &name, &value, &seconds); err != nil {
 			return err
 		}
 		name = canonical(name)
@@ -100,7 +102,7 @@ func (s *Store) query(ctx context.Context, db sqlx.QueryerContext, snap *snapsho
 		}
 		row.ids = append(row.ids, id)
 		snap.rows[name] = row
-		snap.now = s.clock(micros)
+		snap.now = s.clock(seconds)
 	}
 	return rows.Err()
 }
@@ -109,7 +111,8 @@ func (s *Store) query(ctx context.Context, db sqlx.QueryerContext, snap *snapsho
 // collation matched.
 func canonical(name string) string { return strings.ToLower(strings.TrimRight(name, " ")) }
 
-func (s *Store) clock(micros int64) time.Time {
+func (s *Store) clock(seconds float64) time.Time {
+	micros := int64(math.Round(seconds * 1e6))
 	if micros == 0 {
 		micros = time.Now().UnixMicro()
 	}

@@ -33,7 +33,7 @@ func (s *Store) openSQLite(ctx context.Context) error {
 			return err
 		}
 	}
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_txlock=immediate&_pragma=busy_timeout(1000)" +
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(1000)" +
 		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)"}
 	if s.writer, err = sqlx.ConnectContext(ctx, "sqlite", dsn.String()); err != nil {
 		return fmt.Errorf("open %s: %w", path, err)
@@ -46,6 +46,7 @@ func (s *Store) openSQLite(ctx context.Context) error {
 	s.reader.SetMaxIdleConns(4)
 
 	s.dialect = dialect{
+		begin:       "BEGIN IMMEDIATE",
 		clock:       "0",
 		exact:       "%s",
 		digest:      "runctl_digest(%s)",

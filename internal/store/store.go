@@ -124,7 +124,8 @@ func (s *Store) Exact(operand string) string { return fmt.Sprintf(s.dialect.exac
 
 // A dialect is what differs between databases.
 type dialect struct {
-	clock       string // the time in microseconds, or 0 to use this process's
+	begin       string
+	clock       string // the time in Unix seconds, or 0 to use this process's
 	exact       string // a format for [Store.Exact]
 	digest      string // a format for a short fingerprint of a column
 	forUpdate   string

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -14,7 +15,7 @@ import (
 // A transaction carries one batch of calls from BEGIN to COMMIT.
 type transaction struct {
 	*Store
-	db    *sqlx.Tx
+	db    *sqlx.Conn
 	token string // the value of the mutex rows that we hold
 	locks map[Key]lockState
 	// lockIDs has the mutex rows that were read. An id is cheaper than a name.
@@ -116,14 +117,17 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 			err = panicked(p)
 		}
 	}()
-	if t.db, err = t.writer.BeginTxx(ctx, nil); err != nil {
+	// A plain connection, since sql.Tx starts a goroutine for every statement.
+	if t.db, err = t.writer.Connx(ctx); err != nil {
+		return err
+	}
+	defer t.end(ctx)
+	if _, err := t.db.ExecContext(ctx, t.dialect.begin); err != nil {
 		if causeOf(err) == causeRowLocked {
 			t.calls.heard()
 		}
 		return err
 	}
-	// Unless we commit, this is what releases the mutexes.
-	defer t.db.Rollback() //nolint:errcheck // A connection that cannot roll back is closed, to the same effect.
 	t.calls.heard()
 
 	if err := t.acquire(ctx, calls); err != nil {
@@ -139,7 +143,7 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 		return err
 	}
 	committing()
-	if err := t.db.Commit(); err != nil {
+	if _, err := t.db.ExecContext(ctx, "COMMIT"); err != nil {
 		if rolledBack(err) {
 			return err
 		}
@@ -149,6 +153,17 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 	t.metrics.takeovers.Add(float64(t.takeovers))
 	t.committed = true
 	return nil
+}
+
+// end gives the connection back. Unless we committed, this is what releases the
+// mutexes: by a rollback or, if that fails, by closing the connection.
+func (t *transaction) end(ctx context.Context) {
+	if !t.committed {
+		if _, err := t.db.ExecContext(ctx, "ROLLBACK"); err != nil {
+			_ = t.db.Raw(func(any) error { return driver.ErrBadConn }) // it returns that error
+		}
+	}
+	_ = t.db.Close() // it fails only if Raw has closed it
 }
 
 // runChanges runs, in order, each call that has all its mutexes.

@@ -142,11 +142,11 @@ func (p *Posts) readPosts(ctx context.Context, site Site, ids []int64, posts map
 	}
 	if len(ids) > 0 {
 		// Columns inside functions keep the optimizer to the indexes on post ids.
-		err = p.install.selectIn(ctx, &rows, "SELECT p.ID AS post, CAST(p.post_date AS CHAR) AS date, m.meta_id AS id,"+
+		err = p.install.selectIn(ctx, &rows, "SELECT p.ID AS post, p.post_date AS date, m.meta_id AS id,"+
 			" m.meta_key AS name, m.meta_value AS value, "+highest+" AS latest"+
 			" FROM `"+site.table("posts")+"` p STRAIGHT_JOIN "+postmeta+" m ON m.post_id=p.ID"+
 			" WHERE p.ID IN (?) AND CONCAT(p.post_type)='"+sessionPostType+"' AND p.post_status NOT IN ('trash','auto-draft')"+
-			" AND "+p.install.store.Exact("m.meta_key")+" IN ('"+metaSessionID+"','"+metaWorkspaceType+"','"+metaWorkspaceID+"','"+metaOwnerType+"','"+metaOwnerKey+"')", ids)
+			" AND CAST(m.meta_key AS BINARY) IN ('"+metaSessionID+"','"+metaWorkspaceType+"','"+metaWorkspaceID+"','"+metaOwnerType+"','"+metaOwnerKey+"')", ids)
 		if err != nil {
 			return 0, err
 		}
