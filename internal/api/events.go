@@ -90,6 +90,7 @@ func (a *API) streamEvents(r *request, id string, from int) error {
 		if err != nil {
 			return err
 		}
+		r.ticket.drop()
 		defer r.ticket.drop()
 		if err := r.ticket.hold(len(frames)); err != nil {
 			return err

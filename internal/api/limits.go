@@ -42,8 +42,9 @@ func newLimits(cfg Config) limits {
 	}
 }
 
+// take lets one taker have more than all, or that one could never be served.
 func (b *budget) take(n int) error {
-	if b.used.Add(int64(n)) > b.size {
+	if used := b.used.Add(int64(n)); used > b.size && used > int64(n) {
 		b.used.Add(int64(-n))
 		return b.refusal
 	}

@@ -83,6 +83,7 @@ func (r *request) reply(status int, body any) error {
 	if err != nil {
 		return err
 	}
+	r.ticket.drop() // the encoded reply is all that is left
 	if err := r.ticket.hold(len(encoded)); err != nil && r.Method == http.MethodGet {
 		return err
 	}

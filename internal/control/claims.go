@@ -44,6 +44,7 @@ func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, re
 	t := s.target(c, sessionID)
 	t.RunID, t.Replay = req.RunID, a.key
 	end := time.Now().Add(time.Duration(req.WaitSeconds * float64(time.Second)))
+	var held int // over all runs of the step
 	err = s.await(ctx, t, end, s.authorized(c, s.change), func(ses *layout.Session, last bool) (bool, error) {
 		out = Claimed{}
 		repeated, err := s.recall(ses, a, &out)
@@ -59,7 +60,9 @@ func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, re
 			return false, err
 		}
 		// After the commit it would be too late to refuse.
-		if err := c.hold(queue.Measure(out.Messages).Bytes); err != nil || repeated {
+		more := max(queue.Measure(out.Messages).Bytes-held, 0)
+		held += more
+		if err := c.hold(more); err != nil || repeated {
 			return true, err
 		}
 		if len(out.Messages) == 0 && out.RunStatus != run.Cancelling && !last {
@@ -93,7 +96,8 @@ func (s *Service) claim(ses *layout.Session, req ClaimRequest) (out Claimed, err
 }
 
 func (s *Service) take(ses *layout.Session, req ClaimRequest) (messages []queue.Message, claimID string, err error) {
-	waiting, err := ses.Waiting(cmp.Or(req.Limit, queue.MaxMessages))
+	overfull := func(waiting []queue.Message) bool { return len(queue.Batch(waiting)) < len(waiting) }
+	waiting, err := oldest(ses, cmp.Or(req.Limit, queue.MaxMessages), overfull)
 	if len(waiting) == 0 {
 		return nil, "", err
 	}

@@ -97,6 +97,13 @@ func (s *Service) authorized(c Caller, via access) access {
 			if t.Owner == "" && ses.HasOwned() {
 				return session.ErrForbidden
 			}
+			// An erase may have come between the source's answer and the mutex. It
+			// leaves no state, so only a session that has none needs a second look.
+			if builtin, ok := s.authority.Source.(session.Builtin); ok && t.Owner != "" && ses.Touched().IsZero() {
+				if err := builtin.Confirm(ses.Tx(), c.Caller, t.Session); err != nil {
+					return err
+				}
+			}
 			return do(ses)
 		})
 	}

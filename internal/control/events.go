@@ -65,7 +65,7 @@ type Page struct {
 // but some may come, it waits up to wait.
 func (s *Service) Events(ctx context.Context, c Caller, id string, from, limit int, wait time.Duration) (page Page, err error) {
 	b := &bulkRead{s: s, c: c}
-	err = s.awaitRun(ctx, c, id, wait, b.read, func(ses *layout.Session, r *run.Run) (met bool, err error) {
+	err = s.awaitRun(ctx, c, id, wait, b.read, func(ses *layout.Session, r *run.Run, _ bool) (met bool, err error) {
 		page, err = b.page(ses, r, from, limit)
 		return page.Next > from || page.Final, err
 	})

@@ -2,6 +2,8 @@ package control
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/runctl/runctl/internal/layout"
@@ -21,7 +23,7 @@ func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, sen
 		w := s.hub.Watch(s.layout.Rows(t.Ref))
 		defer w.Close()
 		for {
-			if err := f.bulk.read(ctx, t, withRun(c, id, f.look)); err != nil {
+			if err := aside(func() error { return f.bulk.read(ctx, t, withRun(c, id, f.look)) }); err != nil {
 				return err
 			}
 			if done, err := f.advance(ctx, w); done || err != nil {
@@ -76,5 +78,20 @@ func (f *follower) advance(ctx context.Context, w *watch.Watch) (done bool, err 
 func (f *follower) deliver(page Page) error {
 	f.next, f.sent = page.Next, time.Now()
 	f.page.Events = nil // an idle follower keeps none
-	return f.send(page)
+	return aside(func() error { return f.send(page) })
+}
+
+// aside runs work on a stack of its own. A goroutine keeps the stack that its
+// deepest call needed, which for an idle follower is most of its memory.
+func aside(work func() error) error {
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if p := recover(); p != nil {
+				done <- fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+			}
+		}()
+		done <- work()
+	}()
+	return <-done
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/run"
@@ -39,7 +42,7 @@ func (st State) picks(s Summary) bool {
 
 // Sessions lists the sessions in a state, for the caller's site or workspace,
 // and for its owner if it names one. The next cursor is empty after the last
-// page. Sessions whose state is corrupt are left out.
+// page. Sessions that are corrupt, or due and locked, are left out.
 func (s *Service) Sessions(ctx context.Context, c Caller, state State, cursor string) (out []Summary, next string, err error) {
 	owner := c.Owner.Fingerprint()
 	if owner != "" && s.authority.Source == nil {
@@ -63,7 +66,7 @@ func (s *Service) Sessions(ctx context.Context, c Caller, state State, cursor st
 	return out, cursor, nil
 }
 
-// summaries reads sessions together, and settles one by one those that are due.
+// summaries reads sessions together, and settles together those that are due.
 func (s *Service) summaries(ctx context.Context, refs []layout.Ref) (out []Summary, err error) {
 	if len(refs) == 0 {
 		return nil, nil
@@ -79,17 +82,24 @@ func (s *Service) summaries(ctx context.Context, refs []layout.Ref) (out []Summa
 	if err != nil {
 		return nil, err
 	}
+	var mu sync.Mutex
+	var group errgroup.Group
 	for _, ref := range unsettled {
-		var summary Summary
-		err := s.change(ctx, layout.Target{Ref: ref}, func(ses *layout.Session) error {
-			summary = summarize(ses)
-			return nil
-		})
-		if err == nil {
+		group.Go(func() error {
+			var summary Summary
+			err := s.change(ctx, layout.Target{Ref: ref}, func(ses *layout.Session) error {
+				summary = summarize(ses)
+				return nil
+			})
+			if errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrLockTimeout) {
+				return nil
+			}
+			mu.Lock()
+			defer mu.Unlock()
 			out = append(out, summary)
-		} else if !errors.Is(err, store.ErrCorrupt) {
-			return nil, err
-		}
+			return err
+		})
 	}
-	return out, nil
+	err = group.Wait()
+	return out, err
 }

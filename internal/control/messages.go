@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -114,15 +115,47 @@ func (s *Service) Messages(ctx context.Context, c Caller, sessionID string) (out
 
 // Withdraw deletes a message that has not been claimed.
 func (s *Service) Withdraw(ctx context.Context, c Caller, sessionID, messageID string) error {
-	return s.inSession(ctx, c, s.target(c, sessionID), s.change, func(ses *layout.Session) error {
-		waiting, err := ses.Waiting(ses.Depth().Count)
-		if err != nil {
+	var found []queue.Message
+	find := func(ses *layout.Session) error {
+		at := func(waiting []queue.Message) int {
+			return slices.IndexFunc(waiting, func(m queue.Message) bool { return m.ID == messageID })
+		}
+		waiting, err := oldest(ses, ses.Depth().Count, func(waiting []queue.Message) bool { return at(waiting) >= 0 })
+		if i := at(waiting); i >= 0 {
+			found = []queue.Message{waiting[i]}
+			return nil
+		}
+		return cmp.Or(err, queue.ErrNotFound)
+	}
+	// The search may read the whole queue. So it runs first where it takes its
+	// turn for room, and where a miss holds up no transaction.
+	t, b := s.target(c, sessionID), &bulkRead{s: s, c: c}
+	err := s.inSession(ctx, c, t, b.read, func(ses *layout.Session) error {
+		if err := b.reserve(ses.Depth().Bytes); err != nil {
 			return err
 		}
-		i := slices.IndexFunc(waiting, func(m queue.Message) bool { return m.ID == messageID })
-		if i < 0 {
-			return queue.ErrNotFound
-		}
-		return ses.Remove(waiting[i : i+1])
+		return find(ses)
 	})
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, t, func(ses *layout.Session) error {
+		if err := find(ses); err != nil {
+			return err
+		}
+		return ses.Remove(found)
+	})
+}
+
+// oldest returns up to limit waiting messages. It fetches about as many as fill
+// a claim, and then twice as many each time, until they are enough.
+func oldest(ses *layout.Session, limit int, enough func([]queue.Message) bool) ([]queue.Message, error) {
+	depth := ses.Depth()
+	limit = min(limit, depth.Count)
+	for n := 2 + depth.Count*queue.MaxClaimBytes/max(depth.Bytes, 1); ; n *= 2 {
+		waiting, err := ses.Waiting(min(n, limit))
+		if err != nil || n >= limit || enough(waiting) {
+			return waiting, err
+		}
+	}
 }

@@ -12,8 +12,10 @@ import (
 // Run returns the caller's run. It waits up to wait for its status to be other
 // than since. Another owner's run is [run.ErrNotFound], here and below.
 func (s *Service) Run(ctx context.Context, c Caller, id string, since run.Status, wait time.Duration) (out *run.Run, err error) {
-	err = s.awaitRun(ctx, c, id, wait, s.read, func(_ *layout.Session, r *run.Run) (bool, error) {
-		out = r
+	err = s.awaitRun(ctx, c, id, wait, s.read, func(_ *layout.Session, r *run.Run, last bool) (bool, error) {
+		if r.Status != since || last { // a waiter keeps no metadata
+			out = r
+		}
 		return r.Status != since, nil
 	})
 	return out, err

@@ -26,15 +26,15 @@ func (s *Service) await(ctx context.Context, t layout.Target, end time.Time, via
 }
 
 // awaitRun is await for a condition on a run, which it only reads.
-func (s *Service) awaitRun(ctx context.Context, c Caller, id string, wait time.Duration, read access, cond func(*layout.Session, *run.Run) (bool, error)) error {
+func (s *Service) awaitRun(ctx context.Context, c Caller, id string, wait time.Duration, read access, cond func(ses *layout.Session, r *run.Run, last bool) (bool, error)) error {
 	end := time.Now().Add(wait)
 	return s.atRun(ctx, c, id, func(t layout.Target) error {
-		return s.await(ctx, t, end, read, func(ses *layout.Session, _ bool) (bool, error) {
+		return s.await(ctx, t, end, read, func(ses *layout.Session, last bool) (bool, error) {
 			r, err := c.runIn(ses, id)
 			if err != nil {
 				return false, err
 			}
-			return cond(ses, r)
+			return cond(ses, r, last)
 		})
 	})
 }

@@ -163,6 +163,7 @@ func (s *Session) MoveRun(r *run.Run, from *Session) error {
 	s.touch()
 	from.touch()
 	from.thread.BoundTo = s.tie()
+	s.promise(from.thread.Promised) // its replays now last only as long as this thread
 	from.book.dropRun(r.ID)
 	return s.book.saveRun(r, true, nil)
 }

@@ -158,6 +158,9 @@ func (p place) release(tx *store.Tx) error {
 		return err
 	}
 	c, err := record.Get[companion](tx, p.companion)
+	if errors.Is(err, store.ErrCorrupt) { // which is no reason to stay held
+		return nil
+	}
 	if c == nil || c.Metadata == nil {
 		return err
 	}

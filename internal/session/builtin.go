@@ -47,6 +47,15 @@ func (Builtin) Create(tx *store.Tx, c Caller, id string) (created bool, err erro
 	return false, nil
 }
 
+// Confirm fails with [ErrForbidden] unless, within tx, the session is the caller's.
+func (Builtin) Confirm(tx *store.Tx, c Caller, id string) error {
+	title, err := record.Get[Title](tx, builtinKey(c.Site, id))
+	if err == nil && (title == nil || *title != c.title()) {
+		return ErrForbidden
+	}
+	return err
+}
+
 // Forget deletes the session, within tx, if it is the caller's.
 func (Builtin) Forget(tx *store.Tx, c Caller, id string) error {
 	key := builtinKey(c.Site, id)

@@ -97,7 +97,8 @@ func (c *call) prepareRetry(err error, size int, pause time.Time) bool {
 			c.company, c.notBefore = max(c.company, sameMutex), pause
 		}
 	case causeRowLocked:
-		c.company = max(c.company, sameMutex)
+		// The pause gives its place to a call that has yet to try.
+		c.company, c.notBefore = max(c.company, sameMutex), pause
 	case causeConnection:
 		c.breaks++
 		c.notBefore = pause

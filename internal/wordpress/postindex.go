@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -13,6 +14,12 @@ import (
 // indexSize is how many session ids are remembered, over all sites. Each takes
 // about 150 bytes.
 const indexSize = 150_000
+
+// A catch-up reads catchUpStep meta ids at a time, for at most catchUpTime.
+const (
+	catchUpStep = 50_000
+	catchUpTime = 1500 * time.Millisecond
+)
 
 // A postIndex remembers which posts have carried each session id. It is only a
 // hint: an entry may be stale, missing, or shared by ids whose hashes collide.
@@ -44,17 +51,19 @@ func (x *postIndex) posts(site Site, ids ...string) (posts []int64) {
 	return slices.Compact(posts)
 }
 
-// catchUp reads the session ids that were written since it last looked, up to
-// the meta id latest. The first time, those are the site's newest.
+// catchUp reads the session ids that were written since it last looked, from the
+// meta id latest down. The first time that is the whole site, so it stops when
+// the index is full or its time is up, and leaves older ones to search.
 func (x *postIndex) catchUp(ctx context.Context, site Site, latest int64) error {
 	x.mu.Lock()
 	from := x.seen[site]
 	x.mu.Unlock()
-	if latest <= from {
-		return nil
-	}
-	if err := x.learn(ctx, site, "meta_id>? AND meta_id<=? ORDER BY meta_id DESC LIMIT ?", from, latest, indexSize); err != nil {
-		return err
+	began, learnt := time.Now(), 0
+	for to := latest; to > from && learnt < indexSize && time.Since(began) < catchUpTime; to -= catchUpStep {
+		n, err := x.learn(ctx, site, "CAST(meta_key AS BINARY)=? AND meta_id>? AND meta_id<=?", metaSessionID, max(from, to-catchUpStep), to)
+		if learnt += n; err != nil {
+			return err
+		}
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -65,23 +74,24 @@ func (x *postIndex) catchUp(ctx context.Context, site Site, latest int64) error 
 // search scans all of a site's sessions for ids. It finds those that were
 // evicted, edited in place, or committed out of order.
 func (x *postIndex) search(ctx context.Context, site Site, ids []string) error {
-	return x.learn(ctx, site, x.install.store.Exact("meta_value")+" IN (?)", ids)
+	_, err := x.learn(ctx, site, "meta_key=? AND "+x.install.store.Exact("meta_value")+" IN (?)", metaSessionID, ids)
+	return err
 }
 
-func (x *postIndex) learn(ctx context.Context, site Site, condition string, args ...any) error {
+func (x *postIndex) learn(ctx context.Context, site Site, condition string, args ...any) (int, error) {
 	var rows []struct {
 		Post    int64
 		Session string
 	}
 	err := x.install.selectIn(ctx, &rows, "SELECT post_id AS post, COALESCE(LEFT(meta_value,256),'') AS session FROM `"+
-		site.table("postmeta")+"` WHERE meta_key='"+metaSessionID+"' AND "+condition, args...)
+		site.table("postmeta")+"` WHERE "+condition, args...)
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for _, row := range slices.Backward(rows) {
+	for _, row := range rows {
 		hash := x.hash(site, row.Session)
 		if known, _ := x.entries.Peek(hash); !slices.Contains(known, row.Post) {
 			x.entries.Add(hash, append(slices.Clip(known), row.Post))
 		}
 	}
-	return err
+	return len(rows), err
 }
