@@ -8,7 +8,6 @@ package batch
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"time"
 )
@@ -90,9 +89,6 @@ func (g *Group[P, K, V]) run(ctx context.Context, part P, l *lane[K, V], q *quer
 	case <-ctx.Done():
 		q.err = ctx.Err()
 	}
-	// Callers that are already runnable get to join. If there are none, this
-	// returns at once.
-	runtime.Gosched()
 	g.mu.Lock()
 	if l.open == q {
 		l.open = nil

@@ -8,9 +8,11 @@ import (
 )
 
 const (
-	// patience is how long a shared batch keeps the turn. After that it is
+	// patience is how long a shared batch counts as at work. After that it is
 	// probably waiting for a lock, and must not hold up other keys.
 	patience = 50 * time.Millisecond
+	// crowd is how many waiting calls are worth a second shared batch.
+	crowd    = 12
 	maxBatch = 256
 )
 
@@ -26,9 +28,9 @@ const (
 // A scheduler turns waiting calls into batches. It keeps each mutex's calls in
 // order, and gives a mutex to one batch at a time.
 //
-// Shared batches take turns: the next starts when the last begins to commit.
-// So work overlaps the fsync, and batches stay large, which matters because a
-// statement costs about as much as ten of its rows.
+// A statement costs about as much as ten of its rows, so batches should be large.
+// The next shared one starts when the last begins to commit or, beside it, once
+// a crowd is waiting.
 type scheduler struct {
 	transact transactor
 	conns    int
@@ -39,7 +41,7 @@ type scheduler struct {
 	waiting []*call
 	busy    map[Key]bool
 	running int // all batches
-	shared  int // 1 while a shared batch has the turn
+	shared  int // shared batches that have yet to commit
 	apart   int // batches whose calls were set apart
 	closed  bool
 	batches sync.WaitGroup
@@ -81,7 +83,7 @@ func (s *scheduler) silence() time.Duration {
 
 func (s *scheduler) hasRoom(c company) bool {
 	if c == anyone {
-		return s.running < s.conns && s.shared == 0
+		return s.running < s.conns && (s.shared == 0 || (s.shared == 1 && len(s.waiting) >= crowd))
 	}
 	return s.running < s.conns && s.apart <= s.conns/2
 }
