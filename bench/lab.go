@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/runctl/runctl/internal/testdb"
@@ -98,6 +99,23 @@ func (p *process) memory() int {
 	}
 	kb, _ := strconv.Atoi(string(match[1]))
 	return kb << 10
+}
+
+// cpuTimes returns the user and system time of processes, or nil where the
+// system does not say.
+func cpuTimes(pids []int) (times []time.Duration) {
+	const tick = 10 * time.Millisecond
+	for _, pid := range pids {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		fields := strings.Fields(string(stat))
+		if len(fields) < 15 {
+			return nil
+		}
+		user, _ := strconv.Atoi(fields[13])
+		system, _ := strconv.Atoi(fields[14])
+		times = append(times, time.Duration(user+system)*tick)
+	}
+	return times
 }
 
 func freeAddr() string {

@@ -11,7 +11,8 @@ import (
 type sample struct {
 	rate     float64 // calls a second
 	p50, p99 time.Duration
-	memory   int // peak resident bytes, where the server is runctl
+	memory   int             // peak resident bytes, where the server is runctl
+	cpu      []time.Duration // for each call, in each process that was metered
 }
 
 // A timer collects the durations of one caller's calls.
@@ -37,7 +38,8 @@ type caller func(*timer) error
 
 // drive runs callers side by side, each starting a round as soon as its last
 // has ended, until d has passed. One untimed round first opens connections.
-func drive(d time.Duration, callers []caller) (sample, error) {
+// metered are the ids of processes whose CPU time to share out among the calls.
+func drive(d time.Duration, callers []caller, metered ...int) (sample, error) {
 	timers, errs := make([]timer, len(callers)), make([]error, len(callers))
 	together := func(work func(i int) error) error {
 		var wg sync.WaitGroup
@@ -50,7 +52,7 @@ func drive(d time.Duration, callers []caller) (sample, error) {
 	if err := together(func(i int) error { return callers[i](new(timer)) }); err != nil {
 		return sample{}, err
 	}
-	began := time.Now()
+	began, before := time.Now(), cpuTimes(metered)
 	err := together(func(i int) error {
 		for time.Since(began) < d {
 			if err := callers[i](&timers[i]); err != nil {
@@ -59,7 +61,12 @@ func drive(d time.Duration, callers []caller) (sample, error) {
 		}
 		return nil
 	})
-	return slices.Concat(timers...).summary(time.Since(began)), err
+	elapsed, after, calls := time.Since(began), cpuTimes(metered), slices.Concat(timers...)
+	s := calls.summary(elapsed)
+	for i := range after {
+		s.cpu = append(s.cpu, (after[i]-before[i])/time.Duration(max(len(calls), 1)))
+	}
+	return s, err
 }
 
 // alternate runs rounds of each caller in turn, so that they meet the same noise.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -71,7 +72,7 @@ func (r *report) within(measure string, value, limit float64) {
 	r.targets = append(r.targets, target{measure, grouped(value), fmt.Sprintf("at most %g", limit), value <= limit})
 }
 
-// print writes two Markdown tables.
+// print writes Markdown tables.
 func (r *report) print(w io.Writer) {
 	fmt.Fprint(w, "\n| workload | calls/s | p50 | p99 | peak memory |\n| --- | ---: | ---: | ---: | ---: |\n")
 	for _, name := range r.names {
@@ -82,6 +83,13 @@ func (r *report) print(w io.Writer) {
 		fmt.Fprintf(w, "| %s | %s | %s | %s | %s |\n", name, grouped(median(samples, rate)),
 			millis(median(samples, func(s sample) time.Duration { return s.p50 })),
 			millis(median(samples, func(s sample) time.Duration { return s.p99 })), memory)
+	}
+	fmt.Fprint(w, "\n| CPU for each call, in µs | runctl | MariaDB | the callers |\n| --- | ---: | ---: | ---: |\n")
+	for _, name := range r.names {
+		if samples := r.samples[name]; samples[0].cpu != nil && !strings.HasPrefix(name, "etcd") && !strings.HasPrefix(name, "Redis") {
+			cpu := func(i int) int64 { return median(samples, func(s sample) int64 { return s.cpu[i].Microseconds() }) }
+			fmt.Fprintf(w, "| %s | %d | %d | %d |\n", name, cpu(0), cpu(1), cpu(2))
+		}
 	}
 	fmt.Fprint(w, "\n| measure | result | target | met |\n| --- | --- | --- | --- |\n")
 	for _, t := range r.targets {

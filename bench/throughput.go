@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -61,14 +62,15 @@ func (l *lab) throughput(r *report) error {
 		return err
 	}
 
+	metered := []int{replica.cmd.Process.Pid, l.mariadb.Pid(), os.Getpid()}
 	ours := func(n int, newCaller func(*workload, int) caller) func() (sample, error) {
 		return func() (sample, error) {
 			w := newWorkload(replica)
-			return w.measure(l.duration, n, func(i int) caller { return newCaller(w, i) })
+			return w.measure(l.duration, n, func(i int) caller { return newCaller(w, i) }, metered...)
 		}
 	}
 	theirs := func(n int, newCaller func(int) caller) func() (sample, error) {
-		return func() (sample, error) { return drive(l.duration, many(n, newCaller)) }
+		return func() (sample, error) { return drive(l.duration, many(n, newCaller), metered...) }
 	}
 	cycle := func(w *workload, _ int) caller { return w.cycle(sessions) }
 	err = l.interleave(r, []trial{

@@ -137,8 +137,8 @@ func leaseName(caller int) string {
 }
 
 // measure drives n callers, and then verifies.
-func (w *workload) measure(d time.Duration, n int, newCaller func(int) caller) (sample, error) {
-	s, err := drive(d, many(n, newCaller))
+func (w *workload) measure(d time.Duration, n int, newCaller func(int) caller, metered ...int) (sample, error) {
+	s, err := drive(d, many(n, newCaller), metered...)
 	s.memory = w.replica.memory()
 	return s, errors.Join(err, w.verify())
 }

@@ -135,6 +135,9 @@ func freePort() (string, error) {
 	return port, err
 }
 
+// Pid returns the id of the running process.
+func (s *Server) Pid() int { return s.process.Pid }
+
 func (s *Server) config(database string) *mysql.Config {
 	cfg := mysql.NewConfig()
 	cfg.User, cfg.Net, cfg.Addr, cfg.DBName = "root", "tcp", s.Addr, database
