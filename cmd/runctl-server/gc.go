@@ -22,7 +22,7 @@ func paceGC() {
 	var adjust func(int)
 	adjust = func(was int) {
 		metrics.Read(live)
-		percent := int(min(max(100*gcHeadroom/(1+live[0].Value.Uint64()+live[1].Value.Uint64()), 20), 400))
+		percent := int(min(max(100*gcHeadroom/(1+live[0].Value.Uint64()+live[1].Value.Uint64()), 10), 400))
 		if percent != was {
 			debug.SetGCPercent(percent)
 		}
