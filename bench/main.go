@@ -71,5 +71,5 @@ func run(opts options, parts []string, chart string) error {
 	if chart == "" {
 		return nil
 	}
-	return os.WriteFile(chart, []byte(r.chart()), 0o644) //nolint:gosec // It is a picture for the docs.
+	return os.WriteFile(chart, []byte(r.chart()), 0o644)
 }

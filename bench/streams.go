@@ -79,7 +79,7 @@ func (l *lab) streams(r *report) error {
 // probe took from before it was sent.
 func follow(replica *process, id string, delays chan<- time.Duration) error {
 	c := &client{addr: replica.addr}
-	resp, err := c.send(http.MethodGet, "/v1/runs/"+id+"/events", "text/event-stream", "") //nolint:bodyclose // The reader below closes the connection.
+	resp, err := c.send(http.MethodGet, "/v1/runs/"+id+"/events", "text/event-stream", "") // The reader below closes the connection.
 	if err != nil {
 		return fmt.Errorf("open a stream (is ulimit -n above 10,100?): %w", err)
 	}

@@ -34,7 +34,7 @@ func (c *healthcheckCommand) Run(ctx context.Context) error {
 		return err
 	}
 	client := http.Client{Timeout: 4 * time.Second, Transport: &http.Transport{
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // The certificate names the public host, and nothing secret is sent.
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, // The certificate names the public host, and nothing secret is sent.
 	}}
 	resp, err := client.Do(req)
 	if err != nil {

@@ -1,7 +1,7 @@
 package lease
 
 import (
-	"crypto/md5" //nolint:gosec // Data Machine names its slots with MD5. Nothing rests on its strength.
+	"crypto/md5" // Data Machine names its slots with MD5. Nothing rests on its strength.
 	"fmt"
 	"regexp"
 	"strings"
@@ -46,7 +46,7 @@ func SharedValue(key string) bool {
 
 // SlotName returns the name of the lease that is a scope's nth slot, from 1.
 func SlotName(pool, scope string, n int) string {
-	return fmt.Sprintf("%s%x_%d", pool, md5.Sum([]byte(scope)), n) //nolint:gosec // See the import.
+	return fmt.Sprintf("%s%x_%d", pool, md5.Sum([]byte(scope)), n)
 }
 
 // A place is the rows of one lease.

@@ -72,7 +72,7 @@ func cleanKey(text string) (string, error) {
 
 // readKeys reads a key from each line, as any editor or shell saves them.
 func readKeys(path string) (keys []string, err error) {
-	raw, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
+	raw, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

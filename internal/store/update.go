@@ -78,7 +78,7 @@ const (
 
 // A call is one Update.
 type call struct {
-	ctx               context.Context //nolint:containedctx // The call is queued on its caller's behalf.
+	ctx               context.Context // The call is queued on its caller's behalf.
 	mutexes, prefetch []Key
 	change            func(*Tx) error
 	arrived, deadline time.Time

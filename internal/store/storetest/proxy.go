@@ -32,7 +32,7 @@ type Proxy struct {
 
 	mu     sync.Mutex
 	judge  func(statement string) Fate
-	up     context.Context //nolint:containedctx // It ends the connections made since the last Restore.
+	up     context.Context // It ends the connections made since the last Restore.
 	cut    context.CancelFunc
 	errors []uint16
 }
