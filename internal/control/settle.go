@@ -24,8 +24,7 @@ func (s *Service) settled(do step) step {
 
 // settle ends the runs that are overdue, and returns a lapsed claim's messages.
 func (s *Service) settle(ses *layout.Session) error {
-	overdue := func(b run.Brief) bool { return b.Overdue(ses.Now()) }
-	if err := s.endRuns(ses, overdue, (*run.Run).Expire); err != nil {
+	if err := s.endRuns(ses, overdue(ses), (*run.Run).Expire); err != nil {
 		return err
 	}
 	return s.returnLapsed(ses)
@@ -74,8 +73,11 @@ func (s *Service) returnClaim(ses *layout.Session) error {
 
 // due reports whether settle has work to do.
 func due(ses *layout.Session) bool {
-	return ses.Claim().Lapsed(ses.Now(), ses.Active()) ||
-		slices.ContainsFunc(ses.Active(), func(b run.Brief) bool { return b.Overdue(ses.Now()) })
+	return ses.Claim().Lapsed(ses.Now(), ses.Active()) || slices.ContainsFunc(ses.Active(), overdue(ses))
+}
+
+func overdue(ses *layout.Session) func(run.Brief) bool {
+	return func(b run.Brief) bool { return b.Overdue(ses.Now()) }
 }
 
 // untilDue returns the time to a settled session's next deadline, or 0 if it

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -219,23 +220,16 @@ func (t *transaction) release(ctx context.Context) error {
 	}
 	for table, names := range byTable(kept) {
 		if all, err := t.swapLocks(ctx, table, names, t.token, free); !all {
-			return orLockLost(err)
+			return cmp.Or(err, ErrLockLost)
 		}
 	}
 	for table, names := range byTable(retired) {
 		remove := func(sc schema, rows string) (string, []any) { return sc.delete + rows, nil }
 		if all, err := t.writeLocks(ctx, table, names, t.token, remove); !all {
-			return orLockLost(err)
+			return cmp.Or(err, ErrLockLost)
 		}
 	}
 	return nil
-}
-
-func orLockLost(err error) error {
-	if err != nil {
-		return err
-	}
-	return ErrLockLost
 }
 
 func without(names []string, seen snapshot) []string {
