@@ -158,7 +158,7 @@ func (e *exam) charsets(ctx context.Context) error {
 	if e.store.Embedded() {
 		return nil
 	}
-	connection := e.server.Charset
+	connection := string(e.store.Charset())
 	err := e.eachTable(func(table store.Table) error {
 		column, err := e.store.ValueCharset(ctx, table)
 		// On a latin1 connection, WordPress passes UTF-8 through byte by byte.

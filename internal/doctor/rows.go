@@ -128,7 +128,7 @@ func (e *exam) mayBeMisread(row store.Row) bool {
 		return false
 	}
 	// A narrower charset shows what it lacks as question marks.
-	return e.server.Charset != "utf8mb4" || strings.ContainsFunc(row.Value, func(r rune) bool { return r >= utf8.RuneSelf })
+	return e.store.Charset() != store.UTF8MB4 || strings.ContainsFunc(row.Value, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
 // rowSize looks at PHP's state rows, the only ones that grow without a limit.

@@ -43,7 +43,7 @@ type phpFormat struct {
 }
 
 func newPHPFormat(st *store.Store, opts AgentsAPIOptions) *phpFormat {
-	return &phpFormat{opts, st, phpstate.NewCache(opts.Metrics)}
+	return &phpFormat{opts, st, phpstate.NewCache(st.Charset(), opts.Metrics)}
 }
 
 const workspaceStatePrefix = wordpress.StateName + "_workspace_"

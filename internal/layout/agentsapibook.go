@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,6 +57,20 @@ func (b *phpBook) admit(runID string) error {
 	return nil
 }
 
+// checkCharset refuses an emoji where WordPress's connection is utf8mb3. Escaped,
+// it would reach PHP, but PHP could not write the row again while it was there.
+func (b *phpBook) checkCharset(texts map[string]string) error {
+	if b.format.store.Charset() != store.UTF8MB3 {
+		return nil
+	}
+	for field, text := range texts {
+		if !store.UTF8MB3.Carries(text) {
+			return fmt.Errorf("%s: %w", field, store.ErrUnstorable)
+		}
+	}
+	return nil
+}
+
 // runs returns the owner's runs, oldest first.
 func (b *phpBook) runs() []*phpstate.Run {
 	return slices.DeleteFunc(b.state().RunsIn(b.s.ref.Session), func(r *phpstate.Run) bool { return r.Owner != b.s.ref.Owner })
@@ -88,7 +103,8 @@ func (b *phpBook) dropRun(string) {}
 
 func (b *phpBook) saveRun(r *run.Run, arrived bool, events []run.Event) error {
 	if arrived {
-		if err := b.admit(r.ID); err != nil {
+		texts := map[string]string{"run_id": r.ID, "session_id": r.SessionID, "claim_token": r.Token, "metadata": string(r.Metadata)}
+		if err := cmp.Or(b.admit(r.ID), b.checkCharset(texts)); err != nil {
 			return err
 		}
 	}
@@ -184,6 +200,10 @@ func (b *phpBook) push(messages []queue.Message, ahead bool) error {
 		return err
 	}
 	for _, m := range messages {
+		texts := map[string]string{"message": m.Text, "agent": m.Agent, "attachments": string(m.Attachments), "client_context": string(m.ClientContext)}
+		if err := b.checkCharset(texts); err != nil {
+			return err
+		}
 		t.Sent = append(t.Sent, m.ID)
 	}
 	return b.putItems(slices.Concat(b.items(), added))

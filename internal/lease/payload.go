@@ -2,6 +2,7 @@ package lease
 
 import (
 	"crypto/subtle"
+	"net/url"
 	"strings"
 	"time"
 
@@ -30,6 +31,20 @@ func newPayload(token, holder string, now time.Time, ttl int) payload {
 		{Key: "expires_at", Value: expiryAfter(now, ttl)},
 		{Key: "ttl", Value: int64(ttl)},
 	}
+}
+
+// encodingField says that the holder and the token are percent-encoded.
+const encodingField = "runctl_encoding"
+
+// inCharset percent-encodes the holder and the token if the charset cannot carry
+// them. PHP's escaped strings would not do: PHP takes over a stale lease only if
+// its own serialize gives the stored bytes.
+func (p payload) inCharset(charset store.Charset) payload {
+	if charset.Carries(p.text("owner") + p.text("token")) {
+		return p
+	}
+	return payload(phpserial.Array(p).Set("owner", url.QueryEscape(p.text("owner"))).
+		Set("token", url.QueryEscape(p.text("token"))).Set(encodingField, "percent"))
 }
 
 // withLane adds the field from which Data Machine reports a worker lock's lane.
@@ -67,6 +82,9 @@ func (p payload) field(name string) phpserial.Value {
 
 func (p payload) text(name string) string {
 	text, _ := p.field(name).(string)
+	if p.field(encodingField) != nil {
+		text, _ = url.QueryUnescape(text) // what does not decode matches no token
+	}
 	return text
 }
 
@@ -111,7 +129,7 @@ func (p payload) refreshed(now time.Time, ttl int) payload {
 func (p payload) extras() (extras phpserial.Array) {
 	for _, entry := range p {
 		switch entry.Key {
-		case "token", "owner", "started_at", "created_at", "expires_at", "ttl":
+		case "token", "owner", "started_at", "created_at", "expires_at", "ttl", encodingField:
 		default:
 			extras = append(extras, entry)
 		}

@@ -78,7 +78,7 @@ func (p place) grant(tx *store.Tx, req Request) (Lease, error) {
 	if previous != nil {
 		c.Fence = max(c.Fence, previous.Fence+1)
 	}
-	fields := newPayload(req.Token, req.Holder, tx.Now(), req.TTLSeconds).withLane(p.name)
+	fields := newPayload(req.Token, req.Holder, tx.Now(), req.TTLSeconds).withLane(p.name).inCharset(tx.Charset())
 	if err := tx.PutPinned(p.row, fields.encode()); err != nil {
 		return Lease{}, err
 	}

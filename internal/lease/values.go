@@ -43,6 +43,9 @@ func (s *Service) Swap(ctx context.Context, t store.Table, name, token, key stri
 		if (current == nil) != (expected == nil) || (current != nil && *current != *expected) {
 			return ErrValueChanged
 		}
+		if SharedValue(key) && !tx.Charset().Carries(value) {
+			return fmt.Errorf("value: %w", store.ErrUnstorable)
+		}
 		// PHP may take the lease, and another lease's holder may set the value.
 		for _, relied := range []store.Key{p.row, row} {
 			if err := tx.Pin(relied); err != nil {

@@ -61,6 +61,8 @@ type decoder struct {
 	sawReference bool
 	forJSON      bool          // give the lossy forms of ToJSON in place of Raw
 	refs         *referenceMap // filled in when not nil
+	// onString, if set, is told of each string that ends at pos, keys included.
+	onString func(start int, s string)
 }
 
 func (d *decoder) fail(cause string) {
@@ -124,9 +126,9 @@ func (d *decoder) tagged(build bool) Value {
 	case 'd':
 		return box(d.float(), build)
 	case 's':
-		return box(d.counted(`:"`, `";`), build)
+		return box(d.noteString(start, d.counted(`:"`, `";`)), build)
 	case 'S':
-		return box(d.escaped(), build)
+		return box(d.noteString(start, d.escaped()), build)
 	case 'a':
 		if build {
 			return d.entries(deep)
@@ -154,6 +156,13 @@ func (d *decoder) tagged(build bool) Value {
 		d.reference(start)
 	}
 	return box(Raw(d.data[start:d.pos]), build && !d.forJSON)
+}
+
+func (d *decoder) noteString(start int, s string) string {
+	if d.onString != nil && d.err == nil {
+		d.onString(start, s)
+	}
+	return s
 }
 
 // box spares the allocation of an interface value that nobody wants.

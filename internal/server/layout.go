@@ -27,6 +27,9 @@ func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Insta
 	if cfg.AdoptPHPRuns && cmp.Or(name, cfg.Layout) != layout.AgentsAPIName {
 		return nil, "", errors.New("--adopt-php-runs needs the agents-api layout: drop it, or give --layout agents-api at the first start")
 	}
+	if st.Charset() == store.SJIS && cmp.Or(name, cfg.Layout) == layout.AgentsAPIName {
+		return nil, "", errors.New("the agents-api layout cannot use the charset sjis, in which PHP misreads a backslash: set DB_CHARSET to cp932 or utf8mb4")
+	}
 	if name == "" {
 		if name, err = firstLayout(ctx, st, install, cfg.Layout, log); err != nil {
 			return nil, "", err

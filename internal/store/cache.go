@@ -11,6 +11,7 @@ import (
 type cache struct {
 	fetch    func(Table, []string) (snapshot, error)
 	maxValue int
+	charset  Charset
 	cells    map[Key]*cell
 	now      time.Time
 	effects  []func()
@@ -33,7 +34,7 @@ type write struct {
 
 func (s *Store) newCache(fetch func(Table, []string) (snapshot, error)) *cache {
 	// The margin leaves room for the rest of a statement.
-	return &cache{fetch: fetch, maxValue: s.dialect.maxPacket - 4096, cells: map[Key]*cell{}}
+	return &cache{fetch: fetch, maxValue: s.dialect.maxPacket - 4096, charset: s.Charset(), cells: map[Key]*cell{}}
 }
 
 // begin makes the first read, which sets the clock.

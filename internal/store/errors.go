@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/go-sql-driver/mysql"
 	"modernc.org/sqlite"
@@ -12,12 +13,14 @@ import (
 
 // The ways in which a call fails.
 var (
-	ErrLockTimeout    = errors.New("another process held the mutex for longer than --lock-wait")
-	ErrLockLost       = errors.New("the mutex was lost before the commit")
-	ErrUnavailable    = errors.New("the database is unavailable")
+	ErrLockTimeout = errors.New("another process held the mutex for longer than --lock-wait")
+	ErrLockLost    = errors.New("the mutex was lost before the commit")
+	ErrUnavailable = errors.New("the database is unavailable")
+	// ErrReadOnly is an [ErrUnavailable].
+	ErrReadOnly       = fmt.Errorf("%w: it is read-only", ErrUnavailable)
 	ErrOutcomeUnknown = errors.New("the connection broke during the commit, so the call may or may not have happened: retry it with the same Idempotency-Key or token")
 	ErrTooLarge       = errors.New("the row would be larger than the database's max_allowed_packet")
-	ErrUnstorable     = errors.New("the text has characters that the table's charset cannot hold: convert the table to utf8mb4")
+	ErrUnstorable     = errors.New("the text has characters that the database's charset cannot hold: use utf8mb4 for the table and for DB_CHARSET")
 	ErrCorrupt        = errors.New("stored state is corrupt")
 	ErrNoTable        = errors.New("no such table")
 	// ErrWouldWrite is [Store.View]'s answer to a function that wrote.
@@ -44,19 +47,28 @@ func panicked(p any) error { return fmt.Errorf("%w: %v\n%s", errPanic, p, debug.
 type cause int
 
 const (
-	causeConnection cause = iota // no answer from the server
-	causeConflict                // lost a race, and was rolled back
-	causeRowLocked               // gave up waiting for another transaction
+	causeConnection cause = iota // no answer from the server, or it hung up
+	causeReadOnly
+	causeConflict  // lost a race, and was rolled back
+	causeRowLocked // gave up waiting for another transaction
 	causeTooLarge
 	causeCharset
 	causeRefused // any other answer from the server
 )
 
+// idleTimeout is what MySQL sends as it closes an idle connection. The next
+// statement reads it as its answer, and was never run.
+const idleTimeout = 4031
+
 func causeOf(err error) cause {
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
 		switch e.Number {
-		case 1213, 1062, 1020: // deadlock or failed Galera certification; duplicate key; row changed
+		case 1213, 3101, 1062, 1020: // deadlock or Galera's conflict; Group Replication's; duplicate key; row changed
 			return causeConflict
+		case idleTimeout, 1053, 1927, 1040, 1203, 1226: // shutdown; killed; three limits on connections
+			return causeConnection
+		case 1290, 1792, 1836:
+			return causeReadOnly
 		case 1205:
 			return causeRowLocked
 		case 1153, 1406:
@@ -91,7 +103,11 @@ func rolledBack(err error) bool {
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
 		return e.Code() == sqlite3.SQLITE_IOERR_WRITE || e.Code()&0xff != sqlite3.SQLITE_IOERR
 	}
-	return causeOf(err) == causeConflict
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == idleTimeout {
+		return true
+	}
+	// A COMMIT waits for a lock during FLUSH TABLES WITH READ LOCK.
+	return slices.Contains([]cause{causeConflict, causeReadOnly, causeRowLocked}, causeOf(err))
 }
 
 // failure is what a caller is told of err, once retrying is over. The server's
@@ -100,6 +116,8 @@ func failure(err error) error {
 	switch c := causeOf(err); {
 	case c == causeTooLarge:
 		return ErrTooLarge
+	case c == causeReadOnly:
+		return fmt.Errorf("%w: %w", ErrReadOnly, err)
 	case c == causeCharset:
 		return ErrUnstorable
 	case errors.Is(err, ErrLockLost), errors.Is(err, errPanic), errors.Is(err, ErrUnavailable):

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"time"
@@ -34,8 +35,6 @@ func ProbeSQLite(path string) error {
 type ServerInfo struct {
 	Version  string
 	ReadOnly bool
-	// Charset is our connections'.
-	Charset string
 }
 
 // Server describes the server. It is zero for SQLite.
@@ -43,8 +42,12 @@ func (s *Store) Server(ctx context.Context) (ServerInfo, error) {
 	if s.Embedded() {
 		return ServerInfo{}, nil
 	}
-	return selectOne[ServerInfo](ctx, s, "SELECT VERSION() AS version, CAST(@@read_only AS CHAR) NOT IN ('0','OFF') AS readonly,"+
-		" @@character_set_connection AS charset")
+	version, err := selectOne[string](ctx, s, "SELECT VERSION()")
+	if err != nil {
+		return ServerInfo{}, err
+	}
+	readOnly, err := s.readOnly(ctx)
+	return ServerInfo{version, readOnly}, err
 }
 
 // OptionsTables names the database's tables that look like WordPress's options.
@@ -99,12 +102,8 @@ func (s *Store) CopiesExactly(ctx context.Context, key Key) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	server, err := s.Server(ctx)
-	if err != nil {
-		return false, err
-	}
 	cols := columnsOf(key.Table)
-	changed := fmt.Sprintf("CAST(%[1]s AS BINARY)<>CAST(CONVERT(CONVERT(%[1]s USING %s) USING %s) AS BINARY)", cols.value, server.Charset, charset)
+	changed := fmt.Sprintf("CAST(%[1]s AS BINARY)<>CAST(CONVERT(CONVERT(%[1]s USING %s) USING %s) AS BINARY)", cols.value, s.Charset().usable(), charset)
 	n, err := selectOne[int](ctx, s, "SELECT COUNT(*)"+from(key.Table)+cols.name+"=? AND "+changed, key.Name)
 	return n == 0, err
 }
@@ -130,7 +129,7 @@ func (s *Store) IdleTransactions(ctx context.Context, least time.Duration) (idle
 	}
 	err = s.Select(ctx, &idle, "SELECT p.ID AS `connection`, p.TIME AS seconds FROM information_schema.INNODB_TRX t"+
 		" JOIN information_schema.PROCESSLIST p ON p.ID=t.trx_mysql_thread_id"+
-		" WHERE p.DB=DATABASE() AND p.COMMAND='Sleep' AND p.TIME>=? AND t.trx_rows_locked+t.trx_rows_modified>0", least.Seconds())
+		" WHERE p.DB=DATABASE() AND p.COMMAND='Sleep' AND p.TIME>=? AND t.trx_rows_locked+t.trx_rows_modified>0", int(math.Ceil(least.Seconds())))
 	// MySQL also refuses while any client's statement has a character beyond
 	// utf8mb3, with an error that quotes the statement.
 	if _, refused := errors.AsType[*mysql.MySQLError](err); refused {

@@ -166,7 +166,7 @@ func (t *transaction) writeLocks(ctx context.Context, table Table, names []strin
 		list, keys = in(names)
 	}
 	query, args := statement(sc, rows)
-	n, err := t.exec(ctx, query+" WHERE "+t.Exact("option_value")+"="+t.Exact("?")+" AND "+column+list, append(append(args, seen), keys...)...)
+	n, err := t.exec(ctx, query+" WHERE "+t.bytesOf("option_value")+"=? AND "+column+list, append(append(args, []byte(seen)), keys...)...)
 	return n == len(names), err
 }
 

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,38 +17,46 @@ import (
 // ServerCharset is the [Options.Charset] that keeps the default of the server.
 const ServerCharset = "DEFAULT"
 
-const (
-	poolSize = 16
-	// ioTimeout ends a statement on a server that has gone silent. Statements
-	// wait a second or two for a row lock, and no longer.
-	ioTimeout = 5 * time.Second
-)
+// ioTimeout ends a statement on a server that has gone silent. Statements wait a
+// second or two for a row lock, and no longer.
+const ioTimeout = 5 * time.Second
 
 func (s *Store) openMySQL(ctx context.Context) error {
 	cfg, err := driverConfig(s.opts)
 	if err != nil {
 		return err
 	}
-	vars, err := serverVariables(ctx, cfg)
+	vars, err := s.serverVariables(ctx, cfg)
 	if err != nil {
 		return fmt.Errorf("connect to %s as %s: %w", cfg.Addr, cfg.User, err)
 	}
-	if vars["log_bin"] == "ON" && vars["binlog_format"] == "STATEMENT" {
-		return errors.New("the server's binlog_format is STATEMENT, which forbids writes at READ COMMITTED: set it to ROW or MIXED")
+	if err := vars.checkGuarantees(); err != nil {
+		return err
 	}
-	maxPacket, err := strconv.Atoi(vars["max_allowed_packet"])
-	if err != nil {
-		return fmt.Errorf("read max_allowed_packet: %w", err)
+	s.dialect = s.mysqlDialect(vars)
+	if err := s.openPools(cfg, vars); err != nil {
+		return err
 	}
-	cfg.MaxAllowedPacket = maxPacket - 1
+	if _, err := s.reader.ExecContext(ctx, "SELECT 1"+s.dialect.forUpdate+s.dialect.skipLocked); err != nil {
+		return errors.Join(fmt.Errorf("the server must be MySQL 8+ or MariaDB 10.6+, and is %s: %w", vars["version"], err),
+			s.reader.Close(), s.writer.Close())
+	}
+	return nil
+}
 
-	settings := "SET SESSION autocommit=1, completion_type=0, time_zone='+00:00', sql_safe_updates=0," +
-		" sql_select_limit=18446744073709551615, sql_mode='STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'," +
+func (s *Store) openPools(cfg *mysql.Config, vars variables) (err error) {
+	cfg.MaxAllowedPacket = s.dialect.maxPacket - 1
+	if err := cfg.Apply(mysql.Charset(string(s.Charset().usable()), "")); err != nil {
+		return err
+	}
+	size := cmp.Or(s.opts.Connections, vars.connections())
+	settings := "SET SESSION autocommit=1, completion_type=0, time_zone='+00:00'," +
+		" sql_safe_updates=0, sql_select_limit=18446744073709551615, sql_mode='STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'," +
 		" innodb_lock_wait_timeout=1, lock_wait_timeout=1"
-	if _, galera := vars["wsrep_sync_wait"]; galera {
+	if vars.has("wsrep_sync_wait") {
 		settings += ", wsrep_sync_wait=1"
 	}
-	if s.reader, err = openPool(cfg, settings); err != nil {
+	if s.reader, err = s.openPool(cfg, settings, size/2); err != nil {
 		return err
 	}
 
@@ -59,20 +65,33 @@ func (s *Store) openMySQL(ctx context.Context) error {
 	// connections before it does.
 	ttl := int(math.Ceil(s.opts.LockTTL.Seconds()))
 	idleTimeout, maxIdle := "wait_timeout", s.opts.LockTTL/2
-	if _, mariadb := vars["idle_transaction_timeout"]; mariadb {
+	if vars.has("idle_transaction_timeout") {
 		idleTimeout, maxIdle = "idle_transaction_timeout", time.Minute
 	}
 	cfg.ReadTimeout, cfg.WriteTimeout = ioTimeout, ioTimeout
 	settings += fmt.Sprintf(", %s=%[2]d, net_read_timeout=%[2]d, net_write_timeout=%[2]d", idleTimeout, ttl)
-	if s.writer, err = openPool(cfg, settings); err != nil {
+	if s.writer, err = s.openPool(cfg, settings, size-size/2); err != nil {
 		return errors.Join(err, s.reader.Close())
 	}
 	s.writer.SetConnMaxIdleTime(maxIdle)
+	return nil
+}
 
-	s.dialect = dialect{
+func (s *Store) mysqlDialect(vars variables) dialect {
+	charset := Charset(vars["character_set_connection"])
+	if charset == "utf8" { // its name before MySQL 8.0.30
+		charset = UTF8MB3
+	}
+	textCharset := charset
+	if charset.multibyte() {
+		textCharset = UTF8MB4
+	}
+	return dialect{
+		charset:     charset,
 		begin:       "BEGIN",
 		clock:       "@@timestamp", // NOW(6), at a fraction of its cost for each row
-		exact:       "CAST(CONVERT(%s USING " + vars["character_set_connection"] + ") AS BINARY)",
+		bytes:       "CAST(CONVERT(%s USING " + string(charset.usable()) + ") AS BINARY)",
+		text:        "CAST(CONVERT(%s USING " + string(textCharset) + ") AS BINARY)",
 		digest:      "CONCAT(LENGTH(%[1]s),':',CRC32(%[1]s))",
 		forUpdate:   " FOR UPDATE",
 		skipLocked:  " SKIP LOCKED",
@@ -82,25 +101,20 @@ func (s *Store) openMySQL(ctx context.Context) error {
 			" option_value longtext NOT NULL, autoload varchar(20) NOT NULL DEFAULT 'yes'," +
 			" PRIMARY KEY (option_id), UNIQUE KEY option_name (option_name), KEY autoload (autoload)" +
 			") ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci",
-		maxPacket: maxPacket,
-		hasPrefix: func(column, prefix string) (string, string) {
-			return column + " LIKE ?", strings.ReplaceAll(prefix, "_", `\_`) + "%"
+		maxPacket: vars.number("max_allowed_packet"),
+		nameRange: func(column, prefix, after string) (string, []any) {
+			return column + " LIKE ? AND " + column + ">?", []any{strings.ReplaceAll(prefix, "_", `\_`) + "%", after}
 		},
 		inspect:  s.inspectMySQL,
 		hasTable: "SELECT COUNT(*) FROM information_schema.TABLES WHERE TABLE_SCHEMA=DATABASE() AND TABLE_NAME=?",
 	}
-	if _, err := s.reader.ExecContext(ctx, "SELECT 1"+s.dialect.forUpdate+s.dialect.skipLocked); err != nil {
-		return errors.Join(fmt.Errorf("the server must be MySQL 8+ or MariaDB 10.6+, and is %s: %w", vars["version"], err),
-			s.reader.Close(), s.writer.Close())
-	}
-	return nil
 }
 
 func driverConfig(opts Options) (*mysql.Config, error) {
 	cfg := opts.MySQL.Clone()
-	cfg.InterpolateParams = true // one round trip a statement, not three
-	cfg.ClientFoundRows = true   // a conditional write counts the rows that it matched
-	cfg.RejectReadOnly = true    // reconnect after a failover
+	cfg.InterpolateParams = false // see [connector]
+	cfg.ClientFoundRows = true    // a conditional write counts the rows that it matched
+	cfg.RejectReadOnly = false    // it would make a refused COMMIT look like a broken one
 	cfg.CheckConnLiveness = true
 	cfg.ParseTime, cfg.ColumnsWithAlias = false, false
 	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Second)
@@ -119,59 +133,30 @@ func NamesCharset(cfg *mysql.Config) bool {
 	return strings.Contains(bare.FormatDSN(), "charset=") // the driver shows it no other way
 }
 
-func serverVariables(ctx context.Context, cfg *mysql.Config) (map[string]string, error) {
-	db, err := openPool(cfg, "SET SESSION sql_select_limit=100")
+func (s *Store) serverVariables(ctx context.Context, cfg *mysql.Config) (variables, error) {
+	db, err := s.openPool(cfg, "SET SESSION sql_select_limit=100", 1)
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
 	ctx, cancel := context.WithTimeout(ctx, 2*ioTimeout)
 	defer cancel()
-	var rows []struct {
-		Name  string `db:"Variable_name"`
-		Value string `db:"Value"`
-	}
-	err = db.SelectContext(ctx, &rows, "SHOW VARIABLES WHERE Variable_name IN ('version','log_bin','binlog_format',"+
-		"'max_allowed_packet','character_set_connection','idle_transaction_timeout','wsrep_sync_wait')")
-	vars := map[string]string{}
-	for _, row := range rows {
-		vars[row.Name] = row.Value
-	}
-	return vars, err
+	return readVariables(ctx, db, "SESSION", startVariables)
 }
 
-func openPool(cfg *mysql.Config, settings string) (*sqlx.DB, error) {
-	connector, err := mysql.NewConnector(cfg)
+func (s *Store) openPool(cfg *mysql.Config, settings string, size int) (*sqlx.DB, error) {
+	driverConnector, err := mysql.NewConnector(cfg)
 	if err != nil {
 		return nil, err
 	}
-	db := sqlx.NewDb(sql.OpenDB(preparingConnector{connector, settings}), "mysql")
-	db.SetMaxOpenConns(poolSize)
-	db.SetMaxIdleConns(poolSize)
+	db := sqlx.NewDb(sql.OpenDB(&connector{
+		Connector: driverConnector, settings: settings, generation: &s.generation,
+		charset: s.dialect.charset.usable(), maxPacket: s.dialect.maxPacket,
+	}), "mysql")
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
 	db.SetConnMaxIdleTime(time.Minute)
 	return db, nil
-}
-
-// A preparingConnector sets what we rely on for each connection, and so trusts
-// no server default.
-type preparingConnector struct {
-	driver.Connector
-	settings string
-}
-
-func (c preparingConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := c.Connector.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// Under REPEATABLE READ, a read made before the mutex is ours would fix a
-	// stale snapshot for the rest of the transaction.
-	for _, statement := range []string{"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", c.settings} {
-		if _, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
-			return nil, errors.Join(err, conn.Close())
-		}
-	}
-	return conn, nil
 }
 
 func (s *Store) inspectMySQL(ctx context.Context, t Table) (schema, error) {

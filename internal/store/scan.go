@@ -24,14 +24,14 @@ type Row struct {
 // after, in order. Large rows make a page shorter; only an empty one is the last.
 func (s *Store) Scan(ctx context.Context, t Table, prefix, after string, limit int) ([]Row, error) {
 	cols := columnsOf(t)
-	condition, pattern := s.dialect.hasPrefix(cols.name, prefix)
-	query := "SELECT " + cols.name + "," + cols.value + from(t) + condition + " AND " + cols.name + ">? ORDER BY " + cols.name
+	condition, args := s.dialect.nameRange(cols.name, prefix, after)
+	query := "SELECT " + cols.name + "," + cols.value + from(t) + condition + " ORDER BY " + cols.name
 	if t.Network != 0 {
 		query += "," + cols.id
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*ioTimeout)
 	defer cancel()
-	rows, err := s.reader.QueryContext(ctx, query+" LIMIT ?", pattern, after, limit)
+	rows, err := s.reader.QueryContext(ctx, query+" LIMIT ?", append(args, limit)...)
 	if err != nil {
 		return nil, failure(err)
 	}

@@ -48,13 +48,15 @@ func (s *Store) openSQLite(ctx context.Context) error {
 	s.dialect = dialect{
 		begin:       "BEGIN IMMEDIATE",
 		clock:       "0",
-		exact:       "%s",
+		charset:     UTF8MB4,
+		bytes:       "CAST(%s AS BLOB)",
+		text:        "CAST(%s AS BLOB)",
 		digest:      "runctl_digest(%s)",
 		keepOnClash: " ON CONFLICT DO NOTHING",
 		createTable: "CREATE TABLE IF NOT EXISTS `%s` (option_id INTEGER PRIMARY KEY," +
 			" option_name TEXT NOT NULL UNIQUE, option_value TEXT NOT NULL, autoload TEXT NOT NULL DEFAULT 'yes')",
 		maxPacket: 64 << 20,
-		hasPrefix: func(column, prefix string) (string, string) { return column + " GLOB ?", prefix + "*" },
+		nameRange: sqliteNameRange,
 		inspect: func(ctx context.Context, t Table) (schema, error) {
 			exists, err := s.HasTable(ctx, t.Name)
 			if err == nil && !exists {
@@ -63,6 +65,33 @@ func (s *Store) openSQLite(ctx context.Context) error {
 			return plainSchema(t), err
 		},
 		hasTable: "SELECT COUNT(*) FROM sqlite_schema WHERE type='table' AND name=?",
+	}
+	return nil
+}
+
+// sqliteNameRange has one lower bound. Given two, SQLite seeks to either and
+// tests the other on each row, so every page would start from the first name.
+func sqliteNameRange(column, prefix, after string) (string, []any) {
+	lower := ">?"
+	if after < prefix {
+		lower, after = ">=?", prefix
+	}
+	return column + lower + " AND " + column + "<?", []any{after, prefix + "\x7f"}
+}
+
+// PurgeLog removes what has been deleted or overwritten from SQLite's write-ahead
+// log, which keeps old pages until they happen to be written over. In the
+// database file itself, secure_delete has zeroed them. It does nothing on MySQL.
+func (s *Store) PurgeLog(ctx context.Context) error {
+	if !s.Embedded() {
+		return nil
+	}
+	var busy, frames, moved int
+	if err := s.writer.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, &moved); err != nil {
+		return failure(err)
+	}
+	if busy != 0 {
+		return fmt.Errorf("%w: a long read keeps deleted rows in the -wal file", ErrUnavailable)
 	}
 	return nil
 }

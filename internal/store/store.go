@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -52,6 +53,9 @@ type Options struct {
 	SQLite string
 	// Charset is WordPress's connection charset, for a MySQL that names none.
 	Charset string
+	// Connections is the most that are open to MySQL at once, and at least
+	// [MinConnections]. Zero leaves most of the server's limits to WordPress.
+	Connections int
 	// LockWait is how long a call waits for its mutexes.
 	LockWait time.Duration
 	// LockTTL is how long a frozen process may keep a mutex.
@@ -70,6 +74,7 @@ type Store struct {
 	dialect        dialect
 	opts           Options
 	metrics        *metrics
+	generation     atomic.Int64 // see [connector]
 
 	schemas  sync.Map // Table to schema
 	guarded  sync.Map // the Key of a first guard to struct{}
@@ -105,36 +110,40 @@ func (s *Store) Close() error {
 // be called before the first Update, and notify must not block.
 func (s *Store) OnCommit(notify func([]Key)) { s.onCommit = notify }
 
-// Ping fails with [ErrUnavailable] unless the database answers. A Galera node
-// that has lost its cluster answers only statements that use no table.
-func (s *Store) Ping(ctx context.Context, t Table) error {
-	return s.View(ctx, []Key{t.Key(guards[0])}, func(*Tx) error { return nil })
-}
-
 // Embedded reports whether the database is SQLite.
 func (s *Store) Embedded() bool { return s.opts.MySQL == nil }
 
 // MaxPacket is the size of the largest statement that the server accepts.
 func (s *Store) MaxPacket() int { return s.dialect.maxPacket }
 
-// Exact returns an SQL expression for a text column or placeholder that
-// compares byte for byte. The tables' collations ignore case, accents and
-// trailing spaces.
-func (s *Store) Exact(operand string) string { return fmt.Sprintf(s.dialect.exact, operand) }
+// Charset is the charset of WordPress's connections.
+func (s *Store) Charset() Charset { return s.dialect.charset }
+
+// UTF8 returns an SQL expression for the UTF-8 bytes of a text column, to select
+// or to compare with a []byte argument. The column's own collation ignores case,
+// accents and trailing spaces.
+func (s *Store) UTF8(column string) string { return fmt.Sprintf(s.dialect.text, column) }
+
+// bytesOf returns an SQL expression for the bytes that a read of the column
+// gives, to compare with a []byte argument.
+func (s *Store) bytesOf(column string) string { return fmt.Sprintf(s.dialect.bytes, column) }
 
 // A dialect is what differs between databases.
 type dialect struct {
 	begin       string
 	clock       string // the time in Unix seconds, or 0 to use this process's
-	exact       string // a format for [Store.Exact]
+	charset     Charset
+	bytes       string // a format for [Store.bytesOf]
+	text        string // a format for [Store.UTF8]
 	digest      string // a format for a short fingerprint of a column
 	forUpdate   string
 	skipLocked  string
 	keepOnClash string // makes an INSERT leave an existing row alone
 	createTable string // a format, given the table's name
 	maxPacket   int
-	// hasPrefix returns a condition on column, and its argument.
-	hasPrefix func(column, prefix string) (string, string)
+	// nameRange returns the condition for the names that have the prefix and sort
+	// after after, which must be one range of the column's index, and its arguments.
+	nameRange func(column, prefix, after string) (string, []any)
 	// inspect fails with ErrNoTable, or with the reason that t is unfit.
 	inspect func(ctx context.Context, t Table) (schema, error)
 	// hasTable counts the tables that have the name it is given.

@@ -36,11 +36,13 @@ func (s *Store) transact(calls []*call, committing func()) (again []*call) {
 	// No one caller may cancel work that others share. The driver's timeouts
 	// bound each statement.
 	err := t.run(context.Background(), calls, committing)
-	if t.committed {
+	if err == nil && t.rows != nil { // with nothing to write, it has not committed
 		for _, effect := range t.rows.effects {
 			effect()
 		}
 		s.onCommit(t.changed)
+	} else if causeOf(err) == causeReadOnly {
+		s.reconnect()
 	}
 
 	pause := time.Now().Add(time.Millisecond + rand.N(4*time.Millisecond))
@@ -99,7 +101,7 @@ func (c *call) prepareRetry(err error, size int, pause time.Time) bool {
 	case causeRowLocked:
 		// The pause gives its place to a call that has yet to try.
 		c.company, c.notBefore = max(c.company, sameMutex), pause
-	case causeConnection:
+	case causeConnection, causeReadOnly:
 		c.breaks++
 		c.notBefore = pause
 		return c.breaks <= 2
@@ -226,7 +228,10 @@ func (t *transaction) admit(c *call) bool {
 	if c.ctx.Err() != nil || !c.state.CompareAndSwap(waiting, running) {
 		return false
 	}
-	t.metrics.mutexWait.Observe(time.Since(c.arrived).Seconds())
+	if !c.admitted {
+		c.admitted = true
+		t.metrics.mutexWait.Observe(time.Since(c.arrived).Seconds())
+	}
 	t.ran = append(t.ran, c)
 	return true
 }

@@ -35,6 +35,9 @@ type Tx struct {
 // Now returns the database's time, read after the mutexes were taken.
 func (tx *Tx) Now() time.Time { return tx.cache.now }
 
+// Charset is [Store.Charset].
+func (tx *Tx) Charset() Charset { return tx.cache.charset }
+
 // Load fetches rows in one statement, ahead of their use.
 func (tx *Tx) Load(keys ...Key) error {
 	if tx.patient && slices.ContainsFunc(keys, func(key Key) bool { return tx.cache.cells[key] == nil }) {
@@ -120,8 +123,8 @@ func (tx *Tx) PutPinned(key Key, value Value) error {
 // Retire deletes one of the call's mutex rows when it is released.
 func (tx *Tx) Retire(mutex Key) { tx.retired = append(tx.retired, mutex) }
 
-// AfterCommit has effect run if the writes so far are committed. It is how a
-// change that may run twice counts or logs something once.
+// AfterCommit has effect run once the writes so far, if any, are committed. It is
+// how a change that may run twice counts or logs something once.
 func (tx *Tx) AfterCommit(effect func()) { tx.effects = append(tx.effects, effect) }
 
 // Keep makes the writes so far stand, even if the change goes on to fail.

@@ -88,6 +88,7 @@ type call struct {
 	// The rest belongs to whoever has the call: the scheduler, or its batch.
 	company   company
 	notBefore time.Time
+	admitted  bool // on any try
 	conflicts int
 	breaks    int   // connections that broke before the commit
 	result    error // what change returned

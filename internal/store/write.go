@@ -104,8 +104,8 @@ func (c *cell) plan(name string, edits map[editKind][]edit) bool {
 	return len(kinds) > 0
 }
 
-// chunks splits edits into statements of about budget bytes. Escaping can
-// double that. A larger row goes alone, which the driver sends unescaped.
+// chunks splits edits into statements of about budget bytes. Hex doubles
+// that. A larger row goes alone, as a bound parameter if need be.
 func chunks(edits []edit, budget int) iter.Seq[[]edit] {
 	return func(yield func([]edit) bool) {
 		for len(edits) > 0 {
@@ -170,7 +170,7 @@ func updateStatement(table Table, sc schema, kind editKind, edits []edit) (strin
 	cols := columnsOf(table)
 	value, args := "?", []any{edits[0].value}
 	if len(edits) > 1 {
-		value, args = byID(cols, "?", edits, func(e edit) string { return e.value })
+		value, args = byID(cols, edits, func(e edit) any { return e.value })
 	}
 	query := "UPDATE " + sc.byID + " SET " + cols.value + "=" + value
 	if table.Network == 0 {
@@ -189,15 +189,15 @@ func (t *transaction) whereClause(cols columns, kind editKind, edits []edit) (st
 	if !kind.pinned {
 		return where, args
 	}
-	seen, seenArgs := byID(cols, t.Exact("?"), edits, func(e edit) string { return e.seen })
-	return where + " AND " + t.Exact(cols.value) + "=" + seen, append(args, seenArgs...)
+	seen, seenArgs := byID(cols, edits, func(e edit) any { return []byte(e.seen) })
+	return where + " AND " + t.bytesOf(cols.value) + "=" + seen, append(args, seenArgs...)
 }
 
-// byID returns an expression that gives each edit's row its own text.
-func byID(cols columns, placeholder string, edits []edit, text func(edit) string) (string, []any) {
+// byID returns an expression that gives each edit's row its own argument.
+func byID(cols columns, edits []edit, arg func(edit) any) (string, []any) {
 	args := make([]any, 0, 2*len(edits))
 	for _, e := range edits {
-		args = append(args, e.id, text(e))
+		args = append(args, e.id, arg(e))
 	}
-	return "CASE " + cols.id + " " + repeat("WHEN ? THEN "+placeholder, " ", len(edits)) + " END", args
+	return "CASE " + cols.id + " " + repeat("WHEN ? THEN ?", " ", len(edits)) + " END", args
 }

@@ -109,6 +109,9 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 			break
 		}
 	}
+	if err := s.cfg.Store.PurgeLog(ctx); err != nil {
+		failures = append(failures, err)
+	}
 	s.deleted.Add(float64(deleted))
 	s.skipped.Set(float64(skipped))
 	if len(failures) == 0 {

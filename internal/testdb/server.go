@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -223,4 +224,18 @@ func (s *Server) Kill() {
 func (s *Server) Stop() {
 	s.Kill()
 	_ = os.RemoveAll(s.Dir) // at worst, litter in the temporary folder
+}
+
+// Private starts a server of the kind that the test run uses, for one test.
+func Private(t testing.TB, args ...string) *Server {
+	t.Helper()
+	if os.Getenv(Env) == "" {
+		Missing(t, "a MySQL or MariaDB server (run make test, or set "+Env+")")
+	}
+	server, err := Start(Options{Binary: Tool(t, cmp.Or(os.Getenv("MYSQLD"), "mariadbd")), Args: args})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.Stop)
+	return server
 }

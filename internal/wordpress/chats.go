@@ -28,14 +28,17 @@ func (w *Install) chatTable() string { return w.main.BasePrefix + "datamachine_c
 
 // Chats returns a reader of Data Machine's conversations.
 func (w *Install) Chats() *Chats {
+	columns := "user_id"
+	for _, name := range []string{"session_id", "workspace_type", "workspace_id", "owner_type", "owner_key_hash"} {
+		columns += ", COALESCE(" + w.store.UTF8(name) + ",'') AS " + name
+	}
+	query := "SELECT " + columns + " FROM `" + w.chatTable() + "` WHERE "
 	return &Chats{batch.New(2, func(ctx context.Context, ascii bool, ids []string) (chats []Chat, err error) {
-		column := "session_id"
-		if !ascii {
-			column = w.store.Exact(column)
+		if ascii {
+			err = w.selectIn(ctx, &chats, query+"session_id IN (?)", ids)
+		} else {
+			err = w.selectIn(ctx, &chats, query+w.store.UTF8("session_id")+" IN (?)", asBytes(ids))
 		}
-		err = w.selectIn(ctx, &chats, "SELECT session_id, workspace_type, workspace_id, user_id,"+
-			" COALESCE(owner_type,'') AS owner_type, COALESCE(owner_key_hash,'') AS owner_key_hash"+
-			" FROM `"+w.chatTable()+"` WHERE "+column+" IN (?)", ids)
 		return chats, err
 	})}
 }
@@ -50,4 +53,13 @@ func (c *Chats) Find(ctx context.Context, id string) (*Chat, error) {
 		return &chats[i], nil
 	}
 	return nil, err
+}
+
+// asBytes readies texts to be compared with [store.Store.UTF8].
+func asBytes(texts []string) [][]byte {
+	all := make([][]byte, len(texts))
+	for i, text := range texts {
+		all[i] = []byte(text)
+	}
+	return all
 }

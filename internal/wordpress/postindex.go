@@ -74,7 +74,7 @@ func (x *postIndex) catchUp(ctx context.Context, site Site, latest int64) error 
 // search scans all of a site's sessions for ids. It finds those that were
 // evicted, edited in place, or committed out of order.
 func (x *postIndex) search(ctx context.Context, site Site, ids []string) error {
-	_, err := x.learn(ctx, site, "meta_key=? AND "+x.install.store.Exact("meta_value")+" IN (?)", metaSessionID, ids)
+	_, err := x.learn(ctx, site, "meta_key=? AND "+x.install.store.UTF8("meta_value")+" IN (?)", metaSessionID, asBytes(ids))
 	return err
 }
 
@@ -83,7 +83,7 @@ func (x *postIndex) learn(ctx context.Context, site Site, condition string, args
 		Post    int64
 		Session string
 	}
-	err := x.install.selectIn(ctx, &rows, "SELECT post_id AS post, COALESCE(LEFT(meta_value,256),'') AS session FROM `"+
+	err := x.install.selectIn(ctx, &rows, "SELECT post_id AS post, COALESCE("+x.install.store.UTF8("LEFT(meta_value,256)")+",'') AS session FROM `"+
 		site.table("postmeta")+"` WHERE "+condition, args...)
 	x.mu.Lock()
 	defer x.mu.Unlock()

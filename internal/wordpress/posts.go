@@ -143,7 +143,7 @@ func (p *Posts) readPosts(ctx context.Context, site Site, ids []int64, posts map
 	if len(ids) > 0 {
 		// Columns inside functions keep the optimizer to the indexes on post ids.
 		err = p.install.selectIn(ctx, &rows, "SELECT p.ID AS post, p.post_date AS date, m.meta_id AS id,"+
-			" m.meta_key AS name, m.meta_value AS value, "+highest+" AS latest"+
+			" m.meta_key AS name, "+p.install.store.UTF8("m.meta_value")+" AS value, "+highest+" AS latest"+
 			" FROM `"+site.table("posts")+"` p STRAIGHT_JOIN "+postmeta+" m ON m.post_id=p.ID"+
 			" WHERE p.ID IN (?) AND CONCAT(p.post_type)='"+sessionPostType+"' AND p.post_status NOT IN ('trash','auto-draft')"+
 			" AND CAST(m.meta_key AS BINARY) IN ('"+metaSessionID+"','"+metaWorkspaceType+"','"+metaWorkspaceID+"','"+metaOwnerType+"','"+metaOwnerKey+"')", ids)

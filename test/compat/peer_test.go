@@ -43,6 +43,12 @@ type answer struct {
 
 func startPeer(t *testing.T, env *Env) *peer {
 	t.Helper()
+	return startPeerIn(t, env, "utf8mb4")
+}
+
+// startPeerIn starts a peer for a site with that DB_CHARSET.
+func startPeerIn(t *testing.T, env *Env, charset string) *peer {
+	t.Helper()
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -66,7 +72,7 @@ func startPeer(t *testing.T, env *Env) *peer {
 		must(err)
 	}
 
-	cmd := exec.Command(php, "-d", "display_errors=stderr", "testdata/peer.php")
+	cmd := exec.Command(php, "-d", "display_errors=stderr", "testdata/peer.php", charset)
 	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()
 	must(err)

@@ -250,6 +250,7 @@ func TestTextReachesPHPInWordPresssCharsetOrIsRefused(t *testing.T) {
 		{"utf8mb4", "latin1", true},
 		{"utf8mb3", "utf8mb4", false},
 		{"latin1", "utf8mb4", false},
+		{"utf8mb4", "utf8mb3", false},
 	} {
 		t.Run(c.column+" through "+c.connection, func(t *testing.T) {
 			t.Parallel()

@@ -39,7 +39,7 @@ func TestRowNamesArePHPs(t *testing.T) {
 				t.Errorf("%q: %v", *v.Input, err)
 			}
 		}
-		state := layout.StateRow(layout.AgentsAPI(nil, layout.AgentsAPIOptions{}).Scope(c))
+		state := layout.StateRow(layout.AgentsAPI(&store.Store{}, layout.AgentsAPIOptions{}).Scope(c))
 		mutex := layout.MutexOf(c.Site, state)
 		if got, want := fmt.Sprint(state, mutex), fmt.Sprintf("%s in %s %s in %s", v.Name, v.Table, v.LockName, v.LockTable); got != want {
 			t.Errorf("site %d, workspace %q:\n got %s\nwant %s", v.BlogID, c.Workspace, got, want)

@@ -3,12 +3,14 @@ package phpstate
 import (
 	"cmp"
 	"math"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/runctl/runctl/internal/phpserial"
 	"github.com/runctl/runctl/internal/store"
 )
 
@@ -24,6 +26,8 @@ const (
 // A Cache remembers what rows' bytes decode to. It never saves a read of the
 // database, so it cannot be stale. It is safe for concurrent use.
 type Cache struct {
+	charset store.Charset
+
 	mu      sync.Mutex
 	rows    *simplelru.LRU[store.Key, []*version] // newest first
 	bytes   int
@@ -37,9 +41,9 @@ type version struct {
 	known *State
 }
 
-// NewCache returns an empty cache. reg may be nil.
-func NewCache(reg prometheus.Registerer) *Cache {
-	c := &Cache{}
+// NewCache returns an empty cache for rows that travel in charset. reg may be nil.
+func NewCache(charset store.Charset, reg prometheus.Registerer) *Cache {
+	c := &Cache{charset: charset}
 	c.rows, _ = simplelru.NewLRU(math.MaxInt, func(_ store.Key, versions []*version) { c.bytes -= weigh(versions) })
 	c.decodes = promauto.With(reg).NewCounter(prometheus.CounterOpts{
 		Name: "runctl_agents_api_decodes_total", Help: "Times that agents-api's state row was decoded, because another process had written it.",
@@ -73,10 +77,14 @@ func (c *Cache) Decode(key store.Key, text string) (*State, error) {
 }
 
 func (c *Cache) empty(key store.Key) *State {
-	return &State{encoded: func(text string, s *State) {
+	return &State{encoded: func(text string, s *State) string {
+		if !c.charset.Carries(text) {
+			text = phpserial.Escape(text, c.charset.Carries)
+		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.add(key, &version{text, func() (*State, error) { return s, nil }, s})
+		return text
 	}}
 }
 
@@ -98,7 +106,7 @@ func (c *Cache) version(key store.Key, text string) *version {
 	v := &version{text: text}
 	v.state = sync.OnceValues(func() (*State, error) {
 		c.decodes.Inc()
-		s, err := decode(text, earlier)
+		s, err := decode(unescape(text), earlier)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		v.known = s
@@ -106,6 +114,14 @@ func (c *Cache) version(key store.Key, text string) *version {
 	})
 	c.add(key, v)
 	return v
+}
+
+// unescape lets entries be compared by their bytes, however they were stored.
+func unescape(text string) string {
+	if !strings.Contains(text, ";S:") && !strings.Contains(text, "{S:") {
+		return text
+	}
+	return phpserial.Escape(text, func(string) bool { return true })
 }
 
 func (c *Cache) add(key store.Key, v *version) {

@@ -22,8 +22,8 @@ type State struct {
 	events section[*Events]
 	// sessions indexes the runs that are not among the section's changes.
 	sessions map[string][]*Run
-	// encoded, if set, is told what the state's bytes are.
-	encoded func(string, *State)
+	// encoded, if set, is told what the state's bytes are, and returns those to store.
+	encoded func(string, *State) string
 }
 
 // Clone returns a state that may be changed until it is shared.
@@ -45,7 +45,7 @@ func (s *State) Encode() string {
 	row = s.events.appendTo(row, "events")
 	text := string(append(row, '}'))
 	if s.encoded != nil {
-		s.encoded(text, s.settled())
+		return s.encoded(text, s.settled())
 	}
 	return text
 }

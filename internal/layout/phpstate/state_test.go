@@ -151,7 +151,7 @@ func TestAChangeKeepsTheFieldsThatItDoesNotTouch(t *testing.T) {
 
 func TestCacheDecodesOnlyWhatOthersWrote(t *testing.T) {
 	reg := prometheus.NewRegistry()
-	c, key := NewCache(reg), store.Table{Name: "wp_options"}.Key("state")
+	c, key := NewCache(store.UTF8MB4, reg), store.Table{Name: "wp_options"}.Key("state")
 	read := func(text string, wantDecodes float64) *State {
 		t.Helper()
 		s, err := c.Decode(key, strings.Clone(text))
@@ -176,7 +176,7 @@ func TestCacheDecodesOnlyWhatOthersWrote(t *testing.T) {
 }
 
 func TestCacheIsBounded(t *testing.T) {
-	c, text := NewCache(nil), strings.Repeat("x", maxCachedBytes/4)
+	c, text := NewCache(store.UTF8MB4, nil), strings.Repeat("x", maxCachedBytes/4)
 	for i := range 8 {
 		if _, err := c.Decode(store.Key{Name: fmt.Sprint(i)}, text); err == nil {
 			t.Fatal("junk decoded")

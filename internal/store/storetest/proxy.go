@@ -5,8 +5,10 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
+	"encoding/hex"
 	"io"
 	"net"
+	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,6 +26,10 @@ const (
 	LoseStatement      // the server never sees it
 	LoseReply          // the server runs it, and the client never hears
 )
+
+// Refuse is the fate of a statement that the server never sees, and that is
+// answered with the error of that number.
+func Refuse(number uint16) Fate { return -Fate(number) }
 
 // A Proxy relays the MySQL protocol on a loopback port.
 type Proxy struct {
@@ -66,9 +72,26 @@ func NewProxy(t testing.TB, server *mysql.Config) *Proxy {
 	return p
 }
 
+var hexLiteral = regexp.MustCompile(`X'[0-9a-f]*'`)
+
 // Intercept has judge decide the fate of each packet that a client sends. It is
-// called concurrently, and may block to delay a statement.
+// called concurrently, and may block to delay a statement. It sees hex literals
+// as the text that they stand for.
 func (p *Proxy) Intercept(judge func(statement string) Fate) {
+	if judge == nil {
+		p.InterceptRaw(nil)
+		return
+	}
+	p.InterceptRaw(func(statement string) Fate {
+		return judge(hexLiteral.ReplaceAllStringFunc(statement, func(literal string) string {
+			text, _ := hex.DecodeString(literal[2 : len(literal)-1])
+			return "'" + string(text) + "'"
+		}))
+	})
+}
+
+// InterceptRaw is [Proxy.Intercept] with each packet as it was sent.
+func (p *Proxy) InterceptRaw(judge func(statement string) Fate) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.judge = judge
@@ -158,11 +181,22 @@ func (p *Proxy) relay(client net.Conn, to *mysql.Config) {
 		if fate == LoseStatement {
 			return
 		}
+		if fate < 0 {
+			if _, err := client.Write(errorPacket(uint16(-fate))); err != nil {
+				return
+			}
+			continue
+		}
 		muted.Store(fate == LoseReply)
 		if _, err := server.Write(packet); err != nil {
 			return
 		}
 	}
+}
+
+func errorPacket(number uint16) []byte {
+	payload := append(binary.LittleEndian.AppendUint16([]byte{0xff}, number), "#HY000refused by the proxy"...)
+	return append([]byte{byte(len(payload)), 0, 0, 1}, payload...)
 }
 
 // readPacket reads a three-byte length, a sequence number, and the payload.
@@ -175,3 +209,8 @@ func readPacket(r io.Reader) ([]byte, error) {
 	_, err := io.ReadFull(r, packet[4:])
 	return packet, err
 }
+
+var commit = regexp.MustCompile(`\bCOMMIT\b`)
+
+// Commits reports whether a packet holds a COMMIT.
+func Commits(statement string) bool { return commit.MatchString(statement) }

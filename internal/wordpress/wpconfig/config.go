@@ -105,7 +105,7 @@ func (c *Config) TablePrefix() (string, error) {
 }
 
 // Charset returns the character set of WordPress's connections, in lower case.
-// It is empty when WordPress chooses none, and so gets the server's default.
+// It is empty when WordPress gets the server's default.
 func (c *Config) Charset() (string, error) {
 	const name, mend = "DB_CHARSET", "pass --db with a charset parameter"
 	b := c.state.constant(name)
@@ -120,11 +120,17 @@ func (c *Config) Charset() (string, error) {
 		return "utf8mb4", nil
 	}
 	charset, err := c.text(name, b, mend)
-	switch charset = strings.ToLower(charset); {
+	switch lower := strings.ToLower(charset); {
 	case !identifier.MatchString(charset):
 		return "", invalid(name, b, "is not the name of a character set, such as utf8mb4", mend)
-	case charset == "utf8" || charset == "utf8mb3":
-		return "utf8mb4", nil
+	case charset == "utf8": // WordPress upgrades this spelling, and no other
+		charset = "utf8mb4"
+	case lower == "utf8":
+		charset = "utf8mb3"
+	case lower == "utf8mb3": // PHP does not know the name, and WordPress goes on without one
+		charset = ""
+	default:
+		charset = lower
 	}
 	return charset, err
 }

@@ -158,7 +158,11 @@ function apply(array &$state, array $command): array
 
 mysqli_report(MYSQLI_REPORT_ERROR | MYSQLI_REPORT_STRICT);
 $db = new mysqli(...json_decode(fgets(STDIN), true, flags: JSON_THROW_ON_ERROR));
-$db->set_charset('utf8mb4');
+try {
+    $db->set_charset($argv[1]);
+} catch (mysqli_sql_exception) {
+    // WordPress too goes on with the server's default.
+}
 $row = new SharedRow($db);
 $open = false;
 
