@@ -19,7 +19,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 	}
 	m := &metrics{
 		runsStarted: counters("runctl_runs_started_total", "Runs started or reserved.").WithLabelValues(),
-		runsEnded:   counters("runctl_runs_ended_total", "Runs ended, by final status.", "status"),
+		runsEnded:   counters("runctl_runs_ended_total", "Runs ended, by final status, or erased while active.", "status"),
 		enqueued:    counters("runctl_messages_enqueued_total", "Messages queued.").WithLabelValues(),
 		claimed:     counters("runctl_messages_claimed_total", "Messages delivered by a claim.").WithLabelValues(),
 		returned:    counters("runctl_messages_returned_total", "Messages that went back to their queue unacked.").WithLabelValues(),
@@ -30,6 +30,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 	for _, status := range run.TerminalStatuses() {
 		m.runsEnded.WithLabelValues(string(status))
 	}
+	m.runsEnded.WithLabelValues(erased)
 	m.dropped.WithLabelValues(expired)
 	m.dropped.WithLabelValues(erased)
 	return m

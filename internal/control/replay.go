@@ -63,7 +63,7 @@ func (s *Service) recall(ses *layout.Session, a attempt, result any) (repeated b
 	if json.Unmarshal(replay.Result, result, json.RejectUnknownMembers(true)) != nil {
 		return false, fmt.Errorf("%w: the reply recorded for this Idempotency-Key cannot be read", store.ErrCorrupt)
 	}
-	s.metrics.replays.Inc()
+	count(ses, s.metrics.replays, 1)
 	return true, nil
 }
 

@@ -85,6 +85,7 @@ func (s *Service) Erase(ctx context.Context, c Caller, id string) error {
 			}
 		}
 		s.noteDropped(ses, erased, ses.Depth().Count+ses.Claim().Held.Count)
+		count(ses, s.metrics.runsEnded.WithLabelValues(erased), len(ses.Active()))
 		return ses.Erase()
 	})
 }

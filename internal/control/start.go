@@ -44,6 +44,14 @@ func (s *Service) Start(ctx context.Context, c Caller, key string, req StartRequ
 	if err != nil {
 		return out, err
 	}
+	// A start that only queues leaves no run to know its repeat by.
+	var unstarted attempt
+	if req.OnBusy == run.Enqueue && req.RunID != "" && req.Token != "" {
+		if unstarted, err = newAttempt(c, req.Token, "start and queue", req.RunID, req); err != nil {
+			return out, err
+		}
+		unstarted.key = record.Hash(unstarted.key, unstarted.request) // another message is another call
+	}
 	start := run.Start{
 		ID: orNewID(req.RunID, "run_"), SessionID: req.SessionID, Owner: c.Owner.Fingerprint(),
 		Token: orNewID(req.Token, "claim_"), Metadata: req.Metadata, TTLSeconds: req.TTLSeconds,
@@ -55,9 +63,14 @@ func (s *Service) Start(ctx context.Context, c Caller, key string, req StartRequ
 	do := func(ses *layout.Session) error {
 		out = Started{}
 		return s.once(ses, a, &out, func() (err error) {
+			if repeated, err := s.recall(ses, unstarted, &out); repeated || err != nil {
+				return err
+			}
 			out, err = s.start(ses, start, req, t.Also != "")
-			out.Queued = ses.Depth().Count
-			return err
+			if out.Queued = ses.Depth().Count; err != nil || out.Run != nil {
+				return err
+			}
+			return remember(ses, unstarted, out)
 		})
 	}
 	// Most ids are new, so we lock only the session named, and learn there if
@@ -103,7 +116,7 @@ func (s *Service) start(ses *layout.Session, start run.Start, req StartRequest, 
 		if !mayBind {
 			return out, &movedError{r.SessionID}
 		}
-		out.Run, err = s.bind(ses, start)
+		out.Run, err = s.bind(ses, start, req.OnBusy)
 	}
 	if err != nil || req.OnBusy != run.Enqueue {
 		return out, err
@@ -113,42 +126,50 @@ func (s *Service) start(ses *layout.Session, start run.Start, req StartRequest, 
 	return out, err
 }
 
-// begin starts a run with a new id. It returns nil if the session is busy and
-// the start should only enqueue.
-func (s *Service) begin(ses *layout.Session, start run.Start, onBusy run.OnBusy) (*run.Run, error) {
+// makeRoom applies onBusy before a run joins the session. It reports false if the
+// session is busy and the start should only enqueue.
+func (s *Service) makeRoom(ses *layout.Session, onBusy run.OnBusy) (bool, error) {
 	switch active := ses.Active(); {
 	case len(active) == 0:
 	case onBusy == run.Reject:
-		return nil, &run.BusyError{Active: slices.Clone(active)}
+		return false, &run.BusyError{Active: slices.Clone(active)}
 	case onBusy == run.Enqueue:
-		return nil, nil
+		return false, nil
 	case onBusy == run.Interrupt:
-		if err := s.endRuns(ses, func(run.Brief) bool { return true }, (*run.Run).Interrupt); err != nil {
-			return nil, err
-		}
+		return true, s.endRuns(ses, func(run.Brief) bool { return true }, (*run.Run).Interrupt)
 	case len(active) >= run.MaxActive:
-		return nil, run.ErrTooManyActive
+		return false, run.ErrTooManyActive
+	}
+	return true, nil
+}
+
+// begin starts a run with a new id, unless onBusy says not to.
+func (s *Service) begin(ses *layout.Session, start run.Start, onBusy run.OnBusy) (*run.Run, error) {
+	if ok, err := s.makeRoom(ses, onBusy); !ok || err != nil {
+		return nil, err
 	}
 	r, events := run.New(ses.Now(), start, record.NewID(""))
 	count(ses, s.metrics.runsStarted, 1)
 	return r, ses.AddRun(r, events)
 }
 
-// bind moves the worker's reservation into the session. Both are locked.
-func (s *Service) bind(ses *layout.Session, start run.Start) (*run.Run, error) {
+// bind moves the worker's reservation into the session, unless onBusy says not
+// to. Both are locked.
+func (s *Service) bind(ses *layout.Session, start run.Start, onBusy run.OnBusy) (*run.Run, error) {
 	from, err := ses.Sibling(run.PendingPrefix + start.ID)
 	if err != nil {
 		return nil, err
 	}
 	var r *run.Run
 	err = s.settled(func(*layout.Session) (err error) {
-		if len(ses.Active()) >= run.MaxActive {
-			return run.ErrTooManyActive
-		}
 		if r, err = from.Run(start.ID); err != nil {
 			return err
 		}
 		if err := r.Bind(ses.Now(), start, s.retention); err != nil {
+			return err
+		}
+		if ok, err := s.makeRoom(ses, onBusy); !ok || err != nil {
+			r = nil
 			return err
 		}
 		return ses.MoveRun(r, from)
