@@ -41,7 +41,8 @@ type refusal struct {
 
 func refuses(status int, code string, errs ...error) refusal { return refusal{status, code, errs} }
 
-// refusals is searched in order. Any other error is a bare 500.
+// refusals is searched in order. Any other error is a bare 500. The detail of a
+// 503 is the text of the first sentinel that matches, so a specific one goes first.
 var refusals = []refusal{
 	refuses(400, "invalid_request", errInvalid, lease.ErrInvalid, layout.ErrUnsupported, layout.ErrBadCursor, store.ErrUnstorable),
 	refuses(400, "invalid_owner", session.ErrInvalidOwner),
@@ -105,7 +106,10 @@ search:
 			}
 			p.Status, p.Code, p.Detail = r.status, r.code, err.Error()
 			if p.Status >= http.StatusInternalServerError {
-				p.Detail = r.errs[0].Error() // the rest names hosts and tables, and is for the log
+				p.Detail = known.Error() // the rest names hosts and tables, and is for the log
+			}
+			if errors.Is(known, context.DeadlineExceeded) { // its own text names no cause
+				p.Detail = store.ErrUnavailable.Error()
 			}
 			break search
 		}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+
+	"github.com/runctl/runctl/internal/store"
 )
 
 // failWith answers one request from a route that does as fail does, and returns
@@ -41,6 +44,22 @@ func TestEachErrorHasItsRefusal(t *testing.T) {
 			if strings.Contains(body, "particulars") == ours || strings.Contains(log, "particulars") != (ours || r.code == "state_corrupt") {
 				t.Errorf("%s: the particulars are in the wrong place:\n%s%s", r.code, body, log)
 			}
+		}
+	}
+}
+
+// It replaces the table, so it is not parallel.
+func TestA503SaysWhichSentinelItWraps(t *testing.T) {
+	specific, table := errors.New("a cause that anyone may read"), refusals
+	t.Cleanup(func() { refusals = table })
+	refusals = []refusal{refuses(503, "storage_unavailable", specific, store.ErrUnavailable, context.DeadlineExceeded)}
+	for err, want := range map[error]error{
+		fmt.Errorf("%w: %w: particulars", store.ErrUnavailable, specific): specific,
+		fmt.Errorf("%w: particulars", store.ErrUnavailable):               store.ErrUnavailable,
+		fmt.Errorf("particulars: %w", context.DeadlineExceeded):           store.ErrUnavailable,
+	} {
+		if got := problemOf(err).Detail; got != want.Error() {
+			t.Errorf("%v: the detail is %q, want %q", err, got, want)
 		}
 	}
 }
