@@ -59,8 +59,8 @@ func (r *request) readBody() ([]byte, error) {
 // formStart matches a first form field, and no JSON.
 var formStart = regexp.MustCompile(`^[^{["'=]+=|^\w+\[[^=]*=`)
 
-// parseBody takes JSON, also under the form type that curl sends by default,
-// and flat form fields, as wp_remote_post sends an array.
+// parseBody takes JSON, also under the types that curl and fetch send by
+// default, and flat form fields, as wp_remote_post sends an array.
 func parseBody(contentType string, body []byte) (*fields, error) {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 	if len(body) == 0 {
@@ -69,8 +69,10 @@ func parseBody(contentType string, body []byte) (*fields, error) {
 	mediaType, _, _ := mime.ParseMediaType(contentType)
 	isJSON := mediaType == "application/json" || strings.HasSuffix(mediaType, "+json")
 	isForm := body[0] != '{' && formStart.Match(body)
+	// Fields in plain text may or may not be percent-encoded, so only JSON is taken there.
+	isPlainJSON := mediaType == "text/plain" && !isForm
 	switch {
-	case !isJSON && mediaType != formType && contentType != "":
+	case !isJSON && !isPlainJSON && mediaType != formType && contentType != "":
 		return nil, fmt.Errorf("%w: Content-Type must be application/json or %s", errMediaType, formType)
 	case !utf8.Valid(body):
 		return nil, fmt.Errorf("%w: the body is not valid UTF-8", errInvalid)

@@ -38,6 +38,8 @@ func TestInputFormsGiveTheCleanResult(t *testing.T) {
 		"JSON":                    {inputJSON, clean},
 		"with a charset":          {"Application/JSON; charset=UTF-8", clean},
 		"curl's default type":     {inputForm, clean},
+		"fetch's default type":    {"text/plain;charset=UTF-8", clean},
+		"plain text":              {"text/plain", clean},
 		"no type":                 {"", clean},
 		"a byte-order mark":       {inputForm, "\ufeff" + clean + "\r\n"},
 		"indented":                {inputJSON, "\n{\r\n\t\"message\" : \"a+b=c & Zoë/🚀\"\r\n}\n"},
@@ -62,7 +64,7 @@ func TestInputEmptyBodies(t *testing.T) {
 	t.Parallel()
 	c := inputSession(t, SQLite(t))
 	for _, body := range []string{"", " \r\n", "\ufeff", "{}", "[]", "[ ]", "null"} {
-		for _, contentType := range []string{"", inputForm, inputJSON} {
+		for _, contentType := range []string{"", inputForm, inputJSON, "text/plain"} {
 			c.Post("/v1/sessions/s/messages", Obj{"message": "m"}).Want(202)
 			c.With("Content-Type", contentType).Post("/v1/sessions/s/claim", body).Want(200).Has("messages.*.message", []string{"m"})
 		}
@@ -196,6 +198,9 @@ func TestInputRefusalsNameTheCause(t *testing.T) {
 	}
 	inputNames(t, c.With("Content-Type", inputJSON).Post(messages, "message=m").Refused(400, "invalid_request"), "wp_json_encode")
 	inputNames(t, c.With("Content-Type", "multipart/form-data; boundary=x").Post(messages, "--x").Refused(415, "unsupported_media_type"), inputJSON)
+	inputNames(t, c.With("Content-Type", "text/plain").Post(messages, "message=1+1").Refused(415, "unsupported_media_type"), inputForm)
+	inputNames(t, c.With("Content-Type", "text/plain").Post(messages, "hello").Refused(400, "invalid_request"), "not valid JSON")
+	inputNames(t, c.With("Content-Type", "text/plain; charset=ISO-8859-1").Post(messages, "{\"message\":\"Zo\xeb\"}").Refused(400, "invalid_request"), "UTF-8")
 	inputNames(t, c.With("Content-Encoding", "gzip").Post(messages, "x").Refused(415, "unsupported_media_type"), "Content-Encoding")
 
 	c.Get("/v1/sessions/s").Has("queued", 0).Has("active_run_ids", []string{"r"})
