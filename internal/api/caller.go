@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -12,12 +13,25 @@ import (
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
+// credentialOf returns the API key or browser token in the headers, or "".
+// Runctl-Key decides if it is sent, since Authorization may then be a proxy's.
+func credentialOf(header http.Header) string {
+	switch key, sent, err := singleHeader(header, "Runctl-Key"); {
+	case err != nil:
+		return ""
+	case sent:
+		return key
+	}
+	scheme, credential, _ := strings.Cut(header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
+}
+
 // authenticate sets who the request's caller is, and returns the id of its site.
 func (a *API) authenticate(req *request, who audience) (site int64, err error) {
-	scheme, credential, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	if credential = strings.TrimSpace(credential); !strings.EqualFold(scheme, "Bearer") {
-		credential = ""
-	}
+	credential := credentialOf(req.Header)
 	if a.Keys.Has(credential) {
 		site = a.Install.Main().ID
 		err = req.readHeaders(&site, who != sites)
@@ -56,7 +70,7 @@ func (r *request) readHeaders(site *int64, owned bool) error {
 }
 
 func parseHeader[T any](r *request, name string, into *T, invalid error, parse func(string) (T, error)) error {
-	text, sent, err := r.header(name)
+	text, sent, err := singleHeader(r.Header, name)
 	if err != nil {
 		return fmt.Errorf("%w: %w", invalid, err)
 	}

@@ -110,10 +110,10 @@ func createdIf(created bool) int {
 
 var errRepeatedHeader = errors.New("the header is repeated")
 
-// header returns a header's one value, and whether it was sent. An empty value
-// counts as sent: it is a caller's bug, not a wish for the default.
-func (r *request) header(name string) (value string, sent bool, err error) {
-	switch values := r.Header[name]; len(values) {
+// singleHeader returns a header's one value, and whether it was sent. An empty
+// value counts as sent: it is a caller's bug, not a wish for the default.
+func singleHeader(header http.Header, name string) (value string, sent bool, err error) {
+	switch values := header[name]; len(values) {
 	case 0:
 		return "", false, nil
 	case 1:

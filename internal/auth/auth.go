@@ -20,7 +20,7 @@ import (
 const MaxTokenTTL = time.Hour
 
 // ErrUnauthenticated refuses a missing or wrong credential.
-var ErrUnauthenticated = errors.New("send Authorization: Bearer with an API key, or with a browser token that has not expired")
+var ErrUnauthenticated = errors.New("send an API key, or a browser token that has not expired, as Authorization: Bearer or, if a host strips that header, alone in Runctl-Key")
 
 // Keys are the API keys in force.
 type Keys struct {
