@@ -7,9 +7,12 @@ info:
     Run control for AI chat on WordPress: start a run once, queue follow-up messages, claim each once, and hold leases.
 
     **Calling.** Send `Authorization: Bearer` with an API key, and name the principal that you act for in `Runctl-Owner`.
-    A browser sends a token from `POST /v1/tokens` and nothing else.
+    A browser sends a token from `POST /v1/tokens` and nothing else. Where a host strips `Authorization`, send the key or token in `Runctl-Key`.
 
-    **Input.** A body is a JSON object, or flat form fields. `null` is an absent field, `[]` is an empty object, a whole number may be an id,
+    **Proxies.** A proxy that decodes paths can turn one id into another. With an API key, repeat the percent-encoded path in `Runctl-Path`,
+    from `/v1/` on and without the query, and the server routes by that. This page does so for you.
+
+    **Input.** A body is a JSON object, which may come as `text/plain`, or flat form fields. `null` is an absent field, `[]` is an empty object, a whole number may be an id,
     and a number or boolean may be a string. An unknown field is an error. Ids are compared byte for byte, and percent-encoded in paths.
 
     **Errors** are RFC 9457 problems with a `code`, listed in the `Problem` schema. An error means that the call did nothing, except for `outcome_unknown`.
@@ -25,9 +28,11 @@ info:
     | A session's active runs | 10,000 | 429 `overloaded` |
     | A run's events | 10,000, each 64 KiB | 413 `too_large` |
 servers:
-  - url: /
+  - url: .
+    description: Where this document is served, which may be under a sub-path.
 security:
   - apiKey: []
+  - runctlKey: []
 tags:
   - name: Sessions
     description: A session is one conversation. The session source says whose it is, and is asked on every call.
@@ -109,7 +114,7 @@ paths:
       tags: [Sessions]
       summary: Read a session
       description: A session that is missing, another's, or in another workspace is 403 `owner_forbidden`, all alike.
-      security: [{apiKey: []}, {browserToken: []}]
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       parameters:
         - name: since_run_id
           in: query
@@ -148,7 +153,7 @@ paths:
       summary: Make a browser token
       description: |
         The token is for one site, workspace, owner and session. It may read that session, its runs and their events; enqueue, list and withdraw messages; and cancel.
-        In the metadata that reaches it, the values of secret-looking keys are `"[redacted]"`.
+        In the metadata that reaches it, the values of secret-looking keys are `"[redacted]"`. Counts such as `input_tokens` are shown.
       requestBody:
         required: true
         content:
@@ -246,7 +251,7 @@ paths:
       operationId: getRun
       tags: [Runs]
       summary: Read a run
-      security: [{apiKey: []}, {browserToken: []}]
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       parameters:
         - name: since_status
           in: query
@@ -351,7 +356,7 @@ paths:
       tags: [Runs]
       summary: Ask a run to stop
       description: A run becomes `cancelling` until its worker finishes it. A paused run is `cancelled` at once, and one that has ended is unchanged.
-      security: [{apiKey: []}, {browserToken: []}]
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       responses:
         "200":
           description: The run.
@@ -408,7 +413,7 @@ paths:
         Returns a page, oldest first. With `wait_seconds`, an empty page waits for an event unless the run has ended.
 
         With `Accept: text/event-stream` it is a stream of server-sent events, which ends with the run, or when a browser's token expires.
-      security: [{apiKey: []}, {browserToken: []}, {streamToken: []}]
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}, {streamToken: []}]
       parameters:
         - $ref: "#/components/parameters/Cursor"
         - name: limit
@@ -445,7 +450,7 @@ paths:
       tags: [Messages]
       summary: Queue a message
       description: If `run_active` is false, nobody will see the message until a run starts. A session that has never had a run is 404.
-      security: [{apiKey: []}, {browserToken: []}]
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
@@ -479,7 +484,7 @@ paths:
       tags: [Messages]
       summary: List waiting messages
       description: Takes nothing. Messages that an open claim holds are not listed.
-      security: [{apiKey: []}, {browserToken: []}]
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       responses:
         "200":
           description: The messages, oldest first.
@@ -501,7 +506,7 @@ paths:
       tags: [Messages]
       summary: Withdraw a message
       description: A message that has been claimed is 404.
-      security: [{apiKey: []}, {browserToken: []}]
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       responses:
         "204": {description: "Withdrawn."}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -893,6 +898,13 @@ components:
       scheme: bearer
       bearerFormat: JWT
       description: A token from `POST /v1/tokens`. It names the site, workspace and owner, so those headers may be left out.
+    runctlKey:
+      type: apiKey
+      in: header
+      name: Runctl-Key
+      description: |
+        An API key, or a browser token on the routes that take one, with no `Bearer` before it. It is for hosts that strip `Authorization`
+        or use it themselves. When it is sent, `Authorization` is not read.
     streamToken:
       type: apiKey
       in: query

@@ -104,38 +104,30 @@ func New(cfg Config) *API {
 
 // ServeHTTP implements [http.Handler].
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	path, err := a.pathOf(r)
 	route := chi.NewRouteContext()
-	route.RoutePath = routePath(r)
+	route.RoutePath = withoutEmptySegments(path)
 	if r.Method == http.MethodHead && !strings.HasPrefix(route.RoutePath, "/v1/") {
 		route.RouteMethod = http.MethodGet
 	}
 	r = r.WithContext(context.WithValue(r.Context(), chi.RouteCtxKey, route))
 
-	x := newExchange(w, r)
+	x := newExchange(w, r, path)
 	defer a.observe(x, r, route)
 	defer x.recoverPanic()
-	if !a.answerCORS(x, r) {
+	switch {
+	case a.answerCORS(x, r):
+	case err != nil:
+		x.refuse(err)
+	default:
 		a.router.ServeHTTP(x, r)
 	}
 }
 
-// routePath returns the path still escaped, so that an id may hold a slash, and
-// without empty segments, which a careless join of a URL leaves.
-func routePath(r *http.Request) string {
-	path := r.URL.RawPath
-	if path == "" {
-		path = r.URL.EscapedPath()
-	}
-	for strings.Contains(path, "//") {
-		path = strings.ReplaceAll(path, "//", "/")
-	}
-	return "/" + strings.Trim(path, "/")
-}
-
-func (a *API) methodNotAllowed(w http.ResponseWriter, r *http.Request) {
+func (a *API) methodNotAllowed(w http.ResponseWriter, _ *http.Request) {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
-		if a.router.Match(chi.NewRouteContext(), method, routePath(r)) {
+		if a.router.Match(chi.NewRouteContext(), method, withoutEmptySegments(exchangeOf(w).path)) {
 			allowed = append(allowed, method)
 		}
 	}
@@ -162,6 +154,9 @@ func (a *API) endpoint(who audience, handle handler) http.HandlerFunc {
 func (a *API) call(req *request, who audience, handle handler) (status int, body any, err error) {
 	site, err := a.authenticate(req, who)
 	if err != nil {
+		return 0, nil, err
+	}
+	if err := checkSlashes(req.exchange.path, req.Pattern); err != nil {
 		return 0, nil, err
 	}
 	// The body comes before admission, so that a slow sender takes no place.

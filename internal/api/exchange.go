@@ -20,6 +20,7 @@ const sendTimeout = 30 * time.Second
 type exchange struct {
 	http.ResponseWriter
 	id    string
+	path  string // as the caller named it
 	began time.Time
 	gone  <-chan struct{}
 
@@ -31,8 +32,8 @@ type exchange struct {
 
 var usableID = regexp.MustCompile(`^[\w.:-]{1,128}$`)
 
-func newExchange(w http.ResponseWriter, r *http.Request) *exchange {
-	x := &exchange{ResponseWriter: w, id: r.Header.Get("X-Request-Id"), began: time.Now(), gone: r.Context().Done()}
+func newExchange(w http.ResponseWriter, r *http.Request, path string) *exchange {
+	x := &exchange{ResponseWriter: w, id: r.Header.Get("X-Request-Id"), path: path, began: time.Now(), gone: r.Context().Done()}
 	if !usableID.MatchString(x.id) {
 		x.id = record.NewID("")
 	}

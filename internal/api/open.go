@@ -3,9 +3,6 @@ package api
 import (
 	"net/http"
 
-	"github.com/swaggest/swgui"
-	"github.com/swaggest/swgui/v5emb"
-
 	"github.com/runctl/runctl"
 )
 
@@ -28,7 +25,7 @@ func (a *API) addOpenRoutes() {
 	a.router.Get("/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		exchangeOf(w).send(http.StatusOK, "application/yaml", runctl.OpenAPI)
 	})
-	docs := v5emb.NewHandlerWithConfig(swgui.Config{Title: "runctl API", SwaggerJSON: "/openapi.yaml", BasePath: "/docs/"})
+	docs := docsHandler()
 	a.router.Method(http.MethodGet, "/docs", docs)
 	a.router.Method(http.MethodGet, "/docs/*", docs)
 }

@@ -93,7 +93,7 @@ func TestInputScalarsInOtherTypes(t *testing.T) {
 func TestInputSlashesDoNotRedirect(t *testing.T) {
 	t.Parallel()
 	c := inputSession(t, SQLite(t))
-	for _, path := range []string{"/v1/sessions/s/messages/", "//v1/sessions/s/messages", "/v1//sessions/s///messages//", "/v1/sessions/%20s%20/messages"} {
+	for _, path := range []string{"/v1/sessions/s/messages/", "//v1/sessions/s/messages", "/v1//sessions/s/messages//", "/v1/sessions/%20s%20/messages"} {
 		c.Post(path, Obj{"message": "m"}).Want(202).Has("session_id", "s") // a redirect would have made it a GET
 	}
 }

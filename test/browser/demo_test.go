@@ -1,4 +1,4 @@
-// Package browser_test drives the chat demo in headless Chromium, by keyboard.
+// Package browser_test drives the chat demo and /docs in headless Chromium.
 package browser_test
 
 import (

@@ -34,6 +34,12 @@ type page struct {
 // openDemo starts the demo as `make demo` does, and opens it in a new browser.
 func openDemo(t *testing.T) page {
 	t.Helper()
+	return open(t, startDemo(t))
+}
+
+// open opens a page in a new browser.
+func open(t *testing.T, url string) page {
+	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testdb.Tool(t, "chromium")),
 		chromedp.WSURLReadTimeout(time.Minute),
@@ -44,7 +50,6 @@ func openDemo(t *testing.T) page {
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox) // Chromium will not start as root with it
 	}
-	url := startDemo(t)
 
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
@@ -72,14 +77,19 @@ func startDemo(t *testing.T) (url string) {
 	t.Cleanup(func() { _ = cmd.Wait() }) // it reports the cancelled context
 
 	url = fmt.Sprint("http://127.0.0.1:", pagePort)
+	awaitServer(t, url)
+	return url
+}
+
+func awaitServer(t *testing.T, url string) {
+	t.Helper()
 	up := eventually(func() bool {
 		reply, err := http.Get(url)
 		return err == nil && reply.Body.Close() == nil
 	})
 	if !up {
-		t.Fatal("the demo did not start")
+		t.Fatalf("%s did not start", url)
 	}
-	return url
 }
 
 func freePorts(t *testing.T) (int, int) {
@@ -118,6 +128,12 @@ func (p page) send(message string) {
 	p.await("the focus in the message box", `document.activeElement.id === 'message'`)
 	eval[bool](p, `document.execCommand('insertText', false, arg)`, message)
 	p.do(chromedp.KeyEvent(kb.Enter))
+}
+
+func (p page) click(selector string) {
+	p.t.Helper()
+	p.await(selector, `document.querySelector(arg)`, selector)
+	eval[bool](p, `(document.querySelector(arg).click(), true)`, selector)
 }
 
 func (p page) await(what, condition string, arg ...string) {
