@@ -76,7 +76,7 @@ var refusals = []refusal{
 	refuses(429, "overloaded", errOverloaded, run.ErrTooManyActive),
 	refuses(503, "outcome_unknown", store.ErrOutcomeUnknown),
 	refuses(503, "session_store_unavailable", session.ErrUnavailable),
-	refuses(503, "storage_unavailable", store.ErrUnavailable, context.DeadlineExceeded),
+	refuses(503, "storage_unavailable", store.ErrReadOnly, store.ErrUnavailable, context.DeadlineExceeded),
 }
 
 // A problem is an RFC 9457 document, and the facts that some refusals carry.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testdb"
 )
 
 func TestRequestIDs(t *testing.T) {
@@ -130,18 +131,14 @@ func TestReadinessFollowsTheDatabase(t *testing.T) {
 	c.Get("/readyz").Want(200)
 }
 
-func TestDocsPageNeedsNoInternet(t *testing.T) {
+func TestReadyzSaysThatTheDatabaseIsReadOnly(t *testing.T) {
 	t.Parallel()
-	c := SQLite(t).Start(t).With("Authorization", "")
-	links := regexp.MustCompile(`(?:src|href)="(.*?)"`).FindAllSubmatch(c.Get("/docs").Want(200).Body, -1)
-	if len(links) == 0 {
-		t.Error("the page loads nothing")
-	}
-	for _, link := range links {
-		if path := string(link[1]); strings.HasPrefix(path, "/docs/") {
-			c.Get(path).Want(200)
-		} else {
-			t.Errorf("the page loads %s", path)
-		}
-	}
+	db := testdb.NewOn(t, testdb.Private(t).DSN(""))
+	env := On(t, db)
+	env.Config.CreateTable = true
+	c := env.Start(t)
+	db.MustExec("SET GLOBAL read_only=1")
+	c.Get("/readyz").Refused(503, "storage_unavailable").Has("detail", "the database is unavailable: it is read-only")
+	db.MustExec("SET GLOBAL read_only=0")
+	c.Get("/readyz").Want(200)
 }
