@@ -31,7 +31,7 @@ func (c *importCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer st.Close()
-	table := install.Main().Options()
+	table := install.Home().Options()
 	if err := st.CheckTable(ctx, table); errors.Is(err, store.ErrNoTable) {
 		return fmt.Errorf("the database has no table %s: check --db and --table-prefix", table.Name)
 	} else if err != nil {

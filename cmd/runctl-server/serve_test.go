@@ -169,6 +169,7 @@ define( 'DB_USER', '%s' );
 define( 'DB_PASSWORD', '%s' );
 define( 'DB_HOST', '%s' );
 define( 'DB_CHARSET', 'utf8mb4' );
+define( 'MULTISITE', true );
 $table_prefix = 'wp_';
 require_once ABSPATH . 'wp-settings.php';
 `, db.Config.DBName, db.Config.User, password, strings.Replace(db.Config.Addr, "localhost:", "127.0.0.1:", 1))
@@ -187,7 +188,8 @@ func TestWPConfig(t *testing.T) {
 	config, wrongPassword, key := writeWPConfig(t, db, db.Config.Passwd), writeWPConfig(t, db, password), "--api-key="+proc.Key
 	stopsWithOneLine(t, "Access denied", wrongPassword, key)
 	stopsWithOneLine(t, "no API key", config)
-	stopsWithOneLine(t, "install WordPress first", config, key)
+	stopsWithOneLine(t, "the database shows none", config, key)
+	stopsWithOneLine(t, "install WordPress first", config, key, "--multisite=false")
 
 	db.Load(t, "multisite.sql")
 	stopsWithOneLine(t, "say --layout once", config, key)
@@ -201,6 +203,9 @@ func TestWPConfig(t *testing.T) {
 		c.Post("/v1/sessions/"+session+"/claim", nil).Has("messages.*.message", []string{"Zoë 🚀"})
 		c.With("Runctl-Site", "2").Post("/v1/runs", nil).Want(201)
 	}
+
+	stopsWithOneLine(t, "is a single site", config, key, "RUNCTL_MULTISITE=false", "--main-site=2")
+	stopsWithOneLine(t, "has no such site", config, key, "--multisite", "--main-site=9")
 
 	db.MustExec("DROP TABLE wp_posts, wp_2_posts, wp_datamachine_chat_sessions")
 	stopsWithOneLine(t, "no table wp_posts", config, key)

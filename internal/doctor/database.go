@@ -81,17 +81,24 @@ func (e *exam) findSites(ctx context.Context) error {
 				"grant the account access to the site's tables, restore them, or delete the site")
 		}
 	}
-	if main := e.install.Main(); main.Network != 0 {
-		e.pass(checkSites, "a network of %s, whose main site is %d", count(len(sites), "site"), main.ID)
-	} else {
+	return nil
+}
+
+func (e *exam) describeSites(context.Context) error {
+	switch main, home := e.install.Main(), e.install.Home(); {
+	case main.Network == 0:
 		e.pass(checkSites, "a single site")
+	case main == home:
+		e.pass(checkSites, "a network of %s, whose main site is %d", count(len(e.sites), "site"), main.ID)
+	default:
+		e.pass(checkSites, "a network of %s, whose main site is %d; runctl's network-wide rows are in %s", count(len(e.sites), "site"), main.ID, home.Options().Name)
 	}
 	return nil
 }
 
 // tablesOf returns the tables whose rows are at home on a site.
 func tablesOf(site wordpress.Site) []store.Table {
-	if site.Network != 0 && site == site.Main() {
+	if site.Network != 0 && site == site.Home() {
 		return []store.Table{site.Options(), site.Sitemeta()}
 	}
 	return []store.Table{site.Options()}

@@ -83,7 +83,9 @@ func Examine(ctx context.Context, settings Settings) *Report {
 		check string
 		run   func(context.Context) error
 	}{
-		{checkConnection, e.connection}, {checkPrefix, e.prefix}, {checkSites, e.findSites}, {checkLayout, e.chooseLayout},
+		{checkConnection, e.connection}, {checkPrefix, e.prefix}, {checkSites, e.findSites},
+		{checkSites, e.unresolvedNetwork}, {checkSites, e.strandedWorkspaces}, {checkSites, e.strandedSites}, {checkSites, e.extraMarkers},
+		{checkSites, e.describeSites}, {checkLayout, e.chooseLayout},
 		{checkGrants, e.grants}, {checkTables, e.engines}, {checkCharset, e.charsets}, {checkSessions, e.sessions},
 		{checkClock, e.clock}, {checkAutoload, e.autoload}, {checkLocks, e.transactions}, {checkRows, e.rows}, {checkPlugin, e.plugin},
 	} {

@@ -63,7 +63,7 @@ func (e *exam) chooseLayout(ctx context.Context) error {
 		e.fault(checkLayout, fmt.Sprintf("--layout %q is no layout", asked), "give rows or agents-api")
 		asked = ""
 	}
-	marked, err := layout.Marked(ctx, e.store, e.install.Main())
+	marked, err := layout.Marked(ctx, e.store, e.install.Home())
 	e.layout = cmp.Or(marked, asked)
 	switch {
 	case errors.Is(err, store.ErrCorrupt):

@@ -26,6 +26,9 @@ type AgentsAPIOptions struct {
 	AdoptPHPRuns bool
 	// Retention is how long a run that PHP paused may wait. Zero is for ever.
 	Retention time.Duration
+	// Stranded are the rows of [wordpress.Install.StrandedWorkspaces]. The
+	// sweeper keeps those workspaces' events, which the rows still refer to.
+	Stranded []store.Key
 	// Metrics may be nil.
 	Metrics prometheus.Registerer
 }
@@ -46,14 +49,12 @@ func newPHPFormat(st *store.Store, opts AgentsAPIOptions) *phpFormat {
 	return &phpFormat{opts, st, phpstate.NewCache(st.Charset(), opts.Metrics)}
 }
 
-const workspaceStatePrefix = wordpress.StateName + "_workspace_"
-
 // StateRow names agents-api's row for a scope.
 func StateRow(scope Scope) store.Key {
 	if scope.Workspace == "" {
 		return scope.Home.Options().Key(wordpress.StateName)
 	}
-	return workspaceTable(scope.Home).Key(workspaceStatePrefix + scope.Workspace)
+	return workspaceTable(scope.Home).Key(wordpress.WorkspaceStatePrefix + scope.Workspace)
 }
 
 func workspaceTable(main wordpress.Site) store.Table {
@@ -74,7 +75,7 @@ func MutexOf(site wordpress.Site, state store.Key) store.Key {
 }
 
 // WalkStates visits each of agents-api's state rows that is at home on a site:
-// its own and, on a main site, those of the workspaces.
+// its own and, on a network's home site, those of the workspaces.
 func WalkStates(ctx context.Context, st *store.Store, site wordpress.Site, visit func(Scope, store.Row) error) error {
 	own := store.Row{Key: StateRow(Scope{Home: site})}
 	var exists bool
@@ -85,12 +86,12 @@ func WalkStates(ctx context.Context, st *store.Store, site wordpress.Site, visit
 	if err == nil && exists {
 		err = visit(Scope{Home: site}, own)
 	}
-	if err != nil || site != site.Main() {
+	if err != nil || site != site.Home() {
 		return err
 	}
-	return st.Walk(ctx, workspaceTable(site), workspaceStatePrefix, func(page []store.Row) error {
+	return st.Walk(ctx, workspaceTable(site), wordpress.WorkspaceStatePrefix, func(page []store.Row) error {
 		for _, row := range page {
-			if workspace := strings.TrimPrefix(row.Key.Name, workspaceStatePrefix); hashPattern.MatchString(workspace) {
+			if workspace := strings.TrimPrefix(row.Key.Name, wordpress.WorkspaceStatePrefix); hashPattern.MatchString(workspace) {
 				if err := visit(Scope{site, workspace}, row); err != nil {
 					return err
 				}
@@ -100,12 +101,18 @@ func WalkStates(ctx context.Context, st *store.Store, site wordpress.Site, visit
 	})
 }
 
+// isStranded reports whether a workspace also has a state row that is not in use.
+func (l *Layout) isStranded(workspace string) bool {
+	f, ok := l.format.(*phpFormat)
+	return ok && slices.ContainsFunc(f.Stranded, func(key store.Key) bool { return key.Name == wordpress.WorkspaceStatePrefix+workspace })
+}
+
 // scope keeps workspace site:<id> apart from the site's own state, as PHP does.
 func (*phpFormat) scope(site wordpress.Site, workspace session.Workspace) Scope {
 	if workspace == (session.Workspace{}) {
 		return Scope{Home: site}
 	}
-	return Scope{site.Main(), workspace.Fingerprint()}
+	return Scope{site.Home(), workspace.Fingerprint()}
 }
 
 func (*phpFormat) mutex(ref Ref) store.Key                { return MutexOf(ref.Scope.Home, StateRow(ref.Scope)) }

@@ -84,7 +84,10 @@ func (l *Layout) eventRule(site wordpress.Site) record.Rule[eventRow] {
 		Mutex: func(key store.Key, row *eventRow) store.Key { return record.Lock.Key(key.Table, record.Hash(row.Log)) },
 		Garbage: func(tx *store.Tx, _ store.Key, row *eventRow) (bool, error) {
 			r, _, err := l.format.findRun(tx, Scope{site, row.Workspace}, row.Run)
-			return r == nil || r.Erased || r.Log != row.Log, err
+			if r == nil || r.Log != row.Log {
+				return !l.isStranded(row.Workspace), err
+			}
+			return r.Erased, err
 		},
 	}
 }

@@ -55,10 +55,10 @@ type Imported struct {
 // database is whole on the old layout, and the import can begin again.
 func Import(ctx context.Context, st *store.Store, install *wordpress.Install, opts ImportOptions) (problems []string, err error) {
 	im := &importer{
-		ImportOptions: opts, store: st, main: install.Main(), token: record.NewID(""),
+		ImportOptions: opts, store: st, home: install.Home(), token: record.NewID(""),
 		from: &Layout{st, newPHPFormat(st, AgentsAPIOptions{Retention: opts.Retention})},
 	}
-	if marked, err := Marked(ctx, st, im.main); err != nil {
+	if marked, err := Marked(ctx, st, im.home); err != nil {
 		return nil, err
 	} else if marked == RowsName {
 		return nil, ErrImported
@@ -70,7 +70,14 @@ func Import(ctx context.Context, st *store.Store, install *wordpress.Install, op
 	if err != nil {
 		return nil, err
 	}
+	stranded, err := install.StrandedWorkspaces(ctx)
+	if err != nil {
+		return nil, err
+	}
 	problems = stock.problems
+	for _, key := range stranded {
+		problems = append(problems, fmt.Sprintf("row %s is stored where only the other value of --multisite finds it (see runctl-server doctor)", key))
+	}
 	err = im.eachPlan(ctx, stock, func(p *plan) error {
 		if problems = append(problems, p.Problems...); opts.DryRun {
 			opts.Progress(p.Imported)
@@ -92,7 +99,7 @@ type importer struct {
 	ImportOptions
 	store *store.Store
 	from  *Layout
-	main  wordpress.Site
+	home  wordpress.Site
 	sites []wordpress.Site
 	// token is in the marker while this import is the latest to have begun.
 	token string
@@ -146,7 +153,7 @@ func (im *importer) takeStock(ctx context.Context) (*stock, error) {
 func (im *importer) eachPlan(ctx context.Context, s *stock, use func(*plan) error) error {
 	merged := map[Scope]Scope{}
 	for _, site := range im.sites {
-		merged[Scope{site.Main(), session.SiteWorkspace(site).Fingerprint()}] = Scope{Home: site}
+		merged[Scope{site.Home(), session.SiteWorkspace(site).Fingerprint()}] = Scope{Home: site}
 	}
 	var destinations []Scope
 	sources := map[Scope][]Scope{}
@@ -207,8 +214,8 @@ func (im *importer) run(ctx context.Context, s *stock) error {
 
 // begin takes over from any earlier import, which can then write no more.
 func (im *importer) begin(ctx context.Context) error {
-	key := markerKey(im.main)
-	return im.store.Update(ctx, []store.Key{markerMutex(im.main)}, []store.Key{key}, func(tx *store.Tx) error {
+	key := markerKey(im.home)
+	return im.store.Update(ctx, []store.Key{markerMutex(im.home)}, []store.Key{key}, func(tx *store.Tx) error {
 		switch m, err := record.Get[marker](tx, key); {
 		case err != nil:
 			return err
@@ -263,16 +270,16 @@ func (im *importer) switchOver(ctx context.Context, s *stock, edits []edit) erro
 			return tx.Delete(key)
 		}})
 	}
-	return im.commit(ctx, mutexes, append(edits, putRow(markerKey(im.main), marker{Layout: RowsName})))
+	return im.commit(ctx, mutexes, append(edits, putRow(markerKey(im.home), marker{Layout: RowsName})))
 }
 
 // commit applies edits in one transaction, unless another import has begun.
 func (im *importer) commit(ctx context.Context, mutexes []store.Key, edits []edit) error {
-	keys := []store.Key{markerKey(im.main)}
+	keys := []store.Key{markerKey(im.home)}
 	for _, e := range edits {
 		keys = append(keys, e.key)
 	}
-	return im.store.Update(ctx, append(mutexes, markerMutex(im.main)), keys, func(tx *store.Tx) error {
+	return im.store.Update(ctx, append(mutexes, markerMutex(im.home)), keys, func(tx *store.Tx) error {
 		if m, err := record.Get[marker](tx, keys[0]); err != nil {
 			return err
 		} else if m == nil || m.Import != im.token {

@@ -19,15 +19,21 @@ func (m marker) Valid() bool { return m.Layout == RowsName || m.Layout == Agents
 
 const markerName = store.Prefix + "marker"
 
-func markerKey(main wordpress.Site) store.Key { return main.Options().Key(markerName) }
+func markerKey(home wordpress.Site) store.Key { return home.Options().Key(markerName) }
 
-func markerMutex(main wordpress.Site) store.Key {
-	return record.Lock.Key(main.Options(), record.Hash("marker"))
+func markerMutex(home wordpress.Site) store.Key {
+	return record.Lock.Key(home.Options(), record.Hash("marker"))
+}
+
+// MarkerNames are the rows that show which table holds the marker: the marker,
+// and the copy that quarantine leaves of it.
+func MarkerNames() []string {
+	return []string{markerName, record.QuarantineKey(store.Key{Name: markerName}).Name}
 }
 
 // Marked returns the layout recorded in the database, or "" before the first start.
-func Marked(ctx context.Context, st *store.Store, main wordpress.Site) (name string, err error) {
-	key := markerKey(main)
+func Marked(ctx context.Context, st *store.Store, home wordpress.Site) (name string, err error) {
+	key := markerKey(home)
 	err = st.View(ctx, []store.Key{key}, func(tx *store.Tx) error {
 		m, err := record.Get[marker](tx, key)
 		if m != nil {
@@ -40,9 +46,9 @@ func Marked(ctx context.Context, st *store.Store, main wordpress.Site) (name str
 
 // Mark changes the recorded layout to name if it is from, where "" is none. It
 // returns the layout that is then recorded.
-func Mark(ctx context.Context, st *store.Store, main wordpress.Site, from, name string) (marked string, err error) {
-	key := markerKey(main)
-	mutex := markerMutex(main)
+func Mark(ctx context.Context, st *store.Store, home wordpress.Site, from, name string) (marked string, err error) {
+	key := markerKey(home)
+	mutex := markerMutex(home)
 	err = st.Update(ctx, []store.Key{mutex}, []store.Key{key}, func(tx *store.Tx) error {
 		m, err := record.Get[marker](tx, key)
 		if marked = ""; m != nil {

@@ -37,7 +37,7 @@ func (rowsFormat) scope(site wordpress.Site, workspace session.Workspace) Scope 
 	if workspace == (session.Workspace{}) || workspace == session.SiteWorkspace(site) {
 		return Scope{Home: site}
 	}
-	return Scope{site.Main(), workspace.Fingerprint()}
+	return Scope{site.Home(), workspace.Fingerprint()}
 }
 
 func (rowsFormat) mutex(ref Ref) store.Key     { return record.Lock.Key(ref.table(), ref.hash()) }

@@ -16,6 +16,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 	"github.com/runctl/runctl/internal/wordpress/wpconfig"
@@ -25,8 +26,10 @@ import (
 // opens the database takes them.
 type Database struct {
 	DB          string        `name:"db" placeholder:"DB" help:"A SQLite file, a mysql://user:pass@host:port/name URL, or a go-sql-driver DSN (default runctl.db)."`
-	WPConfig    string        `name:"wp-config" placeholder:"FILE" help:"Take the database, prefix and charset from this wp-config.php, which is read and never run."`
+	WPConfig    string        `name:"wp-config" placeholder:"FILE" help:"Take the database, prefix, charset and network from this wp-config.php, which is read and never run."`
 	TablePrefix string        `placeholder:"PREFIX" help:"WordPress's table prefix (default wp_)."`
+	Multisite   *bool         `help:"Whether WordPress is a network: --multisite or --multisite=false (default: as wp-config.php says, or else as the tables show)."`
+	MainSite    int64         `placeholder:"ID" help:"The network's main site (default: as wp-config.php says, or else as the tables show)."`
 	LockWait    time.Duration `default:"4s" help:"How long a call waits for a mutex."`
 	LockTTL     time.Duration `name:"lock-ttl" default:"3s" help:"How long a frozen replica may keep a mutex."`
 
@@ -34,73 +37,103 @@ type Database struct {
 	Skew func() time.Duration `kong:"-"`
 }
 
-// Resolve returns the store's options and the table prefix. A flag overrides
+// An Installation is what the settings say of the WordPress in the database.
+type Installation struct {
+	wordpress.Config
+	// Unresolved, if set, is why wp-config.php could not say whether this is a
+	// network, or which its main site is. The tables then decide.
+	Unresolved error
+}
+
+// Resolve returns the store's options and the installation. A flag overrides
 // wp-config.php. No error shows a password.
-func (d Database) Resolve() (opts store.Options, prefix string, err error) {
+func (d Database) Resolve() (opts store.Options, wp Installation, err error) {
+	wp.Config = wordpress.Config{Prefix: d.TablePrefix, Multisite: d.Multisite, MainSite: d.MainSite, Markers: layout.MarkerNames()}
 	opts = store.Options{LockWait: d.LockWait, LockTTL: d.LockTTL, Skew: d.Skew}
 	switch {
 	case d.LockWait <= 0 || d.LockWait > time.Minute:
-		return opts, "", errors.New("--lock-wait must be more than 0 and at most 1m")
+		return opts, wp, errors.New("--lock-wait must be more than 0 and at most 1m")
 	case d.LockTTL < time.Second:
-		return opts, "", errors.New("--lock-ttl must be at least 1s, since servers count it in seconds")
+		return opts, wp, errors.New("--lock-ttl must be at least 1s, since servers count it in seconds")
+	case d.MainSite < 0:
+		return opts, wp, errors.New("--main-site must be a site's number")
 	}
 	if d.DB != "" || d.WPConfig == "" {
 		if opts.MySQL, opts.SQLite, err = parseDB(cmp.Or(d.DB, "runctl.db")); err != nil {
-			return opts, "", fmt.Errorf("--db %w", err)
+			return opts, wp, fmt.Errorf("--db %w", err)
 		}
 	}
 	if d.WPConfig == "" {
-		return opts, cmp.Or(d.TablePrefix, "wp_"), nil
+		wp.Prefix = cmp.Or(wp.Prefix, "wp_")
+		return opts, wp, nil
 	}
 	if opts.SQLite != "" {
-		return opts, "", errors.New("--db (or RUNCTL_DB) names a SQLite file, but WordPress is not there: with --wp-config, drop it or give a mysql:// URL")
+		return opts, wp, errors.New("--db (or RUNCTL_DB) names a SQLite file, but WordPress is not there: with --wp-config, drop it or give a mysql:// URL")
 	}
-	if prefix, err = d.readWPConfig(&opts); err != nil {
-		return opts, "", fmt.Errorf("--wp-config: %w", err)
+	if err = d.readWPConfig(&opts, &wp); err != nil {
+		return opts, wp, fmt.Errorf("--wp-config: %w", err)
 	}
-	return opts, prefix, nil
+	return opts, wp, nil
 }
 
 // readWPConfig fills in what the flags leave open.
-func (d Database) readWPConfig(opts *store.Options) (prefix string, err error) {
+func (d Database) readWPConfig(opts *store.Options, wp *Installation) error {
 	config, err := wpconfig.Read(d.WPConfig, os.LookupEnv)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if d.DB == "" {
 		if opts.MySQL, err = config.Database(); err != nil {
-			return "", err
+			return err
 		}
 	}
 	if !store.NamesCharset(opts.MySQL) {
 		if opts.Charset, err = config.Charset(); err != nil {
-			return "", err
+			return err
 		}
 		opts.Charset = cmp.Or(opts.Charset, store.ServerCharset)
 	}
-	if d.TablePrefix != "" {
-		return d.TablePrefix, nil
+	if d.TablePrefix == "" {
+		if wp.Prefix, err = config.TablePrefix(); err != nil {
+			return err
+		}
 	}
-	return config.TablePrefix()
+	wp.Unresolved = readNetwork(config, &wp.Config)
+	return nil
+}
+
+// readNetwork fills in what --multisite and --main-site leave open.
+func readNetwork(config *wpconfig.Config, wp *wordpress.Config) (err error) {
+	if wp.Multisite == nil {
+		multisite, err := config.Multisite()
+		if err != nil {
+			return err
+		}
+		wp.Multisite = &multisite
+	}
+	if *wp.Multisite && wp.MainSite == 0 {
+		wp.Network, wp.MainSite, err = config.CurrentNetwork()
+	}
+	return err
 }
 
 // Open connects, and recognises the installation. It writes nothing, and does
 // not check that the options table exists.
 func (d Database) Open(ctx context.Context, metrics prometheus.Registerer) (*store.Store, *wordpress.Install, error) {
-	opts, prefix, err := d.Resolve()
+	opts, wp, err := d.Resolve()
 	if err != nil {
 		return nil, nil, err
 	}
 	opts.Metrics = metrics
-	return openDatabase(ctx, opts, prefix)
+	return openDatabase(ctx, opts, wp.Config)
 }
 
-func openDatabase(ctx context.Context, opts store.Options, prefix string) (*store.Store, *wordpress.Install, error) {
+func openDatabase(ctx context.Context, opts store.Options, wp wordpress.Config) (*store.Store, *wordpress.Install, error) {
 	st, err := store.Open(ctx, opts)
 	if err != nil {
 		return nil, nil, fmt.Errorf("open the database (see --db and --wp-config): %w", err)
 	}
-	install, err := wordpress.Open(ctx, st, prefix)
+	install, err := wordpress.Open(ctx, st, wp)
 	if err != nil {
 		_ = st.Close() // the first error is the one that helps
 		return nil, nil, err

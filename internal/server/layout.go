@@ -17,7 +17,7 @@ import (
 // chooseLayout returns the layout that the database records, and its name. At
 // the first start it records one.
 func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Install, cfg Config, log zerolog.Logger, metrics prometheus.Registerer) (*layout.Layout, string, error) {
-	name, err := layout.Marked(ctx, st, install.Main())
+	name, err := layout.Marked(ctx, st, install.Home())
 	if errors.Is(err, store.ErrCorrupt) {
 		return nil, "", fmt.Errorf("read the layout marker: %w: if a newer release has served this database, run that release", err)
 	}
@@ -41,7 +41,15 @@ func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Insta
 	case cfg.Layout != "" && name != cfg.Layout:
 		return nil, "", errors.New("--layout agents-api, but the database records rows: drop the flag")
 	case name == layout.AgentsAPIName:
-		return layout.AgentsAPI(st, layout.AgentsAPIOptions{AdoptPHPRuns: cfg.AdoptPHPRuns, Retention: cfg.Retention, Metrics: metrics}), name, nil
+		stranded, err := install.StrandedWorkspaces(ctx)
+		if err != nil {
+			return nil, "", fmt.Errorf("look for workspaces: %w", err)
+		}
+		if len(stranded) > 0 {
+			log.Warn().Int("workspaces", len(stranded)).Str("table", stranded[0].Table.Name).
+				Msg("some workspaces' runs and messages are stored where only the other value of --multisite finds them: see runctl-server doctor")
+		}
+		return layout.AgentsAPI(st, layout.AgentsAPIOptions{AdoptPHPRuns: cfg.AdoptPHPRuns, Retention: cfg.Retention, Stranded: stranded, Metrics: metrics}), name, nil
 	}
 	return layout.Rows(st), name, nil
 }
@@ -58,5 +66,5 @@ func firstLayout(ctx context.Context, st *store.Store, install *wordpress.Instal
 	case beside && asked == layout.RowsName:
 		log.Warn().Msg("on the rows layout, the runs and messages of agents-api's PHP are not seen")
 	}
-	return layout.Mark(ctx, st, install.Main(), "", cmp.Or(asked, layout.RowsName))
+	return layout.Mark(ctx, st, install.Home(), "", cmp.Or(asked, layout.RowsName))
 }

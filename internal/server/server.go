@@ -50,7 +50,7 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	opts, prefix, err := cfg.Database.Resolve()
+	opts, wp, err := cfg.Database.Resolve()
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	registry := newRegistry(version)
 	opts.Metrics = registry
 	var install *wordpress.Install
-	if s.store, install, err = openDatabase(ctx, opts, prefix); err != nil {
+	if s.store, install, err = openDatabase(ctx, opts, wp.Config); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -75,17 +75,23 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	if err := prepareTable(ctx, s.store, s.table, cfg); err != nil {
 		return nil, err
 	}
+	if err := s.store.CheckTable(ctx, install.Home().Options()); err != nil {
+		return nil, err
+	}
 	if s.source, s.Source, err = ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret); err != nil {
 		return nil, err
 	}
 	if s.Source == "builtin" && cfg.Sessions == "" && cfg.Database.WPConfig != "" {
-		return nil, fmt.Errorf("the database of --wp-config has no table %sposts to find sessions in: finish installing WordPress, or give --sessions", prefix)
+		return nil, fmt.Errorf("the database of --wp-config has no table %sposts to find sessions in: finish installing WordPress, or give --sessions", wp.Prefix)
 	}
 	s.hub = watch.New(s.store, registry)
 	s.store.OnCommit(s.hub.Notify)
 	sessions, layoutName, err := chooseLayout(ctx, s.store, install, cfg, log, registry)
 	if err != nil {
 		return nil, err
+	}
+	if wp.Unresolved != nil && install.Main().Network != 0 {
+		log.Warn().Err(wp.Unresolved).Msg("the network and its main site are taken from the tables, and may not be WordPress's")
 	}
 
 	runs := control.New(control.Config{
@@ -114,7 +120,7 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 		database = opts.MySQL.Addr + "/" + opts.MySQL.DBName
 	}
 	log.Info().Str("url", s.URL).Str("version", version).Str("database", database).Str("layout", layoutName).
-		Str("sessions", s.Source).Bool("network", install.Main().Network != 0).Msg("serving")
+		Str("sessions", s.Source).Bool("network", install.Main().Network != 0).Int64("main_site", install.Main().ID).Msg("serving")
 	return s, nil
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // Builtin is the source for use with no conversation store. It keeps each
-// session's title in a row of the main site's options table until it is erased.
+// session's title in a row of the home site's options table until it is erased.
 type Builtin struct{ Store *store.Store }
 
 // Valid implements [record.Shape].
@@ -18,7 +18,7 @@ func (t Title) Valid() bool {
 }
 
 func builtinKey(site wordpress.Site, id string) store.Key {
-	return record.Session.Key(site.Main().Options(), record.Hash("session", id))
+	return record.Session.Key(site.Home().Options(), record.Hash("session", id))
 }
 
 // Lookup implements [Source].

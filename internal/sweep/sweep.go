@@ -81,7 +81,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 
 // Sweep sweeps once, and reports false if another replica is at it.
 func (s *Sweeper) Sweep(ctx context.Context) (bool, error) {
-	return s.cfg.Leases.Lead(ctx, s.cfg.Install.Main().Options(), "sweeper", s.sweepAll)
+	return s.cfg.Leases.Lead(ctx, s.cfg.Install.Home().Options(), "sweeper", s.sweepAll)
 }
 
 func (s *Sweeper) sweepAll(ctx context.Context) error {

@@ -7,7 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -28,11 +28,19 @@ type Site struct {
 	// Network is 0 on a single site.
 	Network int64
 	MainID  int64
+	HomeID  int64
 }
 
 // Main returns the main site of s's network.
 func (s Site) Main() Site {
 	s.ID = s.MainID
+	return s
+}
+
+// Home returns the site whose options table holds runctl's own rows for all of
+// s's network. It stays the same when WordPress's main site changes.
+func (s Site) Home() Site {
+	s.ID = s.HomeID
 	return s
 }
 
@@ -56,33 +64,16 @@ func (s Site) table(name string) string {
 type Install struct {
 	store *store.Store
 	main  Site
+	home  Site
 	blogs *batch.Group[struct{}, int64, map[int64]int64]
-	mains sync.Map // network id to main site id
-}
-
-var validPrefix = regexp.MustCompile(`^\w{0,40}$`)
-
-// Open recognises a network from its tables.
-func Open(ctx context.Context, st *store.Store, prefix string) (*Install, error) {
-	if !validPrefix.MatchString(prefix) {
-		return nil, fmt.Errorf("table prefix %q may have only letters, digits and underscores, and at most 40", prefix)
-	}
-	w := &Install{store: st, main: Site{BasePrefix: prefix, ID: 1, MainID: 1}}
-	w.blogs = batch.New(2, w.liveBlogs)
-	if network, err := w.hasTables(ctx, prefix+"site", prefix+"sitemeta", prefix+"blogs"); !network {
-		return w, err
-	}
-	var networks []int64
-	if err := st.Select(ctx, &networks, "SELECT id FROM `"+prefix+"site` ORDER BY id LIMIT 1"); err != nil || len(networks) == 0 {
-		return w, err
-	}
-	site, err := w.site(ctx, 1, networks[0])
-	w.main = site.Main()
-	return w, err
+	mains sync.Map // network id to the main site id that the database records
 }
 
 // Main returns the site that a call names by default.
 func (w *Install) Main() Site { return w.main }
+
+// Home returns the site whose options table holds the layout marker, or will.
+func (w *Install) Home() Site { return w.home }
 
 // Site returns the live site with that id, or [ErrNoSite].
 func (w *Install) Site(ctx context.Context, id int64) (Site, error) {
@@ -111,6 +102,10 @@ func (w *Install) Sites(ctx context.Context) ([]Site, error) {
 	var blogs []blog
 	if err := w.store.Select(ctx, &blogs, "SELECT blog_id, site_id FROM `"+w.main.BasePrefix+"blogs` ORDER BY blog_id"); err != nil {
 		return nil, err
+	}
+	// The home site's table is in use even if WordPress no longer lists the site.
+	if !slices.ContainsFunc(blogs, func(b blog) bool { return b.ID == w.home.ID }) {
+		blogs = append(blogs, blog{w.home.ID, w.home.Network})
 	}
 	var sites []Site
 	for _, b := range blogs {
@@ -144,25 +139,35 @@ func (w *Install) liveBlogs(ctx context.Context, _ struct{}, ids []int64) (map[i
 	return networks, err
 }
 
-// site finds the network's main site as WordPress does: by its main_site
-// option, or else by its address.
+// site completes a site with its network's main site and home site.
 func (w *Install) site(ctx context.Context, id, network int64) (Site, error) {
-	site := Site{BasePrefix: w.main.BasePrefix, ID: id, Network: network}
+	recorded, err := w.recordedMain(ctx, network)
+	site := Site{BasePrefix: w.main.BasePrefix, ID: id, Network: network, MainID: recorded, HomeID: recorded}
+	if network == w.main.Network {
+		site.MainID = w.main.ID
+	}
+	if network == w.home.Network {
+		site.HomeID = w.home.ID
+	}
+	return site, err
+}
+
+// recordedMain finds a network's main site as WordPress does when no constant
+// names it: by its main_site option, or else by its address.
+func (w *Install) recordedMain(ctx context.Context, network int64) (int64, error) {
 	if main, ok := w.mains.Load(network); ok {
-		site.MainID = main.(int64)
-		return site, nil
+		return main.(int64), nil
 	}
 	var mains []int64
 	err := w.store.Select(ctx, &mains, fmt.Sprintf("SELECT COALESCE("+
 		"(SELECT NULLIF(CAST(meta_value AS SIGNED),0) FROM `%[1]ssitemeta` WHERE site_id=? AND meta_key='main_site' ORDER BY meta_id LIMIT 1),"+
 		"(SELECT MIN(b.blog_id) FROM `%[1]sblogs` b JOIN `%[1]ssite` n ON n.domain=b.domain AND n.path=b.path WHERE n.id=?), 1)",
-		site.BasePrefix), network, network)
+		w.main.BasePrefix), network, network)
 	if err != nil {
-		return site, err
+		return 0, err
 	}
-	site.MainID = mains[0]
-	w.mains.Store(network, site.MainID)
-	return site, nil
+	w.mains.Store(network, mains[0])
+	return mains[0], nil
 }
 
 func (w *Install) hasTables(ctx context.Context, names ...string) (bool, error) {

@@ -34,7 +34,7 @@ func openNetwork(t *testing.T, statements ...string) network {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { st.Close() })
-	install, err := wordpress.Open(t.Context(), st, "wp_")
+	install, err := wordpress.Open(t.Context(), st, wordpress.Config{Prefix: "wp_"})
 	if err != nil {
 		t.Fatal(err)
 	}

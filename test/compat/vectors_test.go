@@ -18,7 +18,7 @@ import (
 func TestRowNamesArePHPs(t *testing.T) {
 	t.Parallel()
 	for _, v := range recorded(t).Vectors.StateNames {
-		c := session.Caller{Site: wordpress.Site{BasePrefix: "wp_", ID: v.BlogID, MainID: 1}}
+		c := session.Caller{Site: wordpress.Site{BasePrefix: "wp_", ID: v.BlogID, MainID: 1, HomeID: 1}}
 		if v.Multisite {
 			c.Site.Network = 1
 		}

@@ -63,6 +63,7 @@ define( 'DB_USER', '%s' );
 define( 'DB_PASSWORD', '%s' );
 define( 'DB_HOST', '%s' );
 define( 'DB_CHARSET', 'utf8mb4' );
+define( 'MULTISITE', true );
 $table_prefix = 'wp_';
 `, db.Config.DBName, db.Config.User, db.Config.Passwd, host))
 	return path

@@ -1,0 +1,113 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// unresolvedNetwork warns if the tables decide what wp-config.php should.
+func (e *exam) unresolvedNetwork(context.Context) error {
+	_, wp, err := e.settings.Database.Resolve()
+	if wp.Unresolved != nil && e.install.Main().Network != 0 {
+		e.warn(checkSites, "the network and its main site are taken from the tables, and may not be WordPress's", wp.Unresolved.Error())
+	}
+	return err
+}
+
+// strandedWorkspaces reports the workspace rows that a single site has in
+// sitemeta, or a network in an options table.
+func (e *exam) strandedWorkspaces(ctx context.Context) error {
+	stranded, err := e.install.StrandedWorkspaces(ctx)
+	if err != nil {
+		return err
+	}
+	main := e.install.Main()
+	for _, key := range stranded {
+		if !stateName.MatchString(key.Name) {
+			continue
+		}
+		kind, inUse := "a single site", main.Options()
+		move := fmt.Sprintf("INSERT INTO %s (option_name, option_value, autoload) SELECT meta_key, meta_value, 'no' FROM %s WHERE site_id=%d AND meta_key='%s' ORDER BY meta_id LIMIT 1",
+			inUse.Name, key.Table.Name, key.Table.Network, key.Name)
+		if main.Network != 0 {
+			kind, inUse = "a network", main.Sitemeta()
+			move = fmt.Sprintf("INSERT INTO %s (site_id, meta_key, meta_value) SELECT %d, option_name, option_value FROM %s WHERE option_name='%s'",
+				inUse.Name, main.Network, key.Table.Name, key.Name)
+		}
+		taken, err := e.store.Digests(ctx, inUse, []string{key.Name})
+		if err != nil {
+			return err
+		}
+		fix := fmt.Sprintf("stop the replicas, serve with --multisite=%t until its runs and messages are done with, then delete the row", main.Network == 0)
+		if len(taken) == 0 {
+			fix += "; or, to keep it in use, delete it after running " + move
+		}
+		e.rowFinding(checkSites, Warning, main, key, fmt.Sprintf("holds a workspace's runs and messages, but %s reads those from %s", kind, inUse.Name), fix)
+	}
+	return nil
+}
+
+// strandedSites reports the state that a single site's database has in the other
+// sites of a former network.
+func (e *exam) strandedSites(ctx context.Context) error {
+	main := e.install.Main()
+	if main.Network != 0 {
+		return nil
+	}
+	former, err := wordpress.Open(ctx, e.store, wordpress.Config{Prefix: main.BasePrefix})
+	if err != nil {
+		return err
+	}
+	sites, err := former.Sites(ctx)
+	if err != nil {
+		return err
+	}
+	for _, site := range sites {
+		if site.ID == main.ID {
+			continue
+		}
+		found, err := e.hasState(ctx, site.Options())
+		if err != nil {
+			return err
+		}
+		if found {
+			e.warn(checkSites, fmt.Sprintf("%s holds state of site %d, which a single site neither serves nor sweeps", site.Options().Name, site.ID),
+				fmt.Sprintf("to reach it, serve with --multisite=true and call with Runctl-Site: %d; once it is of no more use, delete the table's rows whose names begin with %s or %s",
+					site.ID, store.Prefix, wordpress.StateName))
+		}
+	}
+	return nil
+}
+
+func (e *exam) hasState(ctx context.Context, table store.Table) (bool, error) {
+	for _, prefix := range []string{record.Head.Prefix(), record.Session.Prefix(), record.Value.Prefix(), wordpress.StateName} {
+		if page, err := e.store.Scan(ctx, table, prefix, "", 1); len(page) > 0 || err != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// extraMarkers reports the sites that have been the home site of another server.
+func (e *exam) extraMarkers(ctx context.Context) error {
+	home := e.install.Home()
+	for _, site := range e.sites {
+		if site == home {
+			continue
+		}
+		markers, err := e.store.Digests(ctx, site.Options(), layout.MarkerNames())
+		if err != nil {
+			return err
+		}
+		if len(markers) > 0 {
+			e.warn(checkSites, fmt.Sprintf("%s has a layout marker too, so it may hold workspaces and builtin sessions, which are read from %s", site.Options().Name, home.Options().Name),
+				"stop the replicas, and delete the row runctl_marker from the table whose workspaces and sessions you do not need")
+		}
+	}
+	return nil
+}
