@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -49,7 +50,7 @@ func unsetEmptySettings() {
 // checkNotEmpty keeps --db "$UNSET" from serving an empty SQLite database.
 func checkNotEmpty(command *kong.Context) error {
 	for _, step := range command.Path {
-		if flag := step.Flag; flag != nil && (flag.Name == "db" || flag.Name == "wp-config") && command.FlagValue(flag) == "" {
+		if flag := step.Flag; flag != nil && slices.Contains([]string{"db", "db-ca", "wp-config"}, flag.Name) && command.FlagValue(flag) == "" {
 			return fmt.Errorf("--%s is empty: give it a value, or drop it", flag.Name)
 		}
 	}

@@ -5,15 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/runctl/runctl/internal/layout"
@@ -26,6 +20,7 @@ import (
 // opens the database takes them.
 type Database struct {
 	DB          string        `name:"db" placeholder:"DB" help:"A SQLite file, a mysql://user:pass@host:port/name URL, or a go-sql-driver DSN (default runctl.db)."`
+	DBCA        string        `name:"db-ca" placeholder:"FILE" help:"Require TLS to the database, with a certificate from an authority in this PEM file."`
 	WPConfig    string        `name:"wp-config" placeholder:"FILE" help:"Take the database, prefix, charset and network from this wp-config.php, which is read and never run."`
 	TablePrefix string        `placeholder:"PREFIX" help:"WordPress's table prefix (default wp_)."`
 	Multisite   *bool         `help:"Whether WordPress is a network: --multisite or --multisite=false (default: as wp-config.php says, or else as the tables show)."`
@@ -58,22 +53,32 @@ func (d Database) Resolve() (opts store.Options, wp Installation, err error) {
 	case d.MainSite < 0:
 		return opts, wp, errors.New("--main-site must be a site's number")
 	}
+	var secure tlsSettings
 	if d.DB != "" || d.WPConfig == "" {
-		if opts.MySQL, opts.SQLite, err = parseDB(cmp.Or(d.DB, "runctl.db")); err != nil {
+		parsed, path, err := parseDB(cmp.Or(d.DB, "runctl.db"))
+		if err != nil {
 			return opts, wp, fmt.Errorf("--db %w", err)
 		}
+		if opts.SQLite = path; parsed != nil {
+			secure, opts.MySQL = parsed.tls, parsed.Config
+		}
 	}
-	if d.WPConfig == "" {
-		wp.Prefix = cmp.Or(wp.Prefix, "wp_")
-		return opts, wp, nil
-	}
-	if opts.SQLite != "" {
+	switch {
+	case opts.SQLite != "" && d.WPConfig != "":
 		return opts, wp, errors.New("--db (or RUNCTL_DB) names a SQLite file, but WordPress is not there: with --wp-config, drop it or give a mysql:// URL")
+	case opts.SQLite != "" && d.DBCA != "":
+		return opts, wp, errors.New("--db-ca is for a database server, but --db is a SQLite file: drop it, or give a mysql:// URL")
+	case d.WPConfig == "":
+		wp.Prefix = cmp.Or(wp.Prefix, "wp_")
+	default:
+		if err = d.readWPConfig(&opts, &wp); err != nil {
+			return opts, wp, fmt.Errorf("--wp-config: %w", err)
+		}
 	}
-	if err = d.readWPConfig(&opts, &wp); err != nil {
-		return opts, wp, fmt.Errorf("--wp-config: %w", err)
+	if opts.MySQL != nil {
+		err = secure.apply(opts.MySQL, d.DBCA)
 	}
-	return opts, wp, nil
+	return opts, wp, err
 }
 
 // readWPConfig fills in what the flags leave open.
@@ -131,7 +136,7 @@ func (d Database) Open(ctx context.Context, metrics prometheus.Registerer) (*sto
 func openDatabase(ctx context.Context, opts store.Options, wp wordpress.Config) (*store.Store, *wordpress.Install, error) {
 	st, err := store.Open(ctx, opts)
 	if err != nil {
-		return nil, nil, fmt.Errorf("open the database (see --db and --wp-config): %w", err)
+		return nil, nil, fmt.Errorf("open the database (see --db and --wp-config): %w", blameParameter(ctx, opts.MySQL, err))
 	}
 	install, err := wordpress.Open(ctx, st, wp)
 	if err != nil {
@@ -139,62 +144,4 @@ func openDatabase(ctx context.Context, opts store.Options, wp wordpress.Config) 
 		return nil, nil, err
 	}
 	return st, install, nil
-}
-
-var (
-	urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+]*://`)
-	dsnForm   = regexp.MustCompile(`(^|@)(tcp[46]?|unix)\(|@(tcp|unix)?/`)
-	// notAFile matches a mistyped server, such as host:3306 or PDO's mysql:host=…,
-	// which must not become an empty SQLite database with a password in its name.
-	notAFile = regexp.MustCompile(`^[^/]*[:@=]`)
-)
-
-// parseDB returns a server's settings, or else a SQLite file's path. The error
-// completes a sentence, and never quotes text.
-func parseDB(text string) (cfg *mysql.Config, path string, err error) {
-	const forms = "a SQLite file, mysql://user:pass@host:port/name, or user:pass@tcp(host:port)/name"
-	switch scheme := strings.ToLower(urlScheme.FindString(text)); {
-	case scheme == "mysql://", scheme == "mariadb://":
-		cfg, err = parseURL(text)
-	case scheme == "" && dsnForm.MatchString(text):
-		if cfg, err = mysql.ParseDSN(text); err != nil {
-			err = errors.New("is not a valid DSN: it must be " + forms + ", with known parameters")
-		}
-	case notAFile.MatchString(text):
-		err = errors.New("must be " + forms)
-	default:
-		return nil, text, checkSQLitePath(text)
-	}
-	if err == nil && cfg.DBName == "" {
-		err = errors.New("names no database: end it with /name")
-	}
-	return cfg, "", err
-}
-
-func checkSQLitePath(path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return errors.New("is a folder: name a SQLite file in it")
-	}
-	if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) {
-		return errors.New("names a SQLite file in a folder that does not exist: create the folder")
-	}
-	return nil
-}
-
-func parseURL(text string) (*mysql.Config, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
-		return nil, errors.New("is not a valid mysql://user:pass@host:port/name URL: percent-encode any of / ? # % in the password")
-	}
-	host := u.Host
-	if u.Port() == "" {
-		host = strings.TrimSuffix(host, ":") + ":3306"
-	}
-	cfg, err := mysql.ParseDSN("tcp(" + host + ")/" + url.PathEscape(strings.Trim(u.Path, "/")) + "?" + u.Query().Encode())
-	if err != nil {
-		return nil, errors.New("has a parameter that go-sql-driver/mysql does not accept")
-	}
-	cfg.User = u.User.Username()
-	cfg.Passwd, _ = u.User.Password()
-	return cfg, nil
 }

@@ -21,6 +21,7 @@ func TestDBForms(t *testing.T) {
 		"mysql://wp:p@ss:w@db.example/my%20site":       "wp p@ss:w tcp db.example:3306 my site ",
 		"wp:p/a?s@s@tcp(db.example)/site?tls=true":     "wp p/a?s@s tcp db.example:3306 site true",
 		"wp:pw@unix(/run/example/mysqld.sock)/site":    "wp pw unix /run/example/mysqld.sock site ",
+		"wp:p)/a?s@tcp(db.example)/site":               "wp p)/a?s tcp db.example:3306 site ",
 		"wp:pw@/site":                                  "wp pw tcp 127.0.0.1:3306 site ",
 	} {
 		cfg, path, err := parseDB(text)
