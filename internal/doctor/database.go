@@ -26,6 +26,11 @@ func (e *exam) connection(ctx context.Context) (err error) {
 	if e.server.ReadOnly {
 		e.fault(checkConnection, "the database server is read-only", "point --db at the primary, or turn read_only off")
 	}
+	// A proxy may not pass the question on, which is no fault.
+	if limits, _ := e.store.HourlyLimits(ctx); len(limits) > 0 {
+		e.warn(checkConnection, "the account has "+strings.Join(limits, " and ")+", which runctl can use up, and so lock out all who share the account",
+			"give runctl an account of its own with --db, and no hourly limit")
+	}
 	if e.store.Embedded() {
 		e.pass(checkConnection, "SQLite")
 	} else {
@@ -166,6 +171,10 @@ func (e *exam) charsets(ctx context.Context) error {
 		return nil
 	}
 	connection := string(e.store.Charset())
+	if e.layout == layout.AgentsAPIName && !e.store.Charset().Carries("é") {
+		e.warn(checkCharset, "WordPress connects in "+connection+", so PHP may fail to write agents-api's row while that holds text beyond ASCII",
+			"back up, convert the tables to utf8mb4, and set DB_CHARSET to utf8mb4")
+	}
 	err := e.eachTable(func(table store.Table) error {
 		column, err := e.store.ValueCharset(ctx, table)
 		// On a latin1 connection, WordPress passes UTF-8 through byte by byte.

@@ -247,6 +247,15 @@ func TestWrongCharsetIsSuspectedFirst(t *testing.T) {
 	refuse(t, env, 0, workerRow+"_publish", "charset would lose")
 }
 
+func TestLegacyCharsetIsAWarningBesidePHP(t *testing.T) {
+	t.Parallel()
+	env, db := site(t, "single-site.sql")
+	env.Config.Database.DB = withCharset(t, db, "gbk")
+	if report := examine(t, env).String(); !strings.Contains(report, "WordPress connects in gbk") {
+		t.Errorf("no warning in:\n%s", report)
+	}
+}
+
 func withCharset(t *testing.T, db *testdb.DB, charset string) string {
 	t.Helper()
 	cfg := db.Config.Clone()
@@ -283,6 +292,9 @@ func TestAccount(t *testing.T) {
 	expect(t, examine(t, env), "fault grants may not DELETE on")
 	db.MustExec("GRANT DELETE ON wp_options TO " + account)
 	expect(t, examine(t, env))
+
+	db.MustExec("ALTER USER " + account + " WITH MAX_QUERIES_PER_HOUR 75000")
+	expect(t, examine(t, env), "warning connection MAX_QUERIES_PER_HOUR 75000")
 
 	cfg.Passwd += "-mistyped"
 	for _, dsn := range []string{cfg.FormatDSN(), "mysql://u:" + secret + "#@" + cfg.Addr + "/db"} {

@@ -125,7 +125,7 @@ func (s *Service) Refresh(ctx context.Context, t store.Table, name, token string
 		if err != nil {
 			return err
 		}
-		fields = fields.refreshed(tx.Now(), ttl)
+		fields = fields.refreshed(tx.Now(), ttl).inCharset(tx.Charset())
 		if out, err = p.describe(tx, fields, ttl); err != nil {
 			return err
 		}

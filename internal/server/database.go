@@ -19,14 +19,15 @@ import (
 // Database is the settings that say where state lives. Every subcommand that
 // opens the database takes them.
 type Database struct {
-	DB          string        `name:"db" placeholder:"DB" help:"A SQLite file, a mysql://user:pass@host:port/name URL, or a go-sql-driver DSN (default runctl.db)."`
-	DBCA        string        `name:"db-ca" placeholder:"FILE" help:"Require TLS to the database, with a certificate from an authority in this PEM file."`
-	WPConfig    string        `name:"wp-config" placeholder:"FILE" help:"Take the database, prefix, charset and network from this wp-config.php, which is read and never run."`
-	TablePrefix string        `placeholder:"PREFIX" help:"WordPress's table prefix (default wp_)."`
-	Multisite   *bool         `help:"Whether WordPress is a network: --multisite or --multisite=false (default: as wp-config.php says, or else as the tables show)."`
-	MainSite    int64         `placeholder:"ID" help:"The network's main site (default: as wp-config.php says, or else as the tables show)."`
-	LockWait    time.Duration `default:"4s" help:"How long a call waits for a mutex."`
-	LockTTL     time.Duration `name:"lock-ttl" default:"3s" help:"How long a frozen replica may keep a mutex."`
+	DB            string        `name:"db" placeholder:"DB" help:"A SQLite file, a mysql://user:pass@host:port/name URL, or a go-sql-driver DSN (default runctl.db)."`
+	DBCA          string        `name:"db-ca" placeholder:"FILE" help:"Require TLS to the database, with a certificate from an authority in this PEM file."`
+	DBConnections int           `name:"db-connections" placeholder:"N" help:"The most connections to MySQL, at least 2 (default: three tenths of the server's and the account's limits, and at most 32)."`
+	WPConfig      string        `name:"wp-config" placeholder:"FILE" help:"Take the database, prefix, charset and network from this wp-config.php, which is read and never run."`
+	TablePrefix   string        `placeholder:"PREFIX" help:"WordPress's table prefix (default wp_)."`
+	Multisite     *bool         `help:"Whether WordPress is a network: --multisite or --multisite=false (default: as wp-config.php says, or else as the tables show)."`
+	MainSite      int64         `placeholder:"ID" help:"The network's main site (default: as wp-config.php says, or else as the tables show)."`
+	LockWait      time.Duration `default:"4s" help:"How long a call waits for a mutex."`
+	LockTTL       time.Duration `name:"lock-ttl" default:"3s" help:"How long a frozen replica may keep a mutex."`
 
 	// Skew moves the database's clock, for tests.
 	Skew func() time.Duration `kong:"-"`
@@ -38,18 +39,22 @@ type Installation struct {
 	// Unresolved, if set, is why wp-config.php could not say whether this is a
 	// network, or which its main site is. The tables then decide.
 	Unresolved error
+	// WasUTF8MB4 says that format 1 connected in utf8mb4, though WordPress may not.
+	WasUTF8MB4 bool
 }
 
 // Resolve returns the store's options and the installation. A flag overrides
 // wp-config.php. No error shows a password.
 func (d Database) Resolve() (opts store.Options, wp Installation, err error) {
 	wp.Config = wordpress.Config{Prefix: d.TablePrefix, Multisite: d.Multisite, MainSite: d.MainSite, Markers: layout.MarkerNames()}
-	opts = store.Options{LockWait: d.LockWait, LockTTL: d.LockTTL, Skew: d.Skew}
+	opts = store.Options{Connections: d.DBConnections, LockWait: d.LockWait, LockTTL: d.LockTTL, Skew: d.Skew}
 	switch {
 	case d.LockWait <= 0 || d.LockWait > time.Minute:
 		return opts, wp, errors.New("--lock-wait must be more than 0 and at most 1m")
 	case d.LockTTL < time.Second:
 		return opts, wp, errors.New("--lock-ttl must be at least 1s, since servers count it in seconds")
+	case d.DBConnections != 0 && d.DBConnections < store.MinConnections:
+		return opts, wp, errors.New("--db-connections must be at least 2: one for transactions, and one for reads")
 	case d.MainSite < 0:
 		return opts, wp, errors.New("--main-site must be a site's number")
 	}
@@ -96,7 +101,7 @@ func (d Database) readWPConfig(opts *store.Options, wp *Installation) error {
 		if opts.Charset, err = config.Charset(); err != nil {
 			return err
 		}
-		opts.Charset = cmp.Or(opts.Charset, store.ServerCharset)
+		opts.Charset, wp.WasUTF8MB4 = cmp.Or(opts.Charset, store.ServerCharset), config.NamesUTF8MB3()
 	}
 	if d.TablePrefix == "" {
 		if wp.Prefix, err = config.TablePrefix(); err != nil {

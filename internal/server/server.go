@@ -78,6 +78,11 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	if err := s.store.CheckTable(ctx, install.Home().Options()); err != nil {
 		return nil, err
 	}
+	if wp.WasUTF8MB4 && s.store.Charset() != store.UTF8MB4 {
+		if err := escapeUTF8MB4Rows(ctx, opts, install, s.store.Charset()); err != nil {
+			return nil, err
+		}
+	}
 	if s.source, s.Source, err = ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret); err != nil {
 		return nil, err
 	}

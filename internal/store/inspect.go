@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -48,6 +49,17 @@ func (s *Store) Server(ctx context.Context) (ServerInfo, error) {
 	}
 	readOnly, err := s.readOnly(ctx)
 	return ServerInfo{version, readOnly}, err
+}
+
+var hourlyLimit = regexp.MustCompile(`MAX_[A-Z]+_PER_HOUR [1-9][0-9]*`)
+
+// HourlyLimits returns the account's limits on use, such as "MAX_QUERIES_PER_HOUR 75000".
+func (s *Store) HourlyLimits(ctx context.Context) ([]string, error) {
+	if s.Embedded() {
+		return nil, nil
+	}
+	account, err := selectOne[string](ctx, s, "SHOW CREATE USER CURRENT_USER")
+	return hourlyLimit.FindAllString(account, -1), err
 }
 
 // OptionsTables names the database's tables that look like WordPress's options.

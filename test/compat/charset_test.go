@@ -3,6 +3,9 @@ package compat_test
 import (
 	"encoding/hex"
 	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -126,5 +129,53 @@ func TestCallersTextIsNeverQuotedInSQL(t *testing.T) {
 	}
 	if inHex.Load() < 8 {
 		t.Errorf("only %d statements had the text in hex", inHex.Load())
+	}
+}
+
+// withDBCharset has the Env's replicas take their charset from a wp-config.php.
+func withDBCharset(t *testing.T, env *Env, charset string) {
+	t.Helper()
+	env.Config.CreateTable, env.Config.Sessions, env.Config.Database.WPConfig = false, "builtin", filepath.Join(t.TempDir(), "wp-config.php")
+	if err := os.WriteFile(env.Config.Database.WPConfig, []byte("<?php $table_prefix = 'wp_'; define('DB_CHARSET', '"+charset+"');"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestOtherSpellingsOfUTF8AreReadAsPHPReadsThem(t *testing.T) {
+	t.Parallel()
+	server := testdb.Private(t, "--character-set-server=latin1")
+	for spelling, holdsEmoji := range map[string]bool{"UTF8": false, "utf8mb3": true} {
+		t.Run(spelling, func(t *testing.T) {
+			// The first release wrote these through utf8mb4, whatever the spelling.
+			env := On(t, testdb.NewOn(t, server.DSN("")))
+			env.Config.CreateTable, env.Config.Layout = true, layout.AgentsAPIName
+			released := env.Start(t)
+			alice := released.As("user:2")
+			alice.Post("/v1/sessions", Obj{"session_id": "s"}).Want(201)
+			alice.Post("/v1/runs", Obj{"session_id": "s"}).Want(201)
+			alice.Post("/v1/sessions/s/messages", Obj{"message": "é 🚀"}).Want(202)
+			alice.Post("/v1/leases/l/acquire", Obj{"holder": "é 🚀", "token": "a-token-of-some-length", "ttl_seconds": 60}).Want(201)
+			released.Stop()
+
+			withDBCharset(t, env, spelling)
+			alice = env.Start(t).As("user:2")
+			alice.Post("/v1/leases/l/refresh", Obj{"token": "a-token-of-some-length", "ttl_seconds": 90}).Want(200)
+			alice.Get("/v1/leases/l").Has("holder", "é 🚀")
+			alice.Post("/v1/sessions/s/messages", Obj{"message": "é 日本"}).Want(202)
+			want := []any{"é 🚀", "é 日本"}
+			if reply := alice.Post("/v1/sessions/s/messages", Obj{"message": "🚀"}); holdsEmoji {
+				reply.Want(202)
+				want = append(want, "🚀")
+			} else if detail := reply.Refused(400, "invalid_request").Text("detail"); !strings.HasPrefix(detail, "message: ") {
+				t.Errorf("the field is not named in %q", detail)
+			}
+			var got []any
+			for _, message := range startPeerIn(t, env, spelling).do("claim", "", "") {
+				got = append(got, message["message"])
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("PHP claimed %q, want %q", got, want)
+			}
+		})
 	}
 }

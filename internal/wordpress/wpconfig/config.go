@@ -135,6 +135,12 @@ func (c *Config) Charset() (string, error) {
 	return charset, err
 }
 
+// NamesUTF8MB3 reports whether DB_CHARSET is utf8 or utf8mb3, in any letter case.
+func (c *Config) NamesUTF8MB3() bool {
+	charset, _ := c.text("DB_CHARSET", c.state.constant("DB_CHARSET"), "") // Charset reports the error
+	return strings.EqualFold(charset, "utf8") || strings.EqualFold(charset, "utf8mb3")
+}
+
 // text returns a setting as PHP would pass it to a function that takes a string.
 func (c *Config) text(name string, b *binding, mend string) (string, error) {
 	if b == nil {

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/lease"
+	"github.com/runctl/runctl/internal/phpserial"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// escapeUTF8MB4Rows makes the rows in PHP's format that were written through a
+// utf8mb4 connection readable in WordPress's real charset, by escaping their text.
+// Format 1 took a DB_CHARSET of UTF8 or utf8mb3 for utf8mb4.
+func escapeUTF8MB4Rows(ctx context.Context, opts store.Options, install *wordpress.Install, real store.Charset) error {
+	opts.Charset, opts.Connections, opts.Metrics = string(store.UTF8MB4), store.MinConnections, nil
+	st, err := store.Open(ctx, opts)
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+	if real != store.UTF8MB3 { // in any other, no character but ASCII has the same bytes
+		real = "ascii"
+	}
+	// A row that PHP wrote in its own charset is malformed here, and so stays as it is.
+	escape := func(row store.Row, mutex store.Key) error {
+		if phpserial.Escape(row.Value, real.Carries) == row.Value {
+			return nil
+		}
+		return st.Update(ctx, []store.Key{mutex}, []store.Key{row.Key}, func(tx *store.Tx) error {
+			value, exists, err := tx.Get(row.Key)
+			if !exists {
+				return err
+			}
+			return tx.PutPinned(row.Key, store.Text(phpserial.Escape(value, real.Carries)))
+		})
+	}
+	sites, err := install.Sites(ctx)
+	for _, site := range sites {
+		err = layout.WalkStates(ctx, st, site, func(_ layout.Scope, row store.Row) error { return escape(row, layout.MutexOf(site, row.Key)) })
+		for _, prefix := range append(lease.SharedPrefixes(), record.Lease.Prefix()) {
+			if err != nil {
+				break
+			}
+			err = st.Walk(ctx, site.Options(), prefix, func(page []store.Row) error {
+				for _, row := range page {
+					if err := escape(row, record.Lock.Key(row.Key.Table, record.Hash("escape"))); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("convert site %d's rows to WordPress's charset: %w", site.ID, err)
+		}
+	}
+	return err
+}
