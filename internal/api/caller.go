@@ -91,7 +91,7 @@ func (r *request) adopt(pass auth.Pass) error {
 	if errors.Join(ownerErr, workspaceErr) != nil {
 		return auth.ErrUnauthenticated
 	}
-	r.caller.Only, r.tokenExpiry = pass.Session, pass.ExpiresAt
+	r.caller.TokenSession, r.tokenExpiry = pass.Session, pass.ExpiresAt
 
 	granted, site := r.caller.Caller, pass.Site
 	if err := r.readHeaders(&site, true); err != nil {

@@ -24,8 +24,8 @@ import (
 // A Caller is who a call is made for, and where.
 type Caller struct {
 	session.Caller
-	// Only confines a browser to the runs of one session.
-	Only string
+	// TokenSession confines a browser to the runs of one session.
+	TokenSession string
 	// Hold, if set, accounts for n more bytes that the reply keeps in memory.
 	// Its error refuses the call.
 	Hold func(n int) error

@@ -22,7 +22,7 @@ func (*movedError) Error() string { return "the run is in another session" }
 // atRun calls use with the session of the caller's run, and again if the run
 // turns out to have moved, as a reservation does when it is bound.
 func (s *Service) atRun(ctx context.Context, c Caller, id string, use func(layout.Target) error) error {
-	if err := s.authority.Admit(c.Caller); err != nil {
+	if err := s.authority.CheckCaller(c.Caller); err != nil {
 		return err
 	}
 	t := s.target(c, "")
@@ -53,7 +53,7 @@ func (s *Service) atRun(ctx context.Context, c Caller, id string, use func(layou
 
 // sees reports whether r exists as far as the caller may know.
 func (c Caller) sees(r *run.Run, owner string) bool {
-	return r != nil && !r.Erased && r.Owner == owner && (c.Only == "" || c.Only == r.SessionID)
+	return r != nil && !r.Erased && r.Owner == owner && (c.TokenSession == "" || c.TokenSession == r.SessionID)
 }
 
 // runIn returns the caller's run, which should be in this session.

@@ -66,7 +66,7 @@ func (s *Service) enqueue(ses *layout.Session, req EnqueueRequest) (Enqueued, er
 		ID: record.NewID("queued_"), SessionID: ses.Ref().Session, RunID: runID, Agent: req.Draft.Agent, Text: req.Draft.Text,
 		Attachments: req.Draft.Attachments, ClientContext: req.Draft.ClientContext, CreatedAt: ses.Now(), Attempt: 1,
 	}
-	if err := queue.Admit(m, ses.Depth(), ses.Claim().Held, ses.MaxQueueBytes()); err != nil {
+	if err := queue.CheckLimits(m, ses.Depth(), ses.Claim().Held, ses.MaxQueueBytes()); err != nil {
 		return Enqueued{}, err
 	}
 	if err := ses.Push(m); err != nil {
@@ -93,7 +93,7 @@ func addressee(ses *layout.Session, named string) (string, error) {
 // sessionRun returns a run of the session and its owner.
 func sessionRun(ses *layout.Session, id string) (*run.Run, error) {
 	r, err := ses.Run(id)
-	if err == nil && !(Caller{Only: ses.Ref().Session}).sees(r, ses.Ref().Owner) {
+	if err == nil && !(Caller{TokenSession: ses.Ref().Session}).sees(r, ses.Ref().Owner) {
 		return nil, fmt.Errorf("%w in this session", run.ErrNotFound)
 	}
 	return r, err

@@ -11,7 +11,7 @@ import (
 
 // Sweep settles the deadlines of the sessions at home on a site, forgets those
 // that have been idle since the cutoff, and deletes the rows left behind.
-func (s *Service) Sweep(ctx context.Context, site wordpress.Site, c *record.Collection) error {
+func (s *Service) Sweep(ctx context.Context, site wordpress.Site, c *record.Pass) error {
 	err := s.layout.Walk(ctx, site, c, func(refs []layout.Ref) error {
 		var pending []layout.Ref
 		_, err := s.layout.Survey(ctx, refs, func(ses *layout.Session) {

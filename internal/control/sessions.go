@@ -74,7 +74,7 @@ func (s *Service) Session(ctx context.Context, c Caller, id, since string, wait 
 // It touches only what is the caller's, so it need not ask the source, which
 // may have forgotten the session.
 func (s *Service) Erase(ctx context.Context, c Caller, id string) error {
-	if err := s.authority.Admit(c.Caller); err != nil {
+	if err := s.authority.CheckCaller(c.Caller); err != nil {
 		return err
 	}
 	// Nothing is settled first: a corrupt run or claim must not bar the way.

@@ -78,7 +78,7 @@ func (s *Service) Start(ctx context.Context, c Caller, key string, req StartRequ
 	for {
 		if t.Session != pending {
 			err = s.inSession(ctx, c, t, s.change, do)
-		} else if err = s.authority.Admit(c.Caller); err == nil {
+		} else if err = s.authority.CheckCaller(c.Caller); err == nil {
 			err = s.change(ctx, t, do)
 		}
 		moved, ok := errors.AsType[*movedError](err)

@@ -133,8 +133,8 @@ func setAside(ctx context.Context, st *store.Store, site wordpress.Site, row sto
 			return err
 		}
 		if own {
-			tx.Retire(mutex)
-			return tx.DeletePinned(row.Key)
+			tx.DeleteMutex(mutex)
+			return tx.DeleteIfUnchanged(row.Key)
 		}
 		return tx.Delete(row.Key)
 	})

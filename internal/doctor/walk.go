@@ -66,7 +66,7 @@ func damage(row store.Row) string {
 
 func checkSession(key store.Key, value string) (err error) {
 	if record.Session.Names(key) {
-		_, err = record.Decode[session.Title](key, value)
+		_, err = record.Decode[session.Ownership](key, value)
 	}
 	return err
 }

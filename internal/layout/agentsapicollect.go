@@ -13,7 +13,7 @@ import (
 
 // eachState visits the states at home on a site, and skips those that are
 // corrupt or locked.
-func (f *phpFormat) eachState(ctx context.Context, site wordpress.Site, c *record.Collection, visit func(Scope, *phpstate.State) error) error {
+func (f *phpFormat) eachState(ctx context.Context, site wordpress.Site, c *record.Pass, visit func(Scope, *phpstate.State) error) error {
 	return WalkStates(ctx, f.store, site, func(scope Scope, row store.Row) error {
 		state, err := f.states.Decode(row.Key, row.Value)
 		if err == nil {
@@ -23,7 +23,7 @@ func (f *phpFormat) eachState(ctx context.Context, site wordpress.Site, c *recor
 	})
 }
 
-func (f *phpFormat) unheaded(ctx context.Context, site wordpress.Site, c *record.Collection, visit func([]Ref) error) error {
+func (f *phpFormat) unheaded(ctx context.Context, site wordpress.Site, c *record.Pass, visit func([]Ref) error) error {
 	l := &Layout{f.store, f}
 	return f.eachState(ctx, site, c, func(scope Scope, state *phpstate.State) error {
 		refs := slices.DeleteFunc(refsOf(scope, state), func(ref Ref) bool {
@@ -48,7 +48,7 @@ func (f *phpFormat) unheaded(ctx context.Context, site wordpress.Site, c *record
 	})
 }
 
-func (f *phpFormat) collect(ctx context.Context, _ *Layout, site wordpress.Site, c *record.Collection) error {
+func (f *phpFormat) collect(ctx context.Context, _ *Layout, site wordpress.Site, c *record.Pass) error {
 	return f.eachState(ctx, site, c, func(scope Scope, state *phpstate.State) error {
 		if len(f.spent(state, c.Cutoff)) == 0 {
 			return nil

@@ -11,7 +11,7 @@ import (
 )
 
 // Walk visits every session at home on a site, in all scopes, a page at a time.
-func (l *Layout) Walk(ctx context.Context, site wordpress.Site, c *record.Collection, visit func([]Ref) error) error {
+func (l *Layout) Walk(ctx context.Context, site wordpress.Site, c *record.Pass, visit func([]Ref) error) error {
 	err := l.store.Walk(ctx, site.Options(), record.Head.Prefix(), func(page []store.Row) error {
 		refs, corrupt := refsIn(site, page)
 		for _, err := range corrupt {
@@ -29,7 +29,7 @@ func (l *Layout) Walk(ctx context.Context, site wordpress.Site, c *record.Collec
 
 // Collect deletes, from a site's table, the runs that ended before the cutoff,
 // and the rows whose thread, run or time is gone.
-func (l *Layout) Collect(ctx context.Context, site wordpress.Site, c *record.Collection) error {
+func (l *Layout) Collect(ctx context.Context, site wordpress.Site, c *record.Pass) error {
 	if err := l.format.collect(ctx, l, site, c); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func tiedRule[T record.Shape](kind record.Kind, life func(*T) (tie, time.Time)) 
 			return !held, err
 		},
 		// A spent replay's name can be used again, under another mutex.
-		Dispose: func(tx *store.Tx, key store.Key, _ *T) error { return tx.DeletePinned(key) },
+		Dispose: func(tx *store.Tx, key store.Key, _ *T) error { return tx.DeleteIfUnchanged(key) },
 	}
 }
 
@@ -92,7 +92,7 @@ func (l *Layout) eventRule(site wordpress.Site) record.Rule[eventRow] {
 	}
 }
 
-func (rowsFormat) collect(ctx context.Context, l *Layout, site wordpress.Site, c *record.Collection) error {
+func (rowsFormat) collect(ctx context.Context, l *Layout, site wordpress.Site, c *record.Pass) error {
 	if err := record.Collect(ctx, c, runRule(l, site, c.Cutoff)); err != nil {
 		return err
 	}

@@ -266,7 +266,7 @@ func (im *importer) switchOver(ctx context.Context, s *stock, edits []edit) erro
 			} else if sha256.Sum256([]byte(value)) != digest {
 				return ErrStillInUse
 			}
-			tx.Retire(MutexOf(scope.Home, key))
+			tx.DeleteMutex(MutexOf(scope.Home, key))
 			return tx.Delete(key)
 		}})
 	}

@@ -90,9 +90,9 @@ type format interface {
 	list(ctx context.Context, scope Scope, cursor string) ([]Ref, string, error)
 	// unheaded visits the sessions at home on a site that retention must look
 	// at even though they have no head row.
-	unheaded(ctx context.Context, site wordpress.Site, c *record.Collection, visit func([]Ref) error) error
+	unheaded(ctx context.Context, site wordpress.Site, c *record.Pass, visit func([]Ref) error) error
 	// collect deletes the format's own garbage at home on a site.
-	collect(ctx context.Context, l *Layout, site wordpress.Site, c *record.Collection) error
+	collect(ctx context.Context, l *Layout, site wordpress.Site, c *record.Pass) error
 }
 
 // A book is one session as a format keeps it. Its mutating methods are called

@@ -58,7 +58,7 @@ func Mark(ctx context.Context, st *store.Store, home wordpress.Site, from, name 
 			return err
 		}
 		marked = name
-		tx.Retire(mutex)
+		tx.DeleteMutex(mutex)
 		return record.Put(tx, key, marker{Layout: name})
 	})
 	return marked, err

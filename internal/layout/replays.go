@@ -50,7 +50,7 @@ func (s *Session) SaveReplay(r Replay) error {
 	s.promise(r.Until)
 	key := replayKey(s.ref.Scope, r.Key)
 	// A start may bring the same key to another session, under another mutex.
-	if err := s.tx.Pin(key); err != nil {
+	if err := s.tx.RequireUnchanged(key); err != nil {
 		return err
 	}
 	return record.Put(s.tx, key, replayRow{s.tie(), r})

@@ -81,7 +81,7 @@ func (f rowsFormat) list(ctx context.Context, scope Scope, cursor string) (refs 
 	return refs, record.Head.HashOf(page[len(page)-1].Key), nil
 }
 
-func (rowsFormat) unheaded(context.Context, wordpress.Site, *record.Collection, func([]Ref) error) error {
+func (rowsFormat) unheaded(context.Context, wordpress.Site, *record.Pass, func([]Ref) error) error {
 	return nil
 }
 

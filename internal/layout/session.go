@@ -87,7 +87,7 @@ func (s *Session) flush() error {
 func (s *Session) Keep() error {
 	err := s.flush()
 	if err == nil {
-		s.tx.Keep()
+		s.tx.CommitOnError()
 	}
 	return err
 }

@@ -30,7 +30,7 @@ func (s *Service) Lead(ctx context.Context, t store.Table, duty string, work fun
 			if fields.status(tx.Now(), termSeconds) == Held && !fields.grantedTo(token) {
 				return ErrLost
 			}
-			tx.Retire(p.mutex)
+			tx.DeleteMutex(p.mutex)
 			if term == 0 {
 				return tx.Delete(p.row)
 			}

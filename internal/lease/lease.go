@@ -129,7 +129,7 @@ func (s *Service) Refresh(ctx context.Context, t store.Table, name, token string
 		if out, err = p.describe(tx, fields, ttl); err != nil {
 			return err
 		}
-		return tx.PutPinned(p.row, fields.encode())
+		return tx.PutIfUnchanged(p.row, fields.encode())
 	})
 	return out, err
 }
@@ -154,7 +154,7 @@ func (s *Service) Release(ctx context.Context, t store.Table, name, token string
 
 // release deletes the row, since PHP cannot take an empty one.
 func (p place) release(tx *store.Tx) error {
-	if err := tx.DeletePinned(p.row); err != nil {
+	if err := tx.DeleteIfUnchanged(p.row); err != nil {
 		return err
 	}
 	c, err := record.Get[companion](tx, p.companion)

@@ -11,7 +11,7 @@ import (
 
 // Sweep deletes our grants that expired before the cutoff, and the companions
 // of those that are gone. It leaves PHP's grants and fenced values alone.
-func (s *Service) Sweep(ctx context.Context, _ wordpress.Site, c *record.Collection) error {
+func (s *Service) Sweep(ctx context.Context, _ wordpress.Site, c *record.Pass) error {
 	if err := record.Collect(ctx, c, companionRule(c.Cutoff)); err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func companionRule(cutoff time.Time) record.Rule[companion] {
 			p := at(key, row)
 			fields, err := p.read(tx)
 			if row.describes(fields) {
-				err = tx.DeletePinned(p.row)
+				err = tx.DeleteIfUnchanged(p.row)
 			}
 			if err != nil {
 				return err
@@ -63,6 +63,6 @@ func orphanRule(cutoff time.Time) record.Rule[payload] {
 			return fields.expiresAt(0).Before(cutoff), nil
 		},
 		// The row does not say whether it is a slot, which has another mutex.
-		Dispose: func(tx *store.Tx, key store.Key, _ *payload) error { return tx.DeletePinned(key) },
+		Dispose: func(tx *store.Tx, key store.Key, _ *payload) error { return tx.DeleteIfUnchanged(key) },
 	}
 }

@@ -79,7 +79,7 @@ func (p place) grant(tx *store.Tx, req Request) (Lease, error) {
 		c.Fence = max(c.Fence, previous.Fence+1)
 	}
 	fields := newPayload(req.Token, req.Holder, tx.Now(), req.TTLSeconds).withLane(p.name).inCharset(tx.Charset())
-	if err := tx.PutPinned(p.row, fields.encode()); err != nil {
+	if err := tx.PutIfUnchanged(p.row, fields.encode()); err != nil {
 		return Lease{}, err
 	}
 	return Lease{p.name, Held, req.Holder, fields.expiresAt(0), c.Fence, c.Metadata}, record.Put(tx, p.companion, c)

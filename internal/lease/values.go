@@ -48,7 +48,7 @@ func (s *Service) Swap(ctx context.Context, t store.Table, name, token, key stri
 		}
 		// PHP may take the lease, and another lease's holder may set the value.
 		for _, relied := range []store.Key{p.row, row} {
-			if err := tx.Pin(relied); err != nil {
+			if err := tx.RequireUnchanged(relied); err != nil {
 				return err
 			}
 		}

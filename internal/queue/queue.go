@@ -97,8 +97,8 @@ func (c Claim) Lapsed(now time.Time, active []run.Brief) bool {
 	return orphaned || !now.Before(c.Deadline)
 }
 
-// Admit fails with [ErrFull] unless m fits beside the waiting and held messages.
-func Admit(m Message, waiting, held Depth, maxBytes int) error {
+// CheckLimits fails with [ErrFull] unless m fits beside the waiting and held messages.
+func CheckLimits(m Message, waiting, held Depth, maxBytes int) error {
 	switch {
 	case waiting.Count+held.Count >= MaxMessages:
 		return fmt.Errorf("%w: the limit is %d messages", ErrFull, MaxMessages)

@@ -59,7 +59,7 @@ func TestAdmitCountsHeldMessagesAndEveryField(t *testing.T) {
 		{queue.Depth{Count: 998}, queue.Depth{Count: 2}, queue.ErrFull},
 		{queue.Depth{Bytes: 80}, queue.Depth{Bytes: 11}, queue.ErrFull},
 	} {
-		if err := queue.Admit(m, tc.waiting, tc.held, 100); !errors.Is(err, tc.want) {
+		if err := queue.CheckLimits(m, tc.waiting, tc.held, 100); !errors.Is(err, tc.want) {
 			t.Errorf("beside %v and %v: got %v, want %v", tc.waiting, tc.held, err, tc.want)
 		}
 	}

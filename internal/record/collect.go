@@ -11,8 +11,8 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-// A Collection is one pass over a table, to delete what is no longer needed.
-type Collection struct {
+// A Pass is one pass over a table, to delete what is no longer needed.
+type Pass struct {
 	Store *store.Store
 	Table store.Table
 	// Cutoff is the start of retention: what ended before it is garbage.
@@ -39,10 +39,10 @@ type Rule[T any] struct {
 }
 
 // Deleted returns how many rows the pass has disposed of.
-func (c *Collection) Deleted() int { return c.deleted }
+func (c *Pass) Deleted() int { return c.deleted }
 
-// Count adds n to [Collection.Deleted] if the writes so far are committed.
-func (c *Collection) Count(tx *store.Tx, n int) {
+// Count adds n to [Pass.Deleted] if the writes so far are committed.
+func (c *Pass) Count(tx *store.Tx, n int) {
 	tx.AfterCommit(func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -52,11 +52,11 @@ func (c *Collection) Count(tx *store.Tx, n int) {
 
 // Skipped returns why the pass left corrupt or locked rows as they are. It keeps
 // the first hundred reasons.
-func (c *Collection) Skipped() []error { return c.skipped }
+func (c *Pass) Skipped() []error { return c.skipped }
 
 // Skip notes an error that concerns one row, and returns any other, which must
 // end the pass.
-func (c *Collection) Skip(err error) error {
+func (c *Pass) Skip(err error) error {
 	if !errors.Is(err, store.ErrCorrupt) && !errors.Is(err, store.ErrLockTimeout) {
 		return err
 	}
@@ -69,7 +69,7 @@ func (c *Collection) Skip(err error) error {
 }
 
 // Each calls update for each item. The calls overlap, so that they share commits.
-func Each[T any](c *Collection, items []T, update func(T) error) error {
+func Each[T any](c *Pass, items []T, update func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(64)
 	for _, item := range items {
@@ -79,27 +79,27 @@ func Each[T any](c *Collection, items []T, update func(T) error) error {
 }
 
 // Collect applies a rule to all rows of its kind, a page at a time.
-func Collect[T any](ctx context.Context, c *Collection, rule Rule[T]) error {
+func Collect[T any](ctx context.Context, c *Pass, rule Rule[T]) error {
 	return c.Store.Walk(ctx, c.Table, rule.Kind.Prefix(), func(page []store.Row) error {
-		suspects, err := rule.suspects(ctx, c, page)
+		candidates, err := rule.candidates(ctx, c, page)
 		if err != nil {
 			return err
 		}
-		return Each(c, suspects, func(s suspect[T]) error { return rule.confirm(ctx, c, s) })
+		return Each(c, candidates, func(s candidate[T]) error { return rule.confirm(ctx, c, s) })
 	})
 }
 
-type suspect[T any] struct {
+type candidate[T any] struct {
 	key     store.Key
 	row     *T
 	related []store.Key
 }
 
-func (r Rule[T]) suspects(ctx context.Context, c *Collection, page []store.Row) (suspects []suspect[T], err error) {
-	var all []suspect[T]
+func (r Rule[T]) candidates(ctx context.Context, c *Pass, page []store.Row) (candidates []candidate[T], err error) {
+	var all []candidate[T]
 	var related []store.Key
 	for _, stored := range page {
-		s := suspect[T]{key: stored.Key}
+		s := candidate[T]{key: stored.Key}
 		if s.row, err = r.Decode(stored.Key, stored.Value); err != nil {
 			if err := c.Skip(err); err != nil {
 				return nil, err
@@ -115,7 +115,7 @@ func (r Rule[T]) suspects(ctx context.Context, c *Collection, page []store.Row) 
 		for _, s := range all {
 			garbage, err := r.Garbage(tx, s.key, s.row)
 			if garbage && err == nil {
-				suspects = append(suspects, s)
+				candidates = append(candidates, s)
 			}
 			if err := c.Skip(err); err != nil {
 				return err
@@ -123,10 +123,10 @@ func (r Rule[T]) suspects(ctx context.Context, c *Collection, page []store.Row) 
 		}
 		return nil
 	})
-	return suspects, err
+	return candidates, err
 }
 
-func (r Rule[T]) confirm(ctx context.Context, c *Collection, s suspect[T]) error {
+func (r Rule[T]) confirm(ctx context.Context, c *Pass, s candidate[T]) error {
 	mutex := r.Mutex(s.key, s.row)
 	return c.Store.Update(ctx, []store.Key{mutex}, append(s.related, s.key), func(tx *store.Tx) error {
 		value, ok, err := tx.Get(s.key)
@@ -150,7 +150,7 @@ func (r Rule[T]) confirm(ctx context.Context, c *Collection, s suspect[T]) error
 
 // CollectLocks deletes the mutex rows whose session or lease is gone. A mutex
 // row holds no state, so whoever needs one again creates it.
-func CollectLocks(ctx context.Context, c *Collection) error {
+func CollectLocks(ctx context.Context, c *Pass) error {
 	users := func(key store.Key, _ *struct{}) []store.Key {
 		hash := Lock.HashOf(key)
 		return []store.Key{Head.Key(key.Table, hash), Fence.Key(key.Table, hash)}
@@ -169,7 +169,7 @@ func CollectLocks(ctx context.Context, c *Collection) error {
 			return true, nil
 		},
 		Dispose: func(tx *store.Tx, key store.Key, _ *struct{}) error {
-			tx.Retire(key)
+			tx.DeleteMutex(key)
 			return nil
 		},
 	})

@@ -35,7 +35,7 @@ func escapeUTF8MB4Rows(ctx context.Context, opts store.Options, install *wordpre
 			if !exists {
 				return err
 			}
-			return tx.PutPinned(row.Key, store.Text(phpserial.Escape(value, real.Carries)))
+			return tx.PutIfUnchanged(row.Key, store.Text(phpserial.Escape(value, real.Carries)))
 		})
 	}
 	sites, err := install.Sites(ctx)

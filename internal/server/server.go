@@ -105,7 +105,7 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	})
 	leases := lease.New(s.store, s.hub, registry)
 	s.Sweeper = sweep.New(sweep.Config{
-		Store: s.store, Install: install, Leases: leases, Chores: []sweep.Chore{runs.Sweep, leases.Sweep},
+		Store: s.store, Install: install, Leases: leases, Tasks: []sweep.Task{runs.Sweep, leases.Sweep},
 		Retention: cfg.Retention, Interval: cfg.SweepInterval, Log: log, Metrics: registry,
 	})
 	routes := api.Config{

@@ -30,8 +30,8 @@ type Caller struct {
 	Owner     Owner
 }
 
-// A Title is a source's word on whose a session is.
-type Title struct {
+// A Ownership is a source's word on whose a session is.
+type Ownership struct {
 	OwnerType string `json:"owner_type"`
 	// Owner is the owner's fingerprint, since Data Machine stores no key.
 	Owner         string `json:"owner"`
@@ -39,17 +39,19 @@ type Title struct {
 	WorkspaceID   string `json:"workspace_id"`
 }
 
-func titleOf(owner Owner, workspace Workspace) Title {
-	return Title{owner.Type, owner.Fingerprint(), workspace.Type, workspace.ID}
+func ownershipOf(owner Owner, workspace Workspace) Ownership {
+	return Ownership{owner.Type, owner.Fingerprint(), workspace.Type, workspace.ID}
 }
 
-// title is what the source must say of a session for it to be the caller's.
-func (c Caller) title() Title { return titleOf(c.Owner, cmp.Or(c.Workspace, SiteWorkspace(c.Site))) }
+// stored is what the source must say of a session for it to be the caller's.
+func (c Caller) ownership() Ownership {
+	return ownershipOf(c.Owner, cmp.Or(c.Workspace, SiteWorkspace(c.Site)))
+}
 
 // A Source is the canonical store of conversations.
 type Source interface {
 	// Lookup returns nil for a session that the source does not have.
-	Lookup(ctx context.Context, site wordpress.Site, id string) (*Title, error)
+	Lookup(ctx context.Context, site wordpress.Site, id string) (*Ownership, error)
 }
 
 // An Authority decides which calls may touch a session.
@@ -59,8 +61,8 @@ type Authority struct {
 	AllowUnowned bool
 }
 
-// Admit makes the checks that need no session.
-func (a Authority) Admit(c Caller) error {
+// CheckCaller makes the checks that need no session.
+func (a Authority) CheckCaller(c Caller) error {
 	switch {
 	case c.Owner != Owner{} && a.Source == nil:
 		return ErrNoSource
@@ -77,18 +79,18 @@ func (a Authority) Admit(c Caller) error {
 // Authorize asks the source whether the session is the caller's. An unowned
 // caller passes only if the source does not know the session.
 func (a Authority) Authorize(ctx context.Context, c Caller, id string) error {
-	if err := a.Admit(c); err != nil || a.Source == nil {
+	if err := a.CheckCaller(c); err != nil || a.Source == nil {
 		return err
 	}
-	title, err := a.Source.Lookup(ctx, c.Site, id)
+	stored, err := a.Source.Lookup(ctx, c.Site, id)
 	switch {
 	case errors.Is(err, store.ErrCorrupt):
 		return err
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	case title == nil && c.Owner == Owner{}:
+	case stored == nil && c.Owner == Owner{}:
 		return nil
-	case title == nil, c.Owner == Owner{}, *title != c.title():
+	case stored == nil, c.Owner == Owner{}, *stored != c.ownership():
 		return ErrForbidden
 	}
 	return nil

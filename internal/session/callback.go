@@ -47,7 +47,7 @@ func NewCallback(url, secret string) *Callback {
 func (c *Callback) Close() { c.client.CloseIdleConnections() }
 
 // Lookup implements [Source].
-func (c *Callback) Lookup(ctx context.Context, site wordpress.Site, id string) (*Title, error) {
+func (c *Callback) Lookup(ctx context.Context, site wordpress.Site, id string) (*Ownership, error) {
 	req, err := c.request(ctx, site, id)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (c *Callback) Lookup(ctx context.Context, site wordpress.Site, id string) (
 	case resp.StatusCode != http.StatusOK:
 		return nil, fmt.Errorf("the callback answered %d, not 200 or 404", resp.StatusCode)
 	}
-	return parseTitle(reply, site)
+	return parseOwnership(reply, site)
 }
 
 func (c *Callback) request(ctx context.Context, site wordpress.Site, id string) (*http.Request, error) {
@@ -95,7 +95,7 @@ func (c *Callback) request(ctx context.Context, site wordpress.Site, id string) 
 	return req, nil
 }
 
-func parseTitle(reply []byte, site wordpress.Site) (*Title, error) {
+func parseOwnership(reply []byte, site wordpress.Site) (*Ownership, error) {
 	var fields struct {
 		Owner     string `json:"owner"`
 		Workspace string `json:"workspace"`
@@ -110,5 +110,5 @@ func parseTitle(reply []byte, site wordpress.Site) (*Title, error) {
 	if errors.Join(decodeErr, ownerErr, workspaceErr) != nil {
 		return nil, errors.New(`the callback's reply is not {"owner":"type:key","workspace":"type:id"}`)
 	}
-	return new(titleOf(owner, workspace)), nil
+	return new(ownershipOf(owner, workspace)), nil
 }

@@ -12,12 +12,12 @@ import (
 type Posts struct{ Reader *wordpress.Posts }
 
 // Lookup implements [Source].
-func (p Posts) Lookup(ctx context.Context, site wordpress.Site, id string) (*Title, error) {
+func (p Posts) Lookup(ctx context.Context, site wordpress.Site, id string) (*Ownership, error) {
 	post, err := p.Reader.Find(ctx, site, id)
 	if post == nil {
 		return nil, err
 	}
-	return new(titleOf(Owner{cmp.Or(post.OwnerType, "user"), post.OwnerKey}, Workspace{post.WorkspaceType, post.WorkspaceID})), nil
+	return new(ownershipOf(Owner{cmp.Or(post.OwnerType, "user"), post.OwnerKey}, Workspace{post.WorkspaceType, post.WorkspaceID})), nil
 }
 
 // Table is the source that reads Data Machine's table of conversations.
@@ -31,17 +31,17 @@ var anonymous = []string{
 }
 
 // Lookup implements [Source].
-func (t Table) Lookup(ctx context.Context, _ wordpress.Site, id string) (*Title, error) {
+func (t Table) Lookup(ctx context.Context, _ wordpress.Site, id string) (*Ownership, error) {
 	chat, err := t.Reader.Find(ctx, id)
 	if chat == nil {
 		return nil, err
 	}
-	title := Title{chat.OwnerType, chat.OwnerKeyHash, chat.WorkspaceType, chat.WorkspaceID}
-	if title.OwnerType == "" || title.Owner == "" { // a row older than those columns
-		title.OwnerType, title.Owner = "user", Owner{"user", chat.UserID}.Fingerprint()
+	stored := Ownership{chat.OwnerType, chat.OwnerKeyHash, chat.WorkspaceType, chat.WorkspaceID}
+	if stored.OwnerType == "" || stored.Owner == "" { // a row older than those columns
+		stored.OwnerType, stored.Owner = "user", Owner{"user", chat.UserID}.Fingerprint()
 	}
-	if slices.Contains(anonymous, title.Owner) {
-		title.Owner = ""
+	if slices.Contains(anonymous, stored.Owner) {
+		stored.Owner = ""
 	}
-	return &title, nil
+	return &stored, nil
 }

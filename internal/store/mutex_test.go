@@ -207,7 +207,7 @@ func TestFenceFailsWhenTheTokenIsGone(t *testing.T) {
 		for _, retire := range []bool{false, true} {
 			f.fails(r.update(lockA, func(tx *store.Tx) error {
 				if retire {
-					tx.Retire(lockA)
+					tx.DeleteMutex(lockA)
 				}
 				_ = put(rowA, "unfenced")(tx)
 				return put(lockA, phpToken(time.Hour))(tx)
@@ -226,7 +226,7 @@ func TestRetiredMutexStillExcludes(t *testing.T) {
 			wg.Go(func() {
 				for range rounds {
 					if err := r.update(lockA, func(tx *store.Tx) error {
-						tx.Retire(lockA)
+						tx.DeleteMutex(lockA)
 						return add(rowA, "x")(tx)
 					}); err != nil {
 						f.Error(err)

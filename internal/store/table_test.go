@@ -13,7 +13,7 @@ func TestValuesKeepTheirBytes(t *testing.T) {
 		r := f.open()
 		for _, value := range []string{"", " ", "a", "A", "a ", `\'"?%_\\`, "'; COMMIT; --", "nul\x00\x1a\r\n", "é 日本 🚀", "007", "1e3"} {
 			f.ok(r.update(lockA, func(tx *store.Tx) error {
-				_ = tx.PutPinned(rowB, store.Text(value))
+				_ = tx.PutIfUnchanged(rowB, store.Text(value))
 				_ = put(rowC, value)(tx)
 				return put(rowA, value)(tx)
 			}))
@@ -42,7 +42,7 @@ func TestRowsNearAndPastThePacketLimit(t *testing.T) {
 
 	for _, value := range []string{near("'"), near(`\`)} {
 		f.ok(r.update(lockA, func(tx *store.Tx) error {
-			_ = tx.PutPinned(rowB, store.Text(value))
+			_ = tx.PutIfUnchanged(rowB, store.Text(value))
 			return put(rowA, value)(tx)
 		}))
 		if r.read(rowA) != value || r.read(rowB) != value {
@@ -84,7 +84,7 @@ func TestCharsets(t *testing.T) {
 
 			release := r.gather()
 			// Pinning makes the server compare text in this charset too.
-			wide := r.start(lockA, func(tx *store.Tx) error { return tx.PutPinned(rowA, store.Text(text)) })
+			wide := r.start(lockA, func(tx *store.Tx) error { return tx.PutIfUnchanged(rowA, store.Text(text)) })
 			plain := r.start(lockB, add(rowB, "plain"))
 			release()
 			f.fails(<-wide, c.want)
@@ -144,8 +144,8 @@ func TestRearrangedKeys(t *testing.T) {
 		f.ok(r.update(lockA, add(rowA, "2")))
 		f.holds(rowA, "12")
 		f.ok(r.update(lockA, func(tx *store.Tx) error {
-			tx.Retire(lockA)
-			return tx.DeletePinned(rowA)
+			tx.DeleteMutex(lockA)
+			return tx.DeleteIfUnchanged(rowA)
 		}))
 		f.holds(rowA, absent)
 		f.holds(lockA, absent)

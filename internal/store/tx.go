@@ -95,7 +95,7 @@ func (tx *Tx) Delete(key Key) error { return tx.Put(key, nil) }
 // Pin makes the commit depend on the row still having the bytes that were
 // read; otherwise the change runs again. It protects rows that others write
 // without our mutex.
-func (tx *Tx) Pin(key Key) error {
+func (tx *Tx) RequireUnchanged(key Key) error {
 	value, err := tx.Value(key)
 	if err != nil {
 		return err
@@ -104,31 +104,31 @@ func (tx *Tx) Pin(key Key) error {
 	return nil
 }
 
-// DeletePinned is Pin, then Delete.
-func (tx *Tx) DeletePinned(key Key) error {
-	if err := tx.Pin(key); err != nil {
+// DeleteIfUnchanged is Pin, then Delete.
+func (tx *Tx) DeleteIfUnchanged(key Key) error {
+	if err := tx.RequireUnchanged(key); err != nil {
 		return err
 	}
 	return tx.Delete(key)
 }
 
-// PutPinned is Pin, then Put.
-func (tx *Tx) PutPinned(key Key, value Value) error {
-	if err := tx.Pin(key); err != nil {
+// PutIfUnchanged is Pin, then Put.
+func (tx *Tx) PutIfUnchanged(key Key, value Value) error {
+	if err := tx.RequireUnchanged(key); err != nil {
 		return err
 	}
 	return tx.Put(key, value)
 }
 
 // Retire deletes one of the call's mutex rows when it is released.
-func (tx *Tx) Retire(mutex Key) { tx.retired = append(tx.retired, mutex) }
+func (tx *Tx) DeleteMutex(mutex Key) { tx.retired = append(tx.retired, mutex) }
 
 // AfterCommit has effect run once the writes so far, if any, are committed. It is
 // how a change that may run twice counts or logs something once.
 func (tx *Tx) AfterCommit(effect func()) { tx.effects = append(tx.effects, effect) }
 
 // Keep makes the writes so far stand, even if the change goes on to fail.
-func (tx *Tx) Keep() {
+func (tx *Tx) CommitOnError() {
 	if tx.wanted != nil {
 		return
 	}

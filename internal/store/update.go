@@ -9,7 +9,7 @@ import (
 
 // Update runs change under the mutexes, and returns once its writes are
 // committed. If change fails or panics, its writes are discarded, but for
-// those before a [Tx.Keep]. The rows in prefetch are read together with other
+// those before a [Tx.CommitOnError]. The rows in prefetch are read together with other
 // calls' rows; change may read any other row too.
 //
 // change runs on another goroutine, perhaps more than once, and must not block.
@@ -102,7 +102,7 @@ func (c *call) run(tx *Tx) {
 			c.result = panicked(p)
 		}
 		if c.wrote = c.result == nil && len(tx.writes) > 0; c.result == nil {
-			tx.Keep()
+			tx.CommitOnError()
 		} else {
 			tx.retired = nil
 		}

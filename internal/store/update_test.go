@@ -78,7 +78,7 @@ func TestRefusedOrPanickingCallLeavesNothing(t *testing.T) {
 		var effects atomic.Int32
 		mess := func(tx *store.Tx) error {
 			tx.AfterCommit(func() { effects.Add(1) })
-			tx.Retire(lockA)
+			tx.DeleteMutex(lockA)
 			_ = tx.Delete(rowB)
 			_ = tx.Insert(rowC, store.Text("new"))
 			return add(rowA, "!")(tx)
@@ -140,7 +140,7 @@ func TestKeepOutlastsARefusal(t *testing.T) {
 		f.fails(r.update(lockA, func(tx *store.Tx) error {
 			_ = put(rowA, "kept")(tx)
 			tx.AfterCommit(func() { effects = append(effects, "kept") })
-			tx.Keep()
+			tx.CommitOnError()
 			tx.AfterCommit(func() { effects = append(effects, "dropped") })
 			_ = put(rowA, "dropped")(tx)
 			return then(put(rowB, "dropped"), errRefused)(tx)
@@ -252,9 +252,9 @@ func TestPinnedRowThatChangesRunsTheChangeAgain(t *testing.T) {
 	// The collation takes each of these for the row's first value.
 	lookalikes := []string{"gen-a", "Gén-A", "Gen-A ", "Gen-\u200bA"}
 	writes := map[string]change{
-		"pin":    func(tx *store.Tx) error { return tx.Pin(rowA) },
-		"put":    func(tx *store.Tx) error { return tx.PutPinned(rowA, store.Text("ours")) },
-		"delete": func(tx *store.Tx) error { return tx.DeletePinned(rowA) },
+		"pin":    func(tx *store.Tx) error { return tx.RequireUnchanged(rowA) },
+		"put":    func(tx *store.Tx) error { return tx.PutIfUnchanged(rowA, store.Text("ours")) },
+		"delete": func(tx *store.Tx) error { return tx.DeleteIfUnchanged(rowA) },
 	}
 	servers(t, func(f *fixture) {
 		r := f.open()

@@ -25,15 +25,15 @@ import (
 // restFactor keeps sweeping to a tenth of a replica's time, whatever is stored.
 const restFactor = 9
 
-// A Chore sweeps one package's rows on a site.
-type Chore func(context.Context, wordpress.Site, *record.Collection) error
+// A Task sweeps one package's rows on a site.
+type Task func(context.Context, wordpress.Site, *record.Pass) error
 
 // Config is what a [Sweeper] is made of.
 type Config struct {
 	Store               *store.Store
 	Install             *wordpress.Install
 	Leases              *lease.Service
-	Chores              []Chore
+	Tasks               []Task
 	Retention, Interval time.Duration
 	Log                 zerolog.Logger
 	Metrics             prometheus.Registerer
@@ -96,7 +96,7 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 	var deleted, skipped int
 	var failures []error
 	for _, site := range sites {
-		c := &record.Collection{Store: s.cfg.Store, Table: site.Options(), Cutoff: now.Add(-s.cfg.Retention)}
+		c := &record.Pass{Store: s.cfg.Store, Table: site.Options(), Cutoff: now.Add(-s.cfg.Retention)}
 		if err := s.sweepSite(ctx, site, c); err != nil { // one site's fault must not spare the rest
 			failures = append(failures, fmt.Errorf("site %d: %w", site.ID, err))
 		}
@@ -123,11 +123,11 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (s *Sweeper) sweepSite(ctx context.Context, site wordpress.Site, c *record.Collection) error {
-	for _, chore := range s.cfg.Chores {
-		if err := chore(ctx, site, c); err != nil {
+func (s *Sweeper) sweepSite(ctx context.Context, site wordpress.Site, c *record.Pass) error {
+	for _, task := range s.cfg.Tasks {
+		if err := task(ctx, site, c); err != nil {
 			return err
 		}
 	}
-	return record.CollectLocks(ctx, c) // last, since the chores take mutexes
+	return record.CollectLocks(ctx, c) // last, since the tasks take mutexes
 }
