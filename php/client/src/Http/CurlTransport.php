@@ -4,19 +4,34 @@ declare(strict_types=1);
 
 namespace Runctl\Http;
 
-/** Sends with curl, and keeps its connection open between calls. */
+use Runctl\Process\Pid;
+
+/** Sends with curl, and keeps its connection open between the calls of one process. */
 final class CurlTransport implements Transport
 {
-    private ?\CurlHandle $curl = null;
+    private ?\CurlHandle $idle = null;
+    private ?Pid $openedBy = null;
 
     public function send(Request $request): Response
     {
         if (!extension_loaded('curl')) {
             throw new \LogicException("Outside WordPress, the runctl client needs PHP's curl extension.");
         }
-        $curl = $this->curl ??= curl_init();
-        curl_reset($curl);
+        // A forked child has its parent's socket, on which each would read the other's replies.
+        $curl = $this->idle !== null && $this->openedBy->isCurrent() ? $this->idle : curl_init();
+        // A signal handler may make a call in the middle of this one, and needs another handle.
+        $this->idle = null;
+        $pid = new Pid();
+        try {
+            return self::exchange($curl, $request);
+        } finally {
+            [$this->idle, $this->openedBy] = [$curl, $pid];
+        }
+    }
 
+    private static function exchange(\CurlHandle $curl, Request $request): Response
+    {
+        curl_reset($curl);
         $headers = ['Expect:'];
         foreach ($request->headers as $name => $value) {
             $headers[] = "$name: $value";
@@ -37,6 +52,9 @@ final class CurlTransport implements Transport
                 return strlen($line);
             },
         ]);
+        if (Loopback::matches($request->url)) {
+            curl_setopt($curl, CURLOPT_PROXY, '');
+        }
         if ($request->body !== null) {
             curl_setopt($curl, CURLOPT_POSTFIELDS, $request->body);
         }

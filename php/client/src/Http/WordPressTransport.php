@@ -4,12 +4,13 @@ declare(strict_types=1);
 
 namespace Runctl\Http;
 
-/** Sends with WordPress's HTTP API, so the site's proxy settings, certificates and debugging tools apply. */
+/** Sends with WordPress's HTTP API, so the site's certificates, debugging tools and, beyond loopback, proxy apply. */
 final class WordPressTransport implements Transport
 {
     public function send(Request $request): Response
     {
-        $reply = wp_remote_request($request->url, [
+        $send = Loopback::matches($request->url) ? (new WordPressLoopback())->request(...) : wp_remote_request(...);
+        $reply = $send($request->url, [
             'method' => $request->method,
             'headers' => $request->headers,
             'body' => $request->body,

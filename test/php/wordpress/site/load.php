@@ -14,7 +14,11 @@ define('DB_COLLATE', '');
 define('DISABLE_WP_CRON', true);
 define('WP_DISABLE_FATAL_ERROR_HANDLER', true);
 define('WP_HTTP_BLOCK_EXTERNAL', true);
-define('WP_ACCESSIBLE_HOSTS', '127.0.0.1');
+define('WP_ACCESSIBLE_HOSTS', '*.runctl.test');
+if (getenv('TEST_WP_PROXY') !== false) {
+    define('WP_PROXY_HOST', parse_url(getenv('TEST_WP_PROXY'), PHP_URL_HOST));
+    define('WP_PROXY_PORT', parse_url(getenv('TEST_WP_PROXY'), PHP_URL_PORT));
+}
 
 if (getenv('TEST_WP_NETWORK') === 'true') {
     define('MULTISITE', true);
