@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Runctl\WordPress;
 
 use Runctl\InvalidRequestException;
+use Runctl\Log;
 
 /**
  * Erases a user's runs, events and queued messages, for Tools > Erase Personal Data.
@@ -38,6 +39,8 @@ final class Eraser
             $places = ($page > 1 ? get_transient($transient) : false) ?: self::places($user->ID);
             $places = [...self::erasePage($user->ID, array_shift($places), $result), ...$places];
         } catch (\RuntimeException $e) {
+            // WordPress's screen shows only that an error occurred.
+            Log::failure("erase the chat runs of user $user->ID", $e);
             return new \WP_Error('runctl_erase_failed', $e->getMessage());
         }
         if ($places !== []) {
@@ -61,11 +64,14 @@ final class Eraser
             $page = $chat->sessionPage(cursor: $place['cursor']);
         } catch (InvalidRequestException $e) {
             if ($place['workspace'] !== null && ($e->status === 0 || $e->errorCode === 'invalid_workspace')) {
-                return []; // Nothing can have been stored under a name that runctl refuses.
+                // Nothing can have been stored under a name that runctl refuses, but it may be a misspelling.
+                Log::failure("erase user $userId in the workspace {$place['workspace']}", $e);
+                return [];
             }
             if ($e->errorCode !== 'invalid_site') {
                 throw $e;
             }
+            Log::failure("erase user $userId on site {$place['site']}", $e);
             $result['items_retained'] = true;
             /* translators: 1: a site's id, 2: the server's reason. */
             $format = __('Chat runs on site %1$d could not be erased: %2$s', 'runctl');

@@ -6,6 +6,7 @@ namespace Runctl\WordPress;
 
 use Runctl\ForbiddenException;
 use Runctl\InvalidRequestException;
+use Runctl\Log;
 use Runctl\RunctlException;
 
 /** POST /runctl/v1/token: gives a logged-in user a browser token for a session that runctl finds to be theirs. */
@@ -60,7 +61,7 @@ final class TokenRoute
     /** The cause may name internal hosts, so it goes to the log and not to the user. */
     private static function unavailable(RunctlException $cause): \WP_Error
     {
-        error_log("runctl: no browser token: {$cause->getMessage()}");
+        Log::failure('make a browser token', $cause);
         return new \WP_Error('runctl_unavailable', __('Chat is unavailable just now.', 'runctl'), ['status' => 503]);
     }
 }

@@ -103,6 +103,16 @@ final class EraserTest extends SiteTestCase
         self::assertStringContainsString('unauthenticated', $error);
     }
 
+    public function testAFailureIsLoggedWithItsCause(): void
+    {
+        $down = static fn () => new \WP_Error('http_request_failed', 'the cause');
+        $erase = apply_filters('wp_privacy_personal_data_erasers', [])['runctl']['callback'];
+        add_filter('pre_http_request', $down);
+        $log = self::logOf(fn () => $erase($this->user->user_email));
+        remove_filter('pre_http_request', $down);
+        self::assertMatchesRegularExpression("/runctl: could not erase .* user {$this->user->ID}: .*the cause/", $log);
+    }
+
     /** Calls the eraser as WordPress does, and returns whether it removed anything. */
     private static function erase(string $email, ?int $retainedOn = null): bool
     {

@@ -9,6 +9,7 @@ use PHPUnit\Framework\TestCase;
 /** Runs inside WordPress with the plugin active, as a new user. On a network, the current site is the second. */
 abstract class SiteTestCase extends TestCase
 {
+    use ErrorLog;
     use Refusals;
 
     protected const WITHOUT_PLUGIN = ['TEST_WITHOUT_PLUGIN' => '1'];
