@@ -17,12 +17,13 @@ func TestClient(t *testing.T) {
 	for _, transport := range []string{"curl", "WordPress"} {
 		t.Run(transport, func(t *testing.T) {
 			t.Parallel()
-			needPHP(t, "curl")
+			needPHP(t, "curl", "pcntl", "posix")
 			var env []string
 			if transport == "WordPress" {
 				env, _ = installSite(t, false)
 			}
 			server := proc.Start(t)
+			env = append(env, "TEST_NGINX_URL="+startRewritingProxy(t, server.URL))
 			phpunit(t, "client", append(env, serverEnv(t, server)...))
 		})
 	}

@@ -2,12 +2,10 @@ package php_test
 
 import (
 	"cmp"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/test/proc"
@@ -75,28 +73,8 @@ func installSite(t *testing.T, network bool) ([]string, *testdb.DB) {
 // startRedis returns the socket of a private Redis.
 func startRedis(t *testing.T) string {
 	t.Helper()
-	tool := testdb.Tool(t, "redis-server")
-	dir, err := os.MkdirTemp("", "redis") // t.TempDir's path can be too long for a socket
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { os.RemoveAll(dir) })
-
-	socket := filepath.Join(dir, "socket")
-	cmd := exec.CommandContext(t.Context(), tool, "--port", "0", "--unixsocket", socket, "--dir", dir, "--save", "")
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
-
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		conn, err := net.Dial("unix", socket)
-		if err == nil {
-			conn.Close()
-			return socket
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("Redis did not start: %v", err)
-		}
-	}
+	tool, socket := testdb.Tool(t, "redis-server"), socketPath(t)
+	startDaemon(t, exec.CommandContext(t.Context(), tool, "--port", "0", "--unixsocket", socket, "--dir", filepath.Dir(socket), "--save", ""))
+	awaitListener(t, "unix", socket)
+	return socket
 }

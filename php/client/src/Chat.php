@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Runctl;
 
 use Runctl\Http\Connection;
+use Runctl\Http\Path;
 
 /**
  * One owner's sessions, runs and messages. Get one from Client::forOwner().
@@ -37,7 +38,7 @@ final class Chat
     /** With both optional arguments, waits until the latest run is not $sinceRunId. */
     public function getSession(string $sessionId, ?int $waitSeconds = null, ?string $sinceRunId = null): Session
     {
-        return Session::fromArray($this->connection->call('GET', Connection::path('/v1/sessions/%s', $sessionId), [
+        return Session::fromArray($this->connection->call('GET', Path::of('/v1/sessions/%s', $sessionId), [
             'wait_seconds' => $waitSeconds,
             'since_run_id' => $sinceRunId,
         ]));
@@ -67,7 +68,7 @@ final class Chat
     /** Erases the owner's runs, events and messages in a session, even one that the session source has forgotten. */
     public function eraseSession(string $sessionId): void
     {
-        $this->connection->call('DELETE', Connection::path('/v1/sessions/%s', $sessionId));
+        $this->connection->call('DELETE', Path::of('/v1/sessions/%s', $sessionId));
     }
 
     /** A token with which a browser can follow this session, queue and withdraw messages, and cancel. */
@@ -135,7 +136,7 @@ final class Chat
     /** With both optional arguments, waits until the status is not $sinceStatus. */
     public function getRun(string $runId, ?int $waitSeconds = null, ?RunStatus $sinceStatus = null): Run
     {
-        return Run::fromArray($this->connection->call('GET', Connection::path('/v1/runs/%s', $runId), [
+        return Run::fromArray($this->connection->call('GET', Path::of('/v1/runs/%s', $runId), [
             'wait_seconds' => $waitSeconds,
             'since_status' => $sinceStatus?->value,
         ]));
@@ -144,7 +145,7 @@ final class Chat
     /** Takes up a run that another process started. A wrong token is refused when it is first used. */
     public function adoptRun(string $runId, #[\SensitiveParameter] string $claimToken): Run
     {
-        $reply = $this->connection->call('GET', Connection::path('/v1/runs/%s', $runId));
+        $reply = $this->connection->call('GET', Path::of('/v1/runs/%s', $runId));
         return Run::fromArray(['claim_token' => $claimToken] + $reply);
     }
 
@@ -173,23 +174,29 @@ final class Chat
     /** Asks the run's worker to stop. A paused run is cancelled at once, and a finished one is left alone. */
     public function cancel(string $runId): Run
     {
-        return Run::fromArray($this->connection->call('POST', Connection::path('/v1/runs/%s/cancel', $runId)));
+        return Run::fromArray($this->connection->call('POST', Path::of('/v1/runs/%s/cancel', $runId)));
     }
 
     /**
      * Appends a progress event, which also renews the run's deadline.
      *
+     * A message too long for one event is split between characters, into several with the same type and metadata.
+     *
      * @param array<string, mixed>|null $metadata
+     * @return Event The last one appended.
      */
     public function emit(Run $run, string $type, ?string $message = null, ?array $metadata = null): Event
     {
-        $path = Connection::path('/v1/runs/%s/events', $run->runId);
-        return Event::fromArray($this->connection->withIdempotencyKey()->call('POST', $path, [
-            'claim_token' => self::tokenOf($run),
-            'type' => $type,
-            'message' => $message,
-            'metadata' => $metadata,
-        ]));
+        $path = Path::of('/v1/runs/%s/events', $run->runId);
+        foreach (EventText::parts($type, $message, $metadata) as $part) {
+            $reply = $this->connection->withIdempotencyKey()->call('POST', $path, [
+                'claim_token' => self::tokenOf($run),
+                'type' => $type,
+                'message' => $part,
+                'metadata' => $metadata,
+            ]);
+        }
+        return Event::fromArray($reply);
     }
 
     /**
@@ -200,7 +207,7 @@ final class Chat
     public function events(string $runId, ?string $cursor = null, ?int $limit = null, ?int $waitSeconds = null): Page
     {
         $query = ['cursor' => $cursor, 'limit' => $limit, 'wait_seconds' => $waitSeconds];
-        $reply = $this->connection->call('GET', Connection::path('/v1/runs/%s/events', $runId), $query);
+        $reply = $this->connection->call('GET', Path::of('/v1/runs/%s/events', $runId), $query);
         return Page::fromArray($reply, 'events', Event::fromArray(...));
     }
 
@@ -242,7 +249,7 @@ final class Chat
         ?string $runId = null,
         ?string $idempotencyKey = null,
     ): Queued {
-        $path = Connection::path('/v1/sessions/%s/messages', $sessionId);
+        $path = Path::of('/v1/sessions/%s/messages', $sessionId);
         $fields = ['run_id' => $runId] + self::messageFields($message, $agent, $attachments, $clientContext);
         return Queued::fromArray($this->connection->withIdempotencyKey($idempotencyKey)->call('POST', $path, $fields));
     }
@@ -254,14 +261,14 @@ final class Chat
      */
     public function messages(string $sessionId): array
     {
-        $reply = $this->connection->call('GET', Connection::path('/v1/sessions/%s/messages', $sessionId));
+        $reply = $this->connection->call('GET', Path::of('/v1/sessions/%s/messages', $sessionId));
         return array_map(Message::fromArray(...), $reply['messages']);
     }
 
     /** @throws NotFoundException If the message has been claimed. */
     public function withdraw(string $sessionId, string $queuedMessageId): void
     {
-        $path = Connection::path('/v1/sessions/%s/messages/%s', $sessionId, $queuedMessageId);
+        $path = Path::of('/v1/sessions/%s/messages/%s', $sessionId, $queuedMessageId);
         // A repeat would report our own withdrawal as "claimed".
         $this->connection->call('DELETE', $path, repeatable: false);
     }
@@ -279,7 +286,7 @@ final class Chat
         ?int $ackSeconds = null,
         ?Run $run = null,
     ): Claim {
-        $path = Connection::path('/v1/sessions/%s/claim', $sessionId);
+        $path = Path::of('/v1/sessions/%s/claim', $sessionId);
         return Claim::fromArray($sessionId, $this->connection->withIdempotencyKey()->call('POST', $path, [
             'limit' => $limit,
             'wait_seconds' => $waitSeconds,
@@ -315,15 +322,17 @@ final class Chat
      * Hands the session's messages to $handler, one at a time and in order, and finishes the run once none is left.
      *
      * A cancel ends the run as `cancelled`, and drops the message in hand. If $handler throws, the run ends as
-     * `failed`, the message goes back for the next run, and the exception is thrown on.
+     * `failed`, the message goes back for the next run, and the exception is thrown on. The run also fails if the
+     * process ends. If $handler leaves the run paused, the message goes back for when it is resumed and worked again.
      *
      * @param callable(Message, Worker): mixed $handler
      * @param int $ttlSeconds The longest that $handler may go without calling the Worker.
-     * @return Run The ended run, which may also be `interrupted` or `stalled`.
+     * @return Run The paused or ended run, which may also be `interrupted` or `stalled`.
      */
     public function work(Run $run, callable $handler, int $ttlSeconds = 300): Run
     {
-        return (new Worker($this, $run, $ttlSeconds))->drain($handler);
+        $worker = new Worker($this, $run, $ttlSeconds);
+        return (new WorkLoop($this, $worker, $ttlSeconds))->run($handler, new self($this->connection->forExit()));
     }
 
     private function hasEndedAt(string $runId, string $cursor): bool
@@ -334,7 +343,7 @@ final class Chat
     /** @param array<string, mixed> $fields */
     private function changeRun(Run $run, string $action, array $fields, bool $repeatable = true): Run
     {
-        $path = Connection::path('/v1/runs/%s/%s', $run->runId, $action);
+        $path = Path::of('/v1/runs/%s/%s', $run->runId, $action);
         $token = ['claim_token' => self::tokenOf($run)];
         return Run::fromArray($token + $this->connection->call('POST', $path, $token + $fields, $repeatable));
     }
@@ -344,7 +353,7 @@ final class Chat
         if ($claim->messages === []) {
             return;
         }
-        $path = Connection::path('/v1/sessions/%s/%s', $claim->sessionId, $action);
+        $path = Path::of('/v1/sessions/%s/%s', $claim->sessionId, $action);
         $this->connection->call('POST', $path, [
             'claim_id' => $claim->claimId ?? throw InvalidRequestException::because(
                 "These messages were taken for good. Claim with ackSeconds to $action them.",

@@ -6,6 +6,7 @@ namespace Runctl;
 
 use Runctl\Http\Connection;
 use Runctl\Http\CurlTransport;
+use Runctl\Http\Path;
 use Runctl\Http\Transport;
 use Runctl\Http\WordPressTransport;
 
@@ -44,7 +45,8 @@ final class Client
         }
         $transport ??= function_exists('wp_remote_request') ? new WordPressTransport() : new CurlTransport();
         $this->connection = (new Connection(rtrim($url, '/'), $transport, $timeout, $retryFor))
-            ->withHeader('Authorization', 'Bearer ' . trim($key));
+            ->withHeader('Authorization', 'Bearer ' . trim($key))
+            ->withHeader('Runctl-Key', trim($key)); // Some hosts strip Authorization.
     }
 
     /** The same server, for another site of a WordPress network. */
@@ -88,13 +90,14 @@ final class Client
     }
 
     /**
-     * Runs $work while holding a lease, and releases the lease however $work ends.
+     * Runs $work while holding a lease, and releases the lease however $work or the process ends.
      *
      * @template T
      * @param callable(Lease): T $work Must end, or call refreshLease(), within $ttlSeconds.
      * @return T
      * @throws LockedException If another caller holds the lease; $work has not run.
-     * @throws ConflictException If $work outlasted the lease and another caller has it now; $work has run.
+     * @throws ConflictException If $work outlasted the lease and another caller took it; $work has run.
+     * @throws UnavailableException Also if $work outlasted the lease, and the server cannot say whether one did.
      */
     public function withLease(
         string $name,
@@ -103,23 +106,11 @@ final class Client
         ?int $waitSeconds = null,
         ?string $holder = null,
     ): mixed {
+        $safeUntil = ScopedLease::now() + $ttlSeconds;
         $lease = $this->acquireLease($name, $ttlSeconds, $waitSeconds, $holder);
-        $acquired = hrtime(true);
-        try {
-            $result = $work($lease);
-        } finally {
-            $overran = (hrtime(true) - $acquired) / 1e9 >= $ttlSeconds;
-            try {
-                $this->releaseLease($lease);
-            } catch (RunctlException $releaseFailure) {
-                // An unreleased lease expires by itself, which is no reason to lose $work's result or exception.
-            }
-        }
-        // Without an overrun, lease_lost means that a retried release met the next holder.
-        if ($overran && isset($releaseFailure) && $releaseFailure->errorCode === 'lease_lost') {
-            throw $releaseFailure;
-        }
-        return $result;
+        $atExit = clone $this;
+        $atExit->connection = $this->connection->forExit();
+        return (new ScopedLease($this, $lease, $safeUntil))->run($work, $atExit);
     }
 
     /**
@@ -134,7 +125,7 @@ final class Client
         ?string $holder = null,
         ?array $metadata = null,
     ): Lease {
-        return Lease::fromArray($this->connection->call('POST', Connection::path('/v1/leases/%s/acquire', $name), [
+        return Lease::fromArray($this->connection->call('POST', Path::of('/v1/leases/%s/acquire', $name), [
             'token' => Connection::random(),
             'ttl_seconds' => $ttlSeconds,
             'wait_seconds' => $waitSeconds,
@@ -146,13 +137,17 @@ final class Client
     /** @throws ConflictException If the lease has expired or is another's. */
     public function refreshLease(Lease $lease, int $ttlSeconds): Lease
     {
-        return Lease::fromArray($this->asHolder($lease, 'refresh', ['ttl_seconds' => $ttlSeconds]));
+        $safeUntil = ScopedLease::now() + $ttlSeconds;
+        $refreshed = Lease::fromArray($this->asHolder($lease, 'refresh', ['ttl_seconds' => $ttlSeconds]));
+        ScopedLease::noteRefresh($refreshed, $safeUntil);
+        return $refreshed;
     }
 
     /** @throws ConflictException If another caller holds the lease now. */
     public function releaseLease(Lease $lease): void
     {
         $this->asHolder($lease, 'release');
+        ScopedLease::noteRelease($lease);
     }
 
     /**
@@ -168,12 +163,12 @@ final class Client
     /** What swap() last stored under $key, or null. */
     public function getValue(string $key): ?string
     {
-        return $this->connection->call('GET', Connection::path('/v1/values/%s', $key))['value'];
+        return $this->connection->call('GET', Path::of('/v1/values/%s', $key))['value'];
     }
 
     public function getLease(string $name): LeaseInfo
     {
-        return LeaseInfo::fromArray($this->connection->call('GET', Connection::path('/v1/leases/%s', $name)));
+        return LeaseInfo::fromArray($this->connection->call('GET', Path::of('/v1/leases/%s', $name)));
     }
 
     /**
@@ -228,7 +223,7 @@ final class Client
      */
     private function asHolder(Lease $lease, string $action, array $fields = [], bool $repeatable = true): array
     {
-        $path = Connection::path('/v1/leases/%s/%s', $lease->name, $action);
+        $path = Path::of('/v1/leases/%s/%s', $lease->name, $action);
         return $this->connection->call('POST', $path, ['token' => $lease->token] + $fields, $repeatable);
     }
 }

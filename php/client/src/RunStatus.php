@@ -18,6 +18,12 @@ enum RunStatus: string
     case Stalled = 'stalled';
     case Interrupted = 'interrupted';
 
+    /** Whether the run waits for a tool or a person. */
+    public function isPaused(): bool
+    {
+        return $this === self::RuntimeToolPending || $this === self::ApprovalRequired;
+    }
+
     /** Whether the run has ended for good. */
     public function isTerminal(): bool
     {

@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace Runctl;
 
 /**
- * The loop behind Chat::work(), and what a message handler reports its progress to.
+ * What a message handler of Chat::work() reports its progress to.
  *
  * PHP has no background thread, so heartbeats go out between messages and from emit() and checkpoint().
  */
@@ -14,6 +14,8 @@ final class Worker
     private const HEARTBEAT_INTERVAL_NS = 500_000_000;
 
     private int|float $lastHeartbeat = 0;
+    /** @var array<string, string> By event type, the first bytes of a character whose rest is still to come. */
+    private array $unfinished = [];
 
     /** @internal */
     public function __construct(
@@ -24,7 +26,9 @@ final class Worker
     }
 
     /**
-     * Passes a checkpoint, then appends a progress event.
+     * Passes a checkpoint, then appends a progress event, as Chat::emit() does.
+     *
+     * If $message ends in the middle of a character, those bytes wait for the next message of the same type.
      *
      * @param array<string, mixed>|null $metadata
      * @throws RunCancelled
@@ -32,7 +36,16 @@ final class Worker
     public function emit(string $type, ?string $message = null, ?array $metadata = null): Event
     {
         $this->checkpoint();
-        return $this->chat->emit($this->run, $type, $message, $metadata);
+        if ($message === null) {
+            return $this->chat->emit($this->run, $type, null, $metadata);
+        }
+        [$text, $tail] = Utf8::cutUnfinished(($this->unfinished[$type] ?? '') . $message);
+        if (!Utf8::isValid($text)) {
+            unset($this->unfinished[$type]); // The text is refused below, and must not spoil the next.
+        }
+        $event = $this->chat->emit($this->run, $type, $text, $metadata);
+        $this->unfinished[$type] = $tail;
+        return $event;
     }
 
     /**
@@ -42,88 +55,35 @@ final class Worker
      */
     public function checkpoint(): void
     {
-        if (hrtime(true) - $this->lastHeartbeat >= self::HEARTBEAT_INTERVAL_NS) {
-            $this->heartbeat();
+        $due = hrtime(true) - $this->lastHeartbeat >= self::HEARTBEAT_INTERVAL_NS;
+        if ($due && $this->heartbeat()->status === RunStatus::Cancelling) {
+            throw new RunCancelled();
         }
     }
 
     /**
+     * Sends a heartbeat now, and returns the run as it is.
+     *
      * @internal
-     * @param callable(Message, Worker): mixed $handler
      */
-    public function drain(callable $handler): Run
+    public function heartbeat(): Run
     {
-        try {
-            return $this->handleAll($handler);
-        } catch (RunCancelled) {
-            return $this->end(RunStatus::Cancelled);
-        } catch (\Throwable $failure) {
-            try {
-                $run = $this->end(RunStatus::Failed);
-            } catch (RunctlException) {
-                // The run will stall by itself; the first failure is the one to report.
-                throw $failure;
-            }
-            $endedElsewhere = $run->status !== RunStatus::Failed && $failure instanceof ConflictException;
-            return $endedElsewhere ? $run : throw $failure;
-        }
+        $run = $this->chat->heartbeat($this->run, $this->ttlSeconds);
+        // A handler that has swallowed a cancel meets it again at its next checkpoint.
+        $this->lastHeartbeat = $run->status === RunStatus::Cancelling ? 0 : hrtime(true);
+        return $run;
     }
 
-    /** @param callable(Message, Worker): mixed $handler */
-    private function handleAll(callable $handler): Run
+    /**
+     * Ends a message's output. A character that was never finished becomes U+FFFD.
+     *
+     * @internal
+     */
+    public function flush(): void
     {
-        $waitSeconds = null;
-        while (true) {
-            $this->heartbeat();
-            $claim = $this->chat->claim($this->run->sessionId, 1, $waitSeconds, $this->ttlSeconds, $this->run);
-            if ($claim->runStatus === RunStatus::Cancelling) {
-                throw new RunCancelled();
-            }
-            if ($claim->messages !== []) {
-                $this->handle($claim, $handler);
-                $waitSeconds = null;
-                continue;
-            }
-            try {
-                return $this->chat->finish($this->run, ifDrained: true);
-            } catch (ConflictException $e) {
-                if ($e->errorCode !== 'queue_not_empty') {
-                    throw $e;
-                }
-                // A message has just arrived, or another worker has yet to ack one. Waiting suits both.
-                $waitSeconds = 1;
-            }
+        foreach (array_keys(array_filter($this->unfinished)) as $type) {
+            $this->chat->emit($this->run, (string) $type, "\u{FFFD}");
         }
-    }
-
-    /** @param callable(Message, Worker): mixed $handler */
-    private function handle(Claim $claim, callable $handler): void
-    {
-        try {
-            $handler($claim->messages[0], $this);
-        } catch (RunCancelled $cancel) {
-            // Left unacked, the message that the user cancelled would be answered by the next run.
-            $this->chat->ack($claim);
-            throw $cancel;
-        }
-        $this->chat->ack($claim);
-    }
-
-    private function heartbeat(): void
-    {
-        if ($this->chat->heartbeat($this->run, $this->ttlSeconds)->status === RunStatus::Cancelling) {
-            throw new RunCancelled();
-        }
-        $this->lastHeartbeat = hrtime(true);
-    }
-
-    /** Finishes the run, or returns it as it ended if something else was first. */
-    private function end(RunStatus $status): Run
-    {
-        try {
-            return $this->chat->finish($this->run, $status);
-        } catch (ConflictException $e) {
-            return $e->errorCode === 'run_finished' ? $this->chat->getRun($this->run->runId) : throw $e;
-        }
+        $this->unfinished = [];
     }
 }

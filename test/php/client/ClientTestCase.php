@@ -11,6 +11,7 @@ use Runctl\Client;
 /** Gives each test its own owner and session on the real server, which the Go test has started. */
 abstract class ClientTestCase extends TestCase
 {
+    use ErrorLog;
     use Refusals;
 
     protected Client $client;

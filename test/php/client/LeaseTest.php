@@ -8,6 +8,7 @@ use Runctl\ConflictException;
 use Runctl\Lease;
 use Runctl\LeaseStatus;
 use Runctl\LockedException;
+use Runctl\UnavailableException;
 
 final class LeaseTest extends ClientTestCase
 {
@@ -53,6 +54,44 @@ final class LeaseTest extends ClientTestCase
         self::assertSame(LeaseStatus::Held, $this->client->getLease($name)->status);
     }
 
+    public function testWithLeaseReportsAHolderThatCameAndWent(): void
+    {
+        $outlast = fn () => $this->client->withLease($this->owner, 30, fn () => null, waitSeconds: 30);
+        $work = fn () => $this->client->withLease($this->owner, 1, $outlast);
+        self::assertRefused(ConflictException::class, 'lease_lost', $work);
+    }
+
+    public function testWithLeaseReturnsIfNobodyTookTheExpiredLease(): void
+    {
+        self::assertSame(42, $this->client->withLease($this->owner, 1, fn () => $this->outlastASecond() ?? 42));
+        self::assertSame(LeaseStatus::Unlocked, $this->client->getLease($this->owner)->status);
+    }
+
+    public function testWithLeaseReturnsIfTheWorkRefreshedOrReleased(): void
+    {
+        $client = $this->client;
+        foreach ([fn (Lease $lease) => $client->refreshLease($lease, 300), $client->releaseLease(...)] as $first) {
+            self::assertSame(42, $client->withLease($this->owner, 2, function (Lease $lease) use ($first): int {
+                $first($lease);
+                return $this->outlastASecond() ?? $this->outlastASecond() ?? 42;
+            }));
+        }
+    }
+
+    public function testWithLeaseThrowsIfItCannotTellWhetherItWasAlone(): void
+    {
+        $client = $this->faultyClient('pass,busy', retryFor: 0);
+        $work = fn () => $client->withLease($this->owner, 1, fn () => $this->outlastASecond());
+        self::assertRefused(UnavailableException::class, 'storage_unavailable', $work);
+    }
+
+    public function testWithLeaseLogsAFailedRelease(): void
+    {
+        $client = $this->faultyClient('pass,busy', retryFor: 0);
+        $log = self::logOf(fn () => $client->withLease($this->owner, 30, fn () => 42));
+        self::assertStringContainsString("could not release the lease $this->owner: injected", $log);
+    }
+
     public function testRefreshesAndSwapsOnlyWhileHeld(): void
     {
         $key = self::unique();
@@ -95,5 +134,12 @@ final class LeaseTest extends ClientTestCase
         $listed = array_column(iterator_to_array($this->faultyClient('pass')->leases()), 'name');
         self::assertSame([], array_diff($names, $listed));
         self::assertGreaterThan(1, $this->attempts(), 'The leases fit one page, so paging went untested.');
+    }
+
+    /** Returns once a lease of one second, taken now, has expired by the database's clock. */
+    private function outlastASecond(): void
+    {
+        $this->client->acquireLease($name = self::unique(), 1);
+        $this->client->acquireLease($name, 1, waitSeconds: 30);
     }
 }

@@ -113,6 +113,12 @@ final class RetryTest extends ClientTestCase
         self::assertSame(['once'], $this->waiting());
     }
 
+    public function testABlankKeyStillCoversTheRetries(): void
+    {
+        $this->faultyChat('gateway')->send($this->session, 'once', idempotencyKey: '');
+        self::assertSame(['once'], $this->waiting());
+    }
+
     public function testAServerThatIsDownDidNothing(): void
     {
         $chat = (new Client(getenv('TEST_CLOSED_URL'), 'key', retryFor: 0.2))->forOwner('user', 7);

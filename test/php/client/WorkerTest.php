@@ -103,6 +103,45 @@ final class WorkerTest extends ClientTestCase
         self::assertSame([['one', 'two'], RunStatus::Completed], [$seen, $run->status]);
     }
 
+    public function testReturnsAPausedRunAndKeepsItsMessageForTheResume(): void
+    {
+        $run = $this->chat->send($this->session, 'one')->run;
+        $this->chat->enqueue($this->session, 'two');
+        $run = $this->chat->work($run, fn () => $this->chat->heartbeat($run, status: RunStatus::ApprovalRequired));
+        self::assertSame([RunStatus::ApprovalRequired, ['one', 'two']], [$run->status, $this->waiting()]);
+        $run = $this->chat->work($run, fn () => self::fail('A paused run was worked.'));
+
+        $seen = [];
+        $run = $this->chat->heartbeat($run, status: RunStatus::Running, ifStatus: RunStatus::ApprovalRequired);
+        $run = $this->chat->work($run, function (Message $message) use (&$seen): void {
+            $seen[$message->message] = $message->attempt;
+        });
+        self::assertSame([RunStatus::Completed, ['one' => 2, 'two' => 1]], [$run->status, $seen]);
+    }
+
+    public function testAHandlerThatResumesItsOwnPauseGoesOn(): void
+    {
+        $run = $this->chat->send($this->session, 'one')->run;
+        $run = $this->chat->work($run, function () use ($run): void {
+            $this->chat->heartbeat($run, status: RunStatus::RuntimeToolPending);
+            $this->chat->heartbeat($run, status: RunStatus::Running);
+        });
+        self::assertSame([RunStatus::Completed, []], [$run->status, $this->waiting()]);
+    }
+
+    public function testLogsWhyAFailedRunCouldNotBeEnded(): void
+    {
+        $run = $this->chat->send($this->session, 'one')->run;
+        $log = self::logOf(function () use ($run): void {
+            try {
+                $this->faultyChat('pass,pass,busy', retryFor: 0)->work($run, fn () => throw new \DomainException());
+            } catch (\DomainException) {
+                // The handler's own failure is the one that is thrown.
+            }
+        });
+        self::assertStringContainsString("could not end the run $run->runId: injected", $log);
+    }
+
     private static function spin(Worker $worker, float $seconds): void
     {
         for ($until = microtime(true) + $seconds; microtime(true) < $until; usleep(20_000)) {

@@ -7,5 +7,6 @@ if (getenv('TEST_WP_CONTENT') === false) {
 } else {
     require __DIR__ . '/../wordpress/site/load.php'; // The plugin brings the client.
 }
+require __DIR__ . '/../ErrorLog.php';
 require __DIR__ . '/../Refusals.php';
 require __DIR__ . '/ClientTestCase.php';

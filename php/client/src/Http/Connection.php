@@ -18,7 +18,8 @@ final class Connection
 {
     private const FIRST_BACKOFF_SECONDS = 0.1;
     private const MAX_BACKOFF_SECONDS = 2.0;
-    private const JSON_FLAGS = JSON_UNESCAPED_SLASHES | JSON_UNESCAPED_UNICODE | JSON_PRESERVE_ZERO_FRACTION;
+    private const EXIT_TIMEOUT_SECONDS = 3.0;
+    private const EXIT_RETRY_SECONDS = 1.5;
 
     /** @var array<string, string> */
     private array $headers = ['Accept' => 'application/json', 'User-Agent' => 'runctl-php'];
@@ -26,8 +27,8 @@ final class Connection
     public function __construct(
         private readonly string $url,
         private readonly Transport $transport,
-        private readonly float $timeout,
-        private readonly float $retryFor,
+        private float $timeout,
+        private float $retryFor,
     ) {
     }
 
@@ -37,16 +38,13 @@ final class Connection
         return $prefix . bin2hex(random_bytes(16));
     }
 
-    /** Fills each %s of a route with an id. */
-    public static function path(string $route, string ...$ids): string
+    /** For the last calls of a process, whose end a server that is down must not hold up. */
+    public function forExit(): self
     {
-        foreach ($ids as $id) {
-            // URL parsers fold these away, and withdrawing message ".." would then erase its session.
-            if (in_array(trim($id), ['', '.', '..'], true)) {
-                throw InvalidRequestException::because('An id or name must not be empty, "." or "..".');
-            }
-        }
-        return vsprintf($route, array_map(rawurlencode(...), $ids));
+        $copy = clone $this;
+        $copy->timeout = min($this->timeout, self::EXIT_TIMEOUT_SECONDS);
+        $copy->retryFor = min($this->retryFor, self::EXIT_RETRY_SECONDS);
+        return $copy;
     }
 
     public function withHeader(string $name, #[\SensitiveParameter] string $value): self
@@ -71,7 +69,8 @@ final class Connection
     /** For one call: every attempt carries the same key, which is made here if the caller has none. */
     public function withIdempotencyKey(?string $key = null): self
     {
-        return $this->withHeader('Idempotency-Key', $key ?? self::random());
+        // curl leaves out a blank header, and a retry would then act twice.
+        return $this->withHeader('Idempotency-Key', trim($key ?? '') === '' ? self::random() : $key);
     }
 
     /**
@@ -115,16 +114,15 @@ final class Connection
     private function request(string $method, string $path, array $fields, bool $repeatable): Request
     {
         $fields = array_filter($fields, static fn (mixed $value): bool => $value !== null);
-        $url = $this->url . $path;
+        $url = $this->url . Path::forUrl($method, $path);
         $headers = $this->headers;
+        if (str_starts_with($path, '/v1/')) {
+            $headers['Runctl-Path'] = $path;
+        }
         $body = null;
         if ($method === 'POST') {
             $headers['Content-Type'] = 'application/json';
-            try {
-                $body = json_encode((object) $fields, self::JSON_FLAGS | JSON_THROW_ON_ERROR);
-            } catch (\JsonException $e) {
-                throw InvalidRequestException::because("The request cannot be written as JSON: {$e->getMessage()}", $e);
-            }
+            $body = Json::encode($fields);
         } elseif ($fields !== []) {
             $url .= '?' . http_build_query($fields, '', '&', PHP_QUERY_RFC3986);
         }

@@ -1,0 +1,113 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\Tests;
+
+use Runctl\LeaseStatus;
+use Runctl\RunStatus;
+
+/** Runs the programs in programs/, which fork and die. */
+final class ProcessTest extends ClientTestCase
+{
+    public function testForkedChildrenGetTheirOwnReplies(): void
+    {
+        self::assertSame(['exit 0', '5 of 5'], $this->runProgram('fork', 'calls'));
+    }
+
+    public static function waysForAChildToEnd(): array
+    {
+        $ways = ['exit', 'throw', 'cancel', 'signal', 'own lease', 'return'];
+        return array_combine($ways, array_chunk($ways, 1));
+    }
+
+    /** @dataProvider waysForAChildToEnd */
+    public function testAChildLeavesItsParentsRunMessageAndLease(string $way): void
+    {
+        self::assertSame(['exit 0', '["running",1,"held","unlocked"]'], $this->runProgram('fork', $way));
+        $this->assertLeft(RunStatus::Completed, []);
+    }
+
+    public static function waysToEnd(): array
+    {
+        $shutdown = "shutdown function\n";
+        return [
+            'exit()' => ['exit', null, 'exit 3', $shutdown],
+            'exit() in a shutdown function too' => ['exit twice', null, 'exit 4', $shutdown],
+            'a fatal error' => ['fatal', null, 'exit 255', $shutdown],
+            'the memory limit' => ['memory', null, 'exit 255', $shutdown],
+            'the time limit' => ['time', null, 'exit 255', $shutdown],
+            'SIGTERM' => ['wait', SIGTERM, 'signal 15', ''],
+            'SIGINT' => ['wait', SIGINT, 'signal 2', ''],
+            'SIGTERM during a call' => ['in a call', SIGTERM, 'signal 15', ''],
+            'a signal handler that exits' => ['handler exits', SIGTERM, 'exit 5', $shutdown],
+            'endless recursion' => ['recursion', null, 'exit 255', $shutdown],
+        ];
+    }
+
+    /** @dataProvider waysToEnd */
+    public function testTheEndOfTheProcessFailsTheRunAndFreesTheLease(
+        string $way,
+        ?int $signal,
+        string $status,
+        string $output,
+    ): void {
+        self::assertSame([$status, $output], $this->runProgram('end', $way, $signal));
+        $this->assertLeft(RunStatus::Failed, ['one']);
+    }
+
+    public function testAPausedRunOutlivesTheProcess(): void
+    {
+        self::assertSame('exit 0', $this->runProgram('end', 'pause')[0]);
+        $this->assertLeft(RunStatus::ApprovalRequired, ['one']);
+    }
+
+    public function testAProgramThatHandlesASignalGoesOn(): void
+    {
+        self::assertSame('exit 0', $this->runProgram('end', 'handler returns', SIGTERM)[0]);
+        $this->assertLeft(RunStatus::Completed, []);
+    }
+
+    public function testAProgramThatDispatchesSignalsStillChoosesWhen(): void
+    {
+        $result = $this->runProgram('end', 'handler dispatched');
+        self::assertSame(['exit 0', "handled in turn\nshutdown function\n"], $result);
+    }
+
+    public function testSignalsAreAsBeforeAfterwards(): void
+    {
+        $signals = fn () => [pcntl_async_signals(), ...array_map(pcntl_signal_get_handler(...), [SIGTERM, SIGINT])];
+        $before = $signals();
+        $this->client->withLease($this->session, 30, fn () => $this->client->withLease($this->owner, 30, fn () => 1));
+        self::assertSame($before, $signals());
+    }
+
+    /** @param list<string> $waiting */
+    private function assertLeft(RunStatus $status, array $waiting): void
+    {
+        $run = $this->chat->getRun($this->chat->getSession($this->session)->latestRunId);
+        self::assertSame(
+            [$status, $waiting, LeaseStatus::Unlocked],
+            [$run->status, $this->waiting(), $this->client->getLease($this->session)->status],
+        );
+    }
+
+    /**
+     * @param int|null $signal Sent once the program has printed that it is ready.
+     * @return array{string, string} How it ended, and what else it printed.
+     */
+    private function runProgram(string $name, string $way, ?int $signal = null): array
+    {
+        $command = [PHP_BINARY, __DIR__ . "/programs/$name.php", $this->owner, $this->session, $way];
+        $process = proc_open($command, [1 => ['pipe', 'w'], 2 => tmpfile()], $pipes);
+        $pid = proc_get_status($process)['pid'];
+        if ($signal !== null) {
+            self::assertSame("ready\n", fgets($pipes[1]));
+            proc_terminate($process, $signal);
+        }
+        $output = stream_get_contents($pipes[1]);
+        pcntl_waitpid($pid, $status);
+        $killed = pcntl_wifsignaled($status);
+        return [$killed ? 'signal ' . pcntl_wtermsig($status) : 'exit ' . pcntl_wexitstatus($status), $output];
+    }
+}
