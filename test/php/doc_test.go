@@ -1,6 +1,7 @@
 // Package php_test runs the PHPUnit suites beside it against the real binary:
 // client/ through curl and again through WordPress's HTTP API, and wordpress/
-// inside a site with the zipped plugin, MariaDB and Redis.
+// inside a site with the zipped plugin, MariaDB and Redis. It also runs the
+// manual's shell recipes, and its wp-config.php lines under PHP-FPM.
 //
 // The Go side starts the servers and names them in TEST_* variables. WordPress
 // is Debian's, or the copy that RUNCTL_TEST_WORDPRESS names.

@@ -17,7 +17,8 @@ function runctl(float $timeout = Client::TIMEOUT, float $retryFor = Client::RETR
 {
     foreach (['RUNCTL_URL', 'RUNCTL_API_KEY'] as $constant) {
         if (!defined($constant) || !is_string(constant($constant))) {
-            throw new UnavailableException("Define $constant in wp-config.php, as a string.", 'not_configured');
+            $hint = defined($constant) ? ' Under PHP-FPM, getenv() gives false unless the pool sets the variable.' : '';
+            throw new UnavailableException("Define $constant in wp-config.php, as a string.$hint", 'not_configured');
         }
     }
     return (new Client(RUNCTL_URL, RUNCTL_API_KEY, $timeout, $retryFor))->forSite(get_current_blog_id());
