@@ -184,15 +184,24 @@ linters:
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
+        config:
+          files: ["**/internal/config/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/layout
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
         doctor:
           files: ["**/internal/doctor/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
+            - github.com/runctl/runctl/internal/config
             - github.com/runctl/runctl/internal/layout
             - github.com/runctl/runctl/internal/lease
             - github.com/runctl/runctl/internal/record
-            - github.com/runctl/runctl/internal/server
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress

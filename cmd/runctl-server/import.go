@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/server"
 	"github.com/runctl/runctl/internal/store"
 )
 
 type importCommand struct {
-	Database    server.Database `embed:""`
+	Database    config.Database `embed:""`
 	DryRun      bool            `help:"Say what would move, and what cannot, and change nothing."`
 	LeaveBehind bool            `help:"Go on without what cannot be carried. The backup keeps it."`
 	Retention   time.Duration   `default:"168h" help:"The server's --retention, which is how long a run that PHP paused may wait."`

@@ -10,11 +10,12 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/rs/zerolog"
 
+	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/server"
 )
 
 type serveCommand struct {
-	Config   server.Config `embed:""`
+	Config   config.Config `embed:""`
 	LogLevel string        `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: debug, info (each request), warn or error."`
 }
 

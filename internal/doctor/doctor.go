@@ -13,7 +13,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/runctl/runctl/internal/server"
+	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -21,7 +21,7 @@ import (
 // Settings are those of the server's that doctor judges. Their tags are the
 // command line's.
 type Settings struct {
-	Database       server.Database `embed:""`
+	Database       config.Database `embed:""`
 	Sessions       string          `placeholder:"SOURCE" help:"The server's --sessions."`
 	CallbackSecret string          `placeholder:"SECRET" help:"The server's --callback-secret."`
 	Layout         string          `placeholder:"NAME" help:"The server's --layout."`
@@ -71,20 +71,26 @@ type exam struct {
 func Examine(ctx context.Context, settings Settings) *Report {
 	e := &exam{settings: settings, shared: map[int64]bool{}}
 	defer e.finish()
-	var err error
-	if e.store, e.install, err = open(ctx, settings.Database); err != nil {
+	target, err := settings.Database.Resolve()
+	if err == nil {
+		e.store, e.install, err = open(ctx, target)
+	}
+	if err != nil {
 		e.fault(checkConnection, err.Error(), "give doctor the server's own --db or --wp-config, and see that the database "+
 			"is up and lets that account in; a SQLite file is made at the server's first start")
 		return &e.Report
 	}
 	defer e.store.Close()
+	if target.Unresolved != nil && e.install.Main().Network != 0 {
+		e.warn(checkSites, "the network and its main site are taken from the tables, and may not be WordPress's", target.Unresolved.Error())
+	}
 
 	for _, step := range []struct {
 		check string
 		run   func(context.Context) error
 	}{
 		{checkConnection, e.connection}, {checkPrefix, e.prefix}, {checkSites, e.findSites},
-		{checkSites, e.unresolvedNetwork}, {checkSites, e.strandedWorkspaces}, {checkSites, e.strandedSites}, {checkSites, e.extraMarkers},
+		{checkSites, e.strandedWorkspaces}, {checkSites, e.strandedSites}, {checkSites, e.extraMarkers},
 		{checkSites, e.describeSites}, {checkLayout, e.chooseLayout},
 		{checkGrants, e.grants}, {checkTables, e.engines}, {checkCharset, e.charsets}, {checkSessions, e.sessions},
 		{checkClock, e.clock}, {checkAutoload, e.autoload}, {checkLocks, e.transactions}, {checkRows, e.rows}, {checkPlugin, e.plugin},
@@ -103,16 +109,14 @@ func Examine(ctx context.Context, settings Settings) *Report {
 // errNothingToExamine follows a finding that leaves the later checks no table.
 var errNothingToExamine = errors.New("there is no options table")
 
-// open is [server.Database.Open], but leaves a missing or foreign SQLite file alone.
-func open(ctx context.Context, db server.Database) (*store.Store, *wordpress.Install, error) {
-	opts, _, err := db.Resolve()
-	if err == nil && opts.MySQL == nil {
-		err = store.ProbeSQLite(opts.SQLite)
+// open is [config.Target.Open], but does not create or change a SQLite file that is not runctl's.
+func open(ctx context.Context, target config.Target) (*store.Store, *wordpress.Install, error) {
+	if target.Store.MySQL == nil {
+		if err := store.ProbeSQLite(target.Store.SQLite); err != nil {
+			return nil, nil, err
+		}
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return db.Open(ctx, nil)
+	return target.Open(ctx)
 }
 
 // refused reports one of the server's own refusals to start, which end with

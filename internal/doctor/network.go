@@ -10,15 +10,6 @@ import (
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// unresolvedNetwork warns if the tables decide what wp-config.php should.
-func (e *exam) unresolvedNetwork(context.Context) error {
-	_, wp, err := e.settings.Database.Resolve()
-	if wp.Unresolved != nil && e.install.Main().Network != 0 {
-		e.warn(checkSites, "the network and its main site are taken from the tables, and may not be WordPress's", wp.Unresolved.Error())
-	}
-	return err
-}
-
 // strandedWorkspaces reports the workspace rows that a single site has in
 // sitemeta, or a network in an options table.
 func (e *exam) strandedWorkspaces(ctx context.Context) error {

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/record"
-	"github.com/runctl/runctl/internal/server"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -35,11 +35,15 @@ func (s SetAside) String() string {
 // Quarantine moves a corrupt row's bytes to another name, so that calls go on
 // without it. It does the same for a missing row that another refers to, and
 // refuses any other. Site 0 is the main site. Replicas and PHP may be running.
-func Quarantine(ctx context.Context, db server.Database, siteID int64, name string) (SetAside, error) {
+func Quarantine(ctx context.Context, db config.Database, siteID int64, name string) (SetAside, error) {
 	if !known(name) {
 		return SetAside{}, errors.New("--quarantine takes a row of runctl's, or of PHP's run control or leases: copy its name from doctor's report")
 	}
-	st, install, err := open(ctx, db)
+	target, err := db.Resolve()
+	if err != nil {
+		return SetAside{}, err
+	}
+	st, install, err := open(ctx, target)
 	if err != nil {
 		return SetAside{}, err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/record"
-	"github.com/runctl/runctl/internal/server"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
@@ -19,7 +18,7 @@ const pluginFile = "runctl.php"
 
 // sessions asks the source for a session that it cannot have.
 func (e *exam) sessions(ctx context.Context) error {
-	source, name, err := server.ChooseSource(ctx, e.store, e.install, e.settings.Sessions, e.settings.CallbackSecret)
+	source, name, err := session.ChooseSource(ctx, e.store, e.install, e.settings.Sessions, e.settings.CallbackSecret)
 	if err != nil {
 		return e.refused(checkSessions, err)
 	}

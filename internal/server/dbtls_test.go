@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runctl/runctl/internal/server"
+	"github.com/runctl/runctl/internal/config"
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
 )
@@ -78,7 +78,7 @@ func privateDatabase(t *testing.T, cert *issued) *testdb.DB {
 const encrypted, plain = "is encrypted", "is plain"
 
 // connects wants the connection to be encrypted or plain, or an error with that text.
-func connects(t *testing.T, settings server.Database, want string) {
+func connects(t *testing.T, settings config.Database, want string) {
 	t.Helper()
 	settings.LockWait, settings.LockTTL = time.Minute, time.Minute
 	st, _, err := settings.Open(t.Context(), nil)
@@ -106,7 +106,7 @@ func connectsWith(t *testing.T, db *testdb.DB, ca string, wants map[string]strin
 	t.Helper()
 	for query, want := range wants {
 		for _, form := range []string{"mysql://root@%s/%s?%s", "root@tcp(%s)/%s?%s"} {
-			connects(t, server.Database{DB: fmt.Sprintf(form, db.Config.Addr, db.Config.DBName, query), DBCA: ca}, want)
+			connects(t, config.Database{DB: fmt.Sprintf(form, db.Config.Addr, db.Config.DBName, query), DBCA: ca}, want)
 		}
 	}
 }
@@ -140,8 +140,8 @@ func TestDatabaseTLS(t *testing.T) {
 		connectsWith(t, db, ca, map[string]string{"": encrypted, "ssl-mode=VERIFY_IDENTITY": encrypted, "tls=true": encrypted})
 		connectsWith(t, db, otherCA, map[string]string{"": untrusted, "ssl-mode=PREFERRED": untrusted, "ssl-mode=VERIFY_IDENTITY": untrusted})
 		for _, flags := range []string{"0", "MYSQLI_CLIENT_SSL", verifyFlags} {
-			connects(t, server.Database{WPConfig: wpConfig(t, db, flags), DBCA: ca}, encrypted)
-			connects(t, server.Database{WPConfig: wpConfig(t, db, flags), DBCA: otherCA}, untrusted)
+			connects(t, config.Database{WPConfig: wpConfig(t, db, flags), DBCA: ca}, encrypted)
+			connects(t, config.Database{WPConfig: wpConfig(t, db, flags), DBCA: otherCA}, untrusted)
 		}
 
 		db.MustExec("CREATE USER secure IDENTIFIED BY 'p/a?s' REQUIRE SSL")
@@ -160,7 +160,7 @@ func TestDatabaseTLS(t *testing.T) {
 			"": encrypted, "ssl-mode=VERIFY_CA": encrypted, "sslmode=verify-ca": encrypted,
 			"ssl-mode=VERIFY_IDENTITY": untrusted, "sslaccept=strict": untrusted, "tls=true": untrusted,
 		})
-		connects(t, server.Database{WPConfig: wpConfig(t, db, verifyFlags), DBCA: ca}, untrusted)
+		connects(t, config.Database{WPConfig: wpConfig(t, db, verifyFlags), DBCA: ca}, untrusted)
 	})
 
 	t.Run("no TLS", func(t *testing.T) {
@@ -190,8 +190,8 @@ func TestDatabaseTLS(t *testing.T) {
 			"wait_timeout=hunter2&lock_wait_timeout=5": `"wait_timeout"`,
 		})
 		connectsWith(t, db, ca, map[string]string{"ssl-mode=DISABLED": "--db-ca asks for more than ssl-mode", "ssl-ca=" + otherCA: "different files"})
-		connects(t, server.Database{DB: "mysql://root@" + db.Config.Addr + "/wp?a=1;sslmode=require"}, "separate them with &")
-		connects(t, server.Database{DB: "root@unix(" + filepath.Join(t.TempDir(), "socket") + ")/wp", DBCA: ca}, "by a socket")
-		connects(t, server.Database{DB: filepath.Join(t.TempDir(), "runctl.db"), DBCA: ca}, "SQLite")
+		connects(t, config.Database{DB: "mysql://root@" + db.Config.Addr + "/wp?a=1;sslmode=require"}, "separate them with &")
+		connects(t, config.Database{DB: "root@unix(" + filepath.Join(t.TempDir(), "socket") + ")/wp", DBCA: ca}, "by a socket")
+		connects(t, config.Database{DB: filepath.Join(t.TempDir(), "runctl.db"), DBCA: ca}, "SQLite")
 	})
 }

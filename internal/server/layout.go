@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
+	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
@@ -16,7 +17,7 @@ import (
 
 // chooseLayout returns the layout that the database records, and its name. At
 // the first start it records one.
-func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Install, cfg Config, log zerolog.Logger, metrics prometheus.Registerer) (*layout.Layout, string, error) {
+func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Install, cfg config.Config, log zerolog.Logger, metrics prometheus.Registerer) (*layout.Layout, string, error) {
 	name, err := layout.Marked(ctx, st, install.Home())
 	if errors.Is(err, store.ErrCorrupt) {
 		return nil, "", fmt.Errorf("read the layout marker: %w: if a newer release has served this database, run that release", err)

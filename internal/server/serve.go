@@ -13,6 +13,8 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/runctl/runctl/internal/config"
 )
 
 // drainTimeout is how long calls under way have to finish at shutdown.
@@ -23,7 +25,7 @@ type listener struct {
 	server *http.Server
 }
 
-func (s *Server) listen(ctx context.Context, cfg Config, routes, metrics http.Handler) error {
+func (s *Server) listen(ctx context.Context, cfg config.Config, routes, metrics http.Handler) error {
 	var secure *tls.Config
 	if cfg.TLSCert != "" {
 		cert, err := loadCertificate(cfg.TLSCert, cfg.TLSKey, s.log)

@@ -1,5 +1,5 @@
 // Package server puts runctl together from its settings, and runs it. A wrong
-// setting stops the start with one line that names it and the mend.
+// setting stops the start with one line that names it and the fix.
 package server
 
 import (
@@ -16,6 +16,7 @@ import (
 
 	"github.com/runctl/runctl/internal/api"
 	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/session"
@@ -46,23 +47,23 @@ type Server struct {
 }
 
 // New checks the settings and the database, and begins to listen.
-func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_ *Server, err error) {
-	if err := cfg.check(); err != nil {
+func New(ctx context.Context, cfg config.Config, version string, log zerolog.Logger) (_ *Server, err error) {
+	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
-	opts, wp, err := cfg.Database.Resolve()
+	target, err := cfg.Database.Resolve()
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{log: log}
 	var keys []string
-	if keys, s.KeyFile, err = loadKeys(cfg, opts.SQLite); err != nil {
+	if keys, s.KeyFile, err = cfg.LoadKeys(target.Store.SQLite); err != nil {
 		return nil, err
 	}
 	registry := newRegistry(version)
-	opts.Metrics = registry
+	target.Store.Metrics = registry
 	var install *wordpress.Install
-	if s.store, install, err = openDatabase(ctx, opts, wp.Config); err != nil {
+	if s.store, install, err = target.Open(ctx); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -78,16 +79,16 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	if err := s.store.CheckTable(ctx, install.Home().Options()); err != nil {
 		return nil, err
 	}
-	if wp.WasUTF8MB4 && s.store.Charset() != store.UTF8MB4 {
-		if err := escapeUTF8MB4Rows(ctx, opts, install, s.store.Charset()); err != nil {
+	if target.WasUTF8MB4 && s.store.Charset() != store.UTF8MB4 {
+		if err := escapeUTF8MB4Rows(ctx, target.Store, install, s.store.Charset()); err != nil {
 			return nil, err
 		}
 	}
-	if s.source, s.Source, err = ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret); err != nil {
+	if s.source, s.Source, err = session.ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret); err != nil {
 		return nil, err
 	}
 	if s.Source == "builtin" && cfg.Sessions == "" && cfg.Database.WPConfig != "" {
-		return nil, fmt.Errorf("the database of --wp-config has no table %sposts to find sessions in: finish installing WordPress, or give --sessions", wp.Prefix)
+		return nil, fmt.Errorf("the database of --wp-config has no table %sposts to find sessions in: finish installing WordPress, or give --sessions", target.WordPress.Prefix)
 	}
 	s.hub = watch.New(s.store, registry)
 	s.store.OnCommit(s.hub.Notify)
@@ -95,8 +96,8 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 	if err != nil {
 		return nil, err
 	}
-	if wp.Unresolved != nil && install.Main().Network != 0 {
-		log.Warn().Err(wp.Unresolved).Msg("the network and its main site are taken from the tables, and may not be WordPress's")
+	if target.Unresolved != nil && install.Main().Network != 0 {
+		log.Warn().Err(target.Unresolved).Msg("the network and its main site are taken from the tables, and may not be WordPress's")
 	}
 
 	runs := control.New(control.Config{
@@ -120,9 +121,9 @@ func New(ctx context.Context, cfg Config, version string, log zerolog.Logger) (_
 		return nil, err
 	}
 
-	database := opts.SQLite
-	if opts.MySQL != nil {
-		database = opts.MySQL.Addr + "/" + opts.MySQL.DBName
+	database := target.Store.SQLite
+	if target.Store.MySQL != nil {
+		database = target.Store.MySQL.Addr + "/" + target.Store.MySQL.DBName
 	}
 	log.Info().Str("url", s.URL).Str("version", version).Str("database", database).Str("layout", layoutName).
 		Str("sessions", s.Source).Bool("network", install.Main().Network != 0).Int64("main_site", install.Main().ID).Msg("serving")
@@ -138,7 +139,7 @@ func newRegistry(version string) *prometheus.Registry {
 	return registry
 }
 
-func prepareTable(ctx context.Context, st *store.Store, table store.Table, cfg Config) error {
+func prepareTable(ctx context.Context, st *store.Store, table store.Table, cfg config.Config) error {
 	if cfg.CreateTable || st.Embedded() {
 		if err := st.CreateTable(ctx, table); err != nil {
 			return fmt.Errorf("create table %s: %w", table.Name, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/rs/zerolog"
 
+	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/server"
 	"github.com/runctl/runctl/internal/testdb"
@@ -26,7 +27,7 @@ const Key = "a-test-key-of-some-length"
 // An Env is a database, and the settings of the replicas that serve it.
 type Env struct {
 	// Config may be changed before a replica starts.
-	Config server.Config
+	Config config.Config
 	// DB reaches the database on connections of its own.
 	DB *sqlx.DB
 

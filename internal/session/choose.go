@@ -1,4 +1,4 @@
-package server
+package session
 
 import (
 	"context"
@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// ChooseSource returns the session source that --sessions names, or that the
+const minCallbackSecret = 16
+
+// ChooseSource returns the source that --sessions names, or that the
 // database shows if it is empty, and its name. The source is nil for "none".
-func ChooseSource(ctx context.Context, st *store.Store, install *wordpress.Install, sessions, secret string) (session.Source, string, error) {
+func ChooseSource(ctx context.Context, st *store.Store, install *wordpress.Install, sessions, secret string) (Source, string, error) {
 	hasTable, tableErr := install.HasChatTable(ctx)
 	hasPosts, postsErr := install.HasPosts(ctx)
 	if err := errors.Join(tableErr, postsErr); err != nil {
@@ -23,11 +24,11 @@ func ChooseSource(ctx context.Context, st *store.Store, install *wordpress.Insta
 	case sessions == "none":
 		return nil, "none", nil
 	case (sessions == "table" || sessions == "") && hasTable:
-		return session.Table{Reader: install.Chats()}, "table", nil
+		return Table{Reader: install.Chats()}, "table", nil
 	case (sessions == "posts" || sessions == "") && hasPosts:
-		return session.Posts{Reader: install.Posts()}, "posts", nil
+		return Posts{Reader: install.Posts()}, "posts", nil
 	case sessions == "builtin" || sessions == "":
-		return session.Builtin{Store: st}, "builtin", checkNoRival(ctx, install, hasTable)
+		return Builtin{Store: st}, "builtin", checkNoOtherSource(ctx, install, hasTable)
 	case sessions == "table":
 		return nil, "", errors.New("--sessions table: the database has no table of Data Machine's chat sessions: check --table-prefix, or choose another source")
 	case sessions == "posts":
@@ -36,14 +37,14 @@ func ChooseSource(ctx context.Context, st *store.Store, install *wordpress.Insta
 	if u, err := url.Parse(sessions); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, "", errors.New("--sessions must be posts, table, builtin, none, or an http(s):// URL")
 	}
-	if len(secret) < minSecret {
-		return nil, "", fmt.Errorf("--sessions is a URL, so --callback-secret is needed, with at least %d characters", minSecret)
+	if len(secret) < minCallbackSecret {
+		return nil, "", fmt.Errorf("--sessions is a URL, so --callback-secret is needed, with at least %d characters", minCallbackSecret)
 	}
-	return session.NewCallback(sessions, secret), "callback", nil
+	return NewCallback(sessions, secret), "callback", nil
 }
 
-// checkNoRival keeps builtin from becoming a second register of owners.
-func checkNoRival(ctx context.Context, install *wordpress.Install, hasTable bool) error {
+// checkNoOtherSource keeps builtin from becoming a second registry of owners.
+func checkNoOtherSource(ctx context.Context, install *wordpress.Install, hasTable bool) error {
 	if hasTable {
 		return errors.New("--sessions builtin is refused, since Data Machine keeps sessions in this database: use --sessions table")
 	}

@@ -1,4 +1,4 @@
-package server
+package config
 
 import (
 	"context"
@@ -102,7 +102,7 @@ func parseDSN(address, query string) (_ *dsn, err error) {
 	var rest []string
 	for param := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(param, "=")
-		if taken, err := db.tls.take(name, value); err != nil {
+		if taken, err := db.tls.parseParameter(name, value); err != nil {
 			return nil, err
 		} else if taken || param == "" {
 			continue
@@ -118,7 +118,7 @@ func parseDSN(address, query string) (_ *dsn, err error) {
 	if db.Config, err = mysql.ParseDSN(address); err != nil {
 		return nil, errors.New("is not a valid DSN: it must be " + dbForms + ", with known parameters")
 	}
-	db.tls.takeDriver(db.Config)
+	db.tls.addDriverParameters(db.Config)
 	return &db, nil
 }
 
@@ -131,10 +131,10 @@ func driverAccepts(name, param string) bool {
 	return err == nil
 }
 
-// blameParameter replaces a server's refusal with the name of the parameter that
+// explainBadParameter replaces a server's refusal with the name of the parameter that
 // causes it, if one does. The driver sends all the parameters that it does not
 // know in one SET statement, and the server's error may not name the wrong one.
-func blameParameter(ctx context.Context, cfg *mysql.Config, cause error) error {
+func explainBadParameter(ctx context.Context, cfg *mysql.Config, cause error) error {
 	if cfg == nil || len(cfg.Params) == 0 || !errors.As(cause, new(*mysql.MySQLError)) || connectWith(ctx, cfg, nil) != nil {
 		return cause
 	}

@@ -1,4 +1,4 @@
-package server
+package config
 
 import (
 	"cmp"
@@ -33,9 +33,10 @@ type Database struct {
 	Skew func() time.Duration `kong:"-"`
 }
 
-// An Installation is what the settings say of the WordPress in the database.
-type Installation struct {
-	wordpress.Config
+// A Target is a validated [Database]: how to connect, and which WordPress to expect.
+type Target struct {
+	Store     store.Options
+	WordPress wordpress.Config
 	// Unresolved, if set, is why wp-config.php could not say whether this is a
 	// network, or which its main site is. The tables then decide.
 	Unresolved error
@@ -43,107 +44,107 @@ type Installation struct {
 	WasUTF8MB4 bool
 }
 
-// Resolve returns the store's options and the installation. A flag overrides
-// wp-config.php. No error shows a password.
-func (d Database) Resolve() (opts store.Options, wp Installation, err error) {
-	wp.Config = wordpress.Config{Prefix: d.TablePrefix, Multisite: d.Multisite, MainSite: d.MainSite, Markers: layout.MarkerNames()}
-	opts = store.Options{Connections: d.DBConnections, LockWait: d.LockWait, LockTTL: d.LockTTL, Skew: d.Skew}
+// Resolve validates the settings and reads wp-config.php, which a flag overrides.
+func (d Database) Resolve() (t Target, err error) {
+	t.WordPress = wordpress.Config{Prefix: d.TablePrefix, Multisite: d.Multisite, MainSite: d.MainSite, Markers: layout.MarkerNames()}
+	t.Store = store.Options{Connections: d.DBConnections, LockWait: d.LockWait, LockTTL: d.LockTTL, Skew: d.Skew}
 	switch {
 	case d.LockWait <= 0 || d.LockWait > time.Minute:
-		return opts, wp, errors.New("--lock-wait must be more than 0 and at most 1m")
+		return t, errors.New("--lock-wait must be more than 0 and at most 1m")
 	case d.LockTTL < time.Second:
-		return opts, wp, errors.New("--lock-ttl must be at least 1s, since servers count it in seconds")
+		return t, errors.New("--lock-ttl must be at least 1s, since servers count it in seconds")
 	case d.DBConnections != 0 && d.DBConnections < store.MinConnections:
-		return opts, wp, errors.New("--db-connections must be at least 2: one for transactions, and one for reads")
+		return t, errors.New("--db-connections must be at least 2: one for transactions, and one for reads")
 	case d.MainSite < 0:
-		return opts, wp, errors.New("--main-site must be a site's number")
+		return t, errors.New("--main-site must be a site's number")
 	}
 	var secure tlsSettings
 	if d.DB != "" || d.WPConfig == "" {
 		parsed, path, err := parseDB(cmp.Or(d.DB, "runctl.db"))
 		if err != nil {
-			return opts, wp, fmt.Errorf("--db %w", err)
+			return t, fmt.Errorf("--db %w", err)
 		}
-		if opts.SQLite = path; parsed != nil {
-			secure, opts.MySQL = parsed.tls, parsed.Config
+		if t.Store.SQLite = path; parsed != nil {
+			secure, t.Store.MySQL = parsed.tls, parsed.Config
 		}
 	}
 	switch {
-	case opts.SQLite != "" && d.WPConfig != "":
-		return opts, wp, errors.New("--db (or RUNCTL_DB) names a SQLite file, but WordPress is not there: with --wp-config, drop it or give a mysql:// URL")
-	case opts.SQLite != "" && d.DBCA != "":
-		return opts, wp, errors.New("--db-ca is for a database server, but --db is a SQLite file: drop it, or give a mysql:// URL")
+	case t.Store.SQLite != "" && d.WPConfig != "":
+		return t, errors.New("--db (or RUNCTL_DB) names a SQLite file, but WordPress is not there: with --wp-config, drop it or give a mysql:// URL")
+	case t.Store.SQLite != "" && d.DBCA != "":
+		return t, errors.New("--db-ca is for a database server, but --db is a SQLite file: drop it, or give a mysql:// URL")
 	case d.WPConfig == "":
-		wp.Prefix = cmp.Or(wp.Prefix, "wp_")
+		t.WordPress.Prefix = cmp.Or(t.WordPress.Prefix, "wp_")
 	default:
-		if err = d.readWPConfig(&opts, &wp); err != nil {
-			return opts, wp, fmt.Errorf("--wp-config: %w", err)
+		if err = d.readWPConfig(&t); err != nil {
+			return t, fmt.Errorf("--wp-config: %w", err)
 		}
 	}
-	if opts.MySQL != nil {
-		err = secure.apply(opts.MySQL, d.DBCA)
+	if t.Store.MySQL != nil {
+		err = secure.apply(t.Store.MySQL, d.DBCA)
 	}
-	return opts, wp, err
+	return t, err
 }
 
 // readWPConfig fills in what the flags leave open.
-func (d Database) readWPConfig(opts *store.Options, wp *Installation) error {
-	config, err := wpconfig.Read(d.WPConfig, os.LookupEnv)
+func (d Database) readWPConfig(t *Target) error {
+	file, err := wpconfig.Read(d.WPConfig, os.LookupEnv)
 	if err != nil {
 		return err
 	}
 	if d.DB == "" {
-		if opts.MySQL, err = config.Database(); err != nil {
+		if t.Store.MySQL, err = file.Database(); err != nil {
 			return err
 		}
 	}
-	if !store.NamesCharset(opts.MySQL) {
-		if opts.Charset, err = config.Charset(); err != nil {
+	if !store.NamesCharset(t.Store.MySQL) {
+		if t.Store.Charset, err = file.Charset(); err != nil {
 			return err
 		}
-		opts.Charset, wp.WasUTF8MB4 = cmp.Or(opts.Charset, store.ServerCharset), config.NamesUTF8MB3()
+		t.Store.Charset, t.WasUTF8MB4 = cmp.Or(t.Store.Charset, store.ServerCharset), file.NamesUTF8MB3()
 	}
 	if d.TablePrefix == "" {
-		if wp.Prefix, err = config.TablePrefix(); err != nil {
+		if t.WordPress.Prefix, err = file.TablePrefix(); err != nil {
 			return err
 		}
 	}
-	wp.Unresolved = readNetwork(config, &wp.Config)
+	t.Unresolved = readNetwork(file, &t.WordPress)
 	return nil
 }
 
 // readNetwork fills in what --multisite and --main-site leave open.
-func readNetwork(config *wpconfig.Config, wp *wordpress.Config) (err error) {
+func readNetwork(file *wpconfig.Config, wp *wordpress.Config) (err error) {
 	if wp.Multisite == nil {
-		multisite, err := config.Multisite()
+		multisite, err := file.Multisite()
 		if err != nil {
 			return err
 		}
 		wp.Multisite = &multisite
 	}
 	if *wp.Multisite && wp.MainSite == 0 {
-		wp.Network, wp.MainSite, err = config.CurrentNetwork()
+		wp.Network, wp.MainSite, err = file.CurrentNetwork()
 	}
 	return err
 }
 
-// Open connects, and recognises the installation. It writes nothing, and does
-// not check that the options table exists.
+// Open is [Database.Resolve] and then [Target.Open]. metrics may be nil.
 func (d Database) Open(ctx context.Context, metrics prometheus.Registerer) (*store.Store, *wordpress.Install, error) {
-	opts, wp, err := d.Resolve()
+	t, err := d.Resolve()
 	if err != nil {
 		return nil, nil, err
 	}
-	opts.Metrics = metrics
-	return openDatabase(ctx, opts, wp.Config)
+	t.Store.Metrics = metrics
+	return t.Open(ctx)
 }
 
-func openDatabase(ctx context.Context, opts store.Options, wp wordpress.Config) (*store.Store, *wordpress.Install, error) {
-	st, err := store.Open(ctx, opts)
+// Open connects, and finds the installation's sites. It writes nothing, and does
+// not check that the options table exists.
+func (t Target) Open(ctx context.Context) (*store.Store, *wordpress.Install, error) {
+	st, err := store.Open(ctx, t.Store)
 	if err != nil {
-		return nil, nil, fmt.Errorf("open the database (see --db and --wp-config): %w", blameParameter(ctx, opts.MySQL, err))
+		return nil, nil, fmt.Errorf("open the database (see --db and --wp-config): %w", explainBadParameter(ctx, t.Store.MySQL, err))
 	}
-	install, err := wordpress.Open(ctx, st, wp)
+	install, err := wordpress.Open(ctx, st, t.WordPress)
 	if err != nil {
 		_ = st.Close() // the first error is the one that helps
 		return nil, nil, err

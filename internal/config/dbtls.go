@@ -1,4 +1,4 @@
-package server
+package config
 
 import (
 	"crypto/tls"
@@ -75,23 +75,23 @@ var separators = strings.NewReplacer("-", "", "_", "", " ", "")
 
 func fold(text string) string { return separators.Replace(strings.ToLower(text)) }
 
-// A tlsDemand is what one setting, known by its name, asks for.
-type tlsDemand struct {
+// A tlsConstraint is what one setting, known by its name, asks for.
+type tlsConstraint struct {
 	name string
 	tlsRange
 }
 
 // tlsSettings collect what is asked of TLS to the database.
 type tlsSettings struct {
-	// demands are those that the driver does not know, and driver are its own.
-	demands, driver []tlsDemand
+	// constraints are those that the driver does not know, and driver are its own.
+	constraints, driver []tlsConstraint
 	// caFile holds the authorities, and caName is the setting that gave it.
 	caFile, caName string
 }
 
-// take reports whether a parameter is one for TLS that the driver does not know.
+// parseParameter reports whether a parameter is one for TLS that the driver does not know.
 // The error completes a sentence about --db.
-func (s *tlsSettings) take(name, escaped string) (bool, error) {
+func (s *tlsSettings) parseParameter(name, escaped string) (bool, error) {
 	parameter, known := tlsParameters[fold(name)]
 	if !known && fold(name) != "sslca" && fold(name) != "sslrootcert" {
 		return false, nil
@@ -105,9 +105,9 @@ func (s *tlsSettings) take(name, escaped string) (bool, error) {
 		if !ok {
 			return true, fmt.Errorf("has the parameter %s with an unknown value: give %s", name, parameter.suggest)
 		}
-		s.demands = append(s.demands, tlsDemand{name, modes})
+		s.constraints = append(s.constraints, tlsConstraint{name, modes})
 	case value == "system": // PostgreSQL's word for the system's authorities
-		s.demands = append(s.demands, tlsDemand{name, atLeast(tlsVerifyIdentity)})
+		s.constraints = append(s.constraints, tlsConstraint{name, atLeast(tlsVerifyIdentity)})
 	default:
 		if !s.setCA(name, value) {
 			return true, fmt.Errorf("has the parameters %s and %s, which name different files: drop one", s.caName, name)
@@ -116,11 +116,11 @@ func (s *tlsSettings) take(name, escaped string) (bool, error) {
 	return true, nil
 }
 
-// takeDriver notes the driver's own parameters, which the others must agree with.
-func (s *tlsSettings) takeDriver(cfg *mysql.Config) {
-	s.driver = append(s.driver, tlsDemand{"tls", driverTLS[cfg.TLSConfig]})
+// addDriverParameters notes the driver's own parameters, which the others must agree with.
+func (s *tlsSettings) addDriverParameters(cfg *mysql.Config) {
+	s.driver = append(s.driver, tlsConstraint{"tls", driverTLS[cfg.TLSConfig]})
 	if cfg.AllowFallbackToPlaintext && cfg.TLSConfig != "preferred" {
-		s.driver = append(s.driver, tlsDemand{"allowFallbackToPlaintext", tlsRange{tlsDisabled, tlsPreferred}})
+		s.driver = append(s.driver, tlsConstraint{"allowFallbackToPlaintext", tlsRange{tlsDisabled, tlsPreferred}})
 	}
 }
 
@@ -130,19 +130,19 @@ func (s *tlsSettings) setCA(name, file string) bool {
 		return false
 	}
 	s.caFile, s.caName = file, name
-	s.demands = append(s.demands, tlsDemand{name, atLeast(tlsVerifyCA)})
+	s.constraints = append(s.constraints, tlsConstraint{name, atLeast(tlsVerifyCA)})
 	return true
 }
 
 // mode returns the least strict mode that agrees with every setting.
 func (s *tlsSettings) mode() (tlsMode, error) {
-	floor, ceiling := tlsDemand{tlsRange: anyTLS}, tlsDemand{tlsRange: anyTLS}
-	for _, demand := range slices.Concat(s.demands, s.driver) {
-		if demand.least > floor.least {
-			floor = demand
+	floor, ceiling := tlsConstraint{tlsRange: anyTLS}, tlsConstraint{tlsRange: anyTLS}
+	for _, constraint := range slices.Concat(s.constraints, s.driver) {
+		if constraint.least > floor.least {
+			floor = constraint
 		}
-		if demand.most < ceiling.most {
-			ceiling = demand
+		if constraint.most < ceiling.most {
+			ceiling = constraint
 		}
 	}
 	if floor.least > ceiling.most {
@@ -157,7 +157,7 @@ func (s *tlsSettings) apply(cfg *mysql.Config, caFlag string) error {
 	if caFlag != "" && !s.setCA("--db-ca", caFlag) {
 		return fmt.Errorf("--db-ca and the parameter %s of --db name different files: drop one", s.caName)
 	}
-	if len(s.demands) == 0 {
+	if len(s.constraints) == 0 {
 		return nil
 	}
 	mode, err := s.mode()

@@ -1,17 +1,12 @@
-package server
+// Package config holds runctl's settings, and validates them once, at the start.
+// An error names the setting and says how to fix it. It never shows a password or a key.
+package config
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
-	"net/url"
-	"strconv"
-	"strings"
 	"time"
-
-	"golang.org/x/net/idna"
 
 	"github.com/runctl/runctl/internal/layout"
 )
@@ -22,7 +17,7 @@ type Config struct {
 	Database Database `embed:""`
 
 	CreateTable    bool   `help:"On MySQL without WordPress, create the standard options table."`
-	Sessions       string `placeholder:"SOURCE" help:"Who says whose a session is: posts, table, builtin, none, or a callback URL. Default: what the database shows."`
+	Sessions       string `placeholder:"SOURCE" help:"Where to look up a session's owner: posts, table, builtin, none, or a callback URL. Default: what the database shows."`
 	CallbackSecret string `placeholder:"SECRET" help:"Secret that signs requests to the callback URL."`
 	Layout         string `placeholder:"NAME" help:"rows or agents-api. Default: as recorded at first start, else rows."`
 	AdoptPHPRuns   bool   `name:"adopt-php-runs" help:"On the agents-api layout, stall and prune the runs that PHP started too."`
@@ -34,7 +29,7 @@ type Config struct {
 
 	Retention     time.Duration `default:"168h" help:"How long finished runs, their ids, and idle sessions are kept."`
 	SweepInterval time.Duration `placeholder:"DURATION" help:"Time between sweeps. Default: 5m, or half of --retention if that is less."`
-	MaxInFlight   int           `default:"1024" help:"Calls at work at once. Past it, 429."`
+	MaxInFlight   int           `default:"1024" help:"Calls in progress at once. Past it, 429."`
 	MaxWaiters    int           `default:"20000" help:"Long polls and event streams at once. Past it, 429."`
 
 	TLSCert       string `name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain, which is read again when it changes."`
@@ -42,13 +37,11 @@ type Config struct {
 	MetricsListen string `placeholder:"ADDR" help:"Serve /metrics on this address, and not on --listen."`
 }
 
-const (
-	defaultSweepInterval = 5 * time.Minute
-	minSecret            = 16
-)
+const defaultSweepInterval = 5 * time.Minute
 
-// check fills in what depends on other settings, and names the first that is wrong.
-func (c *Config) check() error {
+// Check fills in the defaults that depend on other settings, and reports the first
+// setting that is wrong. [Database.Resolve] and [Config.LoadKeys] check their own.
+func (c *Config) Check() error {
 	for flag, addr := range map[string]string{"--listen": c.Listen, "--metrics-listen": c.MetricsListen} {
 		if _, _, err := net.SplitHostPort(addr); err != nil && (addr != "" || flag == "--listen") {
 			return fmt.Errorf("%s must be host:port, such as 127.0.0.1:8420", flag)
@@ -80,41 +73,4 @@ func (c *Config) check() error {
 	}
 	c.CORSOrigins = origins
 	return nil
-}
-
-// cleanOrigin returns an origin as browsers send it, by the WHATWG URL Standard.
-func cleanOrigin(origin string) (string, bool) {
-	origin = strings.TrimRight(strings.TrimSpace(origin), "/")
-	u, err := url.Parse(origin)
-	if _, authority, _ := strings.Cut(origin, "://"); err != nil || u.Scheme == "" || u.Hostname() == "" || strings.ContainsAny(authority, "/?#@*") {
-		return origin, origin == "*"
-	}
-	host, err := originHost(u.Hostname())
-	if err != nil {
-		return origin, false
-	}
-	if u.Port() != "" {
-		port, err := strconv.ParseUint(u.Port(), 10, 16)
-		if err != nil {
-			return origin, false
-		}
-		host += ":" + strconv.FormatUint(port, 10)
-	}
-	return strings.TrimSuffix(u.Scheme+"://"+host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), true
-}
-
-// browserIDNA differs from idna.Lookup as browsers do: it allows names such as my_app and r3--x.
-var browserIDNA = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
-
-// originHost returns a name in lower case and punycode, or an address in its shortest form.
-func originHost(host string) (string, error) {
-	ip, err := netip.ParseAddr(host)
-	switch {
-	case err != nil, ip.Is4():
-		return browserIDNA.ToASCII(host)
-	case ip.Is4In6(): // browsers write no dots in an IPv6 address
-		b := ip.As4()
-		return fmt.Sprintf("[::ffff:%x:%x]", binary.BigEndian.Uint16(b[:2]), binary.BigEndian.Uint16(b[2:])), nil
-	}
-	return "[" + ip.String() + "]", nil
 }

@@ -1,4 +1,4 @@
-package server
+package config
 
 import (
 	"os"
@@ -38,7 +38,7 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 		"comments":                "# clés de production\n" + keyA + "  # new\n  # " + keyA + "x\n" + keyB + "\n",
 		"quotes":                  `"` + keyA + "\"\n‘" + keyB + "’\n",
 	} {
-		keys, _, err := loadKeys(Config{APIKeyFile: keyFile(t, text)}, "")
+		keys, _, err := (Config{APIKeyFile: keyFile(t, text)}).LoadKeys("")
 		if err != nil || !slices.Equal(keys, []string{keyA, keyB}) {
 			t.Errorf("%s: got %q, %v", name, keys, err)
 		}
@@ -59,7 +59,7 @@ func TestKeyFilesThatWouldBeMisread(t *testing.T) {
 		strings.Repeat("-", 20) + "\n" + keyA: "line 1 has no letter or digit",
 		keyA + "\xe9":                         "UTF-8",
 	} {
-		_, _, err := loadKeys(Config{APIKeyFile: keyFile(t, text)}, "")
+		_, _, err := (Config{APIKeyFile: keyFile(t, text)}).LoadKeys("")
 		if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), keyA[1:]) {
 			t.Errorf("%q: got %v, want %q and no key", text, err, cause)
 		}
@@ -69,7 +69,7 @@ func TestKeyFilesThatWouldBeMisread(t *testing.T) {
 func TestGivenKeysComeBeforeFilesAndMakeNoFile(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	keys, own, err := loadKeys(Config{APIKey: []string{` "` + keyB + `"`}, APIKeyFile: keyFile(t, keyA)}, filepath.Join(dir, "runctl.db"))
+	keys, own, err := (Config{APIKey: []string{` "` + keyB + `"`}, APIKeyFile: keyFile(t, keyA)}).LoadKeys(filepath.Join(dir, "runctl.db"))
 	made, _ := os.ReadDir(dir)
 	if err != nil || own != "" || len(made) > 0 || !slices.Equal(keys, []string{keyB, keyA}) {
 		t.Errorf("got %q, %q, %v, and made %v", keys, own, err, made)
@@ -83,7 +83,7 @@ func TestReplicasAgreeOnOnePrivateKeyFile(t *testing.T) {
 	var replicas sync.WaitGroup
 	for i := range got {
 		replicas.Go(func() {
-			keys, _, err := loadKeys(Config{}, filepath.Join(dir, "runctl.db"))
+			keys, _, err := (Config{}).LoadKeys(filepath.Join(dir, "runctl.db"))
 			if got[i] = strings.Join(keys, ""); err != nil {
 				t.Error(err)
 			}

@@ -1,13 +1,9 @@
-package server
+package config
 
 import (
-	"bytes"
 	"fmt"
-	"net"
 	"strings"
 	"testing"
-
-	"github.com/rs/zerolog"
 )
 
 func TestDBForms(t *testing.T) {
@@ -74,19 +70,6 @@ func TestOriginsAreAsBrowsersSendThem(t *testing.T) {
 	} {
 		if got, ok := cleanOrigin(text); ok != (want != "") || (ok && got != want) {
 			t.Errorf("%q: got %q, %t, want %q", text, got, ok, want)
-		}
-	}
-}
-
-func TestWarnsBeyondLoopbackWithoutTLS(t *testing.T) {
-	t.Parallel()
-	for ip, exposed := range map[string]bool{"127.0.0.1": false, "127.0.1.1": false, "::1": false, "0.0.0.0": true, "::": true, "192.0.2.7": true} {
-		for _, secure := range []bool{false, true} {
-			var log bytes.Buffer
-			warnIfExposed(zerolog.New(&log), net.ParseIP(ip), secure)
-			if warned := strings.Contains(log.String(), "--tls-cert"); warned != (exposed && !secure) {
-				t.Errorf("%s, TLS %t: logged %q", ip, secure, &log)
-			}
 		}
 	}
 }

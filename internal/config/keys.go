@@ -1,4 +1,4 @@
-package server
+package config
 
 import (
 	"errors"
@@ -17,16 +17,18 @@ import (
 	"github.com/runctl/runctl/internal/record"
 )
 
-// loadKeys returns the API keys. With none given and a SQLite database, it keeps
+const minKeyLength = 16
+
+// LoadKeys returns the API keys. With none given and a SQLite database, it keeps
 // one in a file beside that, and returns the file's path.
-func loadKeys(cfg Config, sqlitePath string) (keys []string, ownFile string, err error) {
-	for _, key := range cfg.APIKey {
+func (c Config) LoadKeys(sqlitePath string) (keys []string, ownFile string, err error) {
+	for _, key := range c.APIKey {
 		if key, err = cleanKey(key); err != nil {
 			return nil, "", fmt.Errorf("--api-key (where a comma separates keys) %w", err)
 		}
 		keys = append(keys, key)
 	}
-	files := cfg.APIKeyFile
+	files := c.APIKeyFile
 	if len(keys)+len(files) == 0 {
 		if sqlitePath == "" {
 			return nil, "", errors.New("no API key: give --api-key or --api-key-file, such as the output of: openssl rand -hex 32")
@@ -64,8 +66,8 @@ func cleanKey(text string) (string, error) {
 		return "", errors.New("has a control character, or an invisible one")
 	case key != "" && !strings.ContainsFunc(key, func(r rune) bool { return unicode.In(r, unicode.Letter, unicode.Digit) }):
 		return "", errors.New("has no letter or digit")
-	case utf8.RuneCountInString(key) < minSecret:
-		return "", fmt.Errorf("is too short: a key has at least %d characters, such as the output of: openssl rand -hex 32", minSecret)
+	case utf8.RuneCountInString(key) < minKeyLength:
+		return "", fmt.Errorf("is too short: a key has at least %d characters, such as the output of: openssl rand -hex 32", minKeyLength)
 	}
 	return key, nil
 }
@@ -119,8 +121,8 @@ func ensureKeyFile(dir string) (string, error) {
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return "", err
 	}
-	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return path, os.Rename(draft.Name(), path) // a file system without links
+	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
+		return path, err
 	}
 	return path, nil
 }
