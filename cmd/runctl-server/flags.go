@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -57,27 +56,19 @@ func checkNotEmpty(command *kong.Context) error {
 	return nil
 }
 
-var (
-	missingValue = regexp.MustCompile(`^(--[\w-]+): (expected .* value but got|missing value)`)
-	badDuration  = regexp.MustCompile(`^(--[\w-]+): expected duration`)
-)
-
-// usageError rewords kong's complaints, which quote arguments that may be a DSN
-// or a key.
+// usageError replaces kong's error, which may quote a DSN or a key. It repeats
+// nothing of the command line but a flag's name.
 func usageError(err error) error {
-	if flag := missingValue.FindStringSubmatch(err.Error()); flag != nil {
-		return fmt.Errorf("%[1]s needs a value: write %[1]s=VALUE if it begins with a dash", flag[1])
-	}
-	if flag := badDuration.FindStringSubmatch(err.Error()); flag != nil {
-		return fmt.Errorf("%s must be a number and a unit, such as 30s, 5m or 168h", flag[1])
-	}
-	if strings.HasPrefix(err.Error(), "unexpected argument") {
+	text, unknown := strings.CutPrefix(err.Error(), "unknown flag ")
+	rest := strings.TrimLeft(text, "-abcdefghijklmnopqrstuvwxyz")
+	switch flag := strings.TrimSuffix(text, rest); {
+	case unknown:
+		return fmt.Errorf("unknown flag %s: see --help", flag)
+	case !strings.HasPrefix(flag, "--"):
 		return errors.New("an argument is neither a subcommand nor a flag's value: see --help")
+	case strings.HasPrefix(rest, ": expected duration but"):
+		return fmt.Errorf("%s must be a number and a unit, such as 30s, 5m or 168h", flag)
+	default:
+		return fmt.Errorf("%[1]s needs a value that --help allows: write %[1]s=VALUE if it begins with a dash", flag)
 	}
-	// A flag and its value in one pair of quotes are one unknown flag.
-	if rest, ok := strings.CutPrefix(err.Error(), "unknown flag "); ok && !strings.HasSuffix(rest, `"?`) {
-		name, _, _ := strings.Cut(rest, " ")
-		return fmt.Errorf("unknown flag %s: see --help", name)
-	}
-	return fmt.Errorf("%w: see --help", err)
 }

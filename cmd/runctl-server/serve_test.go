@@ -154,7 +154,9 @@ func TestWrongSettings(t *testing.T) {
 		{"--max-in-flight", "--max-in-flight=0"},
 		{"--tls-key", "--tls-cert=cert.pem"},
 		{"--tls-cert", "--tls-cert=cert.pem", "--tls-key=key.pem"},
-		{"--log-level", "--log-level=loud"},
+		{"--log-level", "--log-level=" + password},
+		{"--max-waiters", "--max-waiters=" + url},
+		{"unknown flag --db", "--db:" + url},
 	} {
 		stopsWithOneLine(t, wrong[0], wrong[1:]...)
 	}
