@@ -47,54 +47,45 @@ type API struct {
 // is nil for none.
 type handler func(*request) (status int, body any, err error)
 
-// An audience is who may call a route.
-type audience int
-
-const (
-	backends audience = iota // API keys
-	browsers                 // and browser tokens
-	sites                    // API keys, for a site and no owner
-)
-
 // New returns the API.
 func New(cfg Config) *API {
 	a := &API{Config: cfg, router: chi.NewRouter(), metrics: newMetrics(cfg.Metrics), limits: newLimits(cfg)}
 	for _, route := range []struct {
 		method, pattern string
-		audience        audience
+		action          auth.Action
 		handle          handler
 	}{
-		{"POST", "/v1/sessions", backends, a.createSession},
-		{"GET", "/v1/sessions", backends, a.listSessions},
-		{"GET", "/v1/sessions/{session_id}", browsers, a.getSession},
-		{"DELETE", "/v1/sessions/{session_id}", backends, a.eraseSession},
-		{"POST", "/v1/tokens", backends, a.createToken},
+		{"POST", "/v1/sessions", auth.Manage, a.createSession},
+		{"GET", "/v1/sessions", auth.Manage, a.listSessions},
+		{"GET", "/v1/sessions/{session_id}", auth.Read, a.getSession},
+		{"DELETE", "/v1/sessions/{session_id}", auth.Manage, a.eraseSession},
+		{"POST", "/v1/tokens", auth.Manage, a.createToken},
 
-		{"POST", "/v1/runs", backends, a.startRun},
-		{"GET", "/v1/runs/{run_id}", browsers, a.getRun},
-		{"POST", "/v1/runs/{run_id}/heartbeat", backends, a.heartbeat},
-		{"POST", "/v1/runs/{run_id}/finish", backends, a.finishRun},
-		{"POST", "/v1/runs/{run_id}/cancel", browsers, a.cancelRun},
-		{"POST", "/v1/runs/{run_id}/events", backends, a.appendEvent},
-		{"GET", eventsRoute, browsers, a.listEvents},
+		{"POST", "/v1/runs", auth.Work, a.startRun},
+		{"GET", "/v1/runs/{run_id}", auth.Read, a.getRun},
+		{"POST", "/v1/runs/{run_id}/heartbeat", auth.Work, a.heartbeat},
+		{"POST", "/v1/runs/{run_id}/finish", auth.Work, a.finishRun},
+		{"POST", "/v1/runs/{run_id}/cancel", auth.Cancel, a.cancelRun},
+		{"POST", "/v1/runs/{run_id}/events", auth.Work, a.appendEvent},
+		{"GET", eventsRoute, auth.Read, a.listEvents},
 
-		{"POST", "/v1/sessions/{session_id}/messages", browsers, a.enqueue},
-		{"GET", "/v1/sessions/{session_id}/messages", browsers, a.listMessages},
-		{"DELETE", "/v1/sessions/{session_id}/messages/{message_id}", browsers, a.withdraw},
-		{"POST", "/v1/sessions/{session_id}/claim", backends, a.claim},
-		{"POST", "/v1/sessions/{session_id}/ack", backends, closeClaim(cfg.Control.Ack)},
-		{"POST", "/v1/sessions/{session_id}/nack", backends, closeClaim(cfg.Control.Nack)},
+		{"POST", "/v1/sessions/{session_id}/messages", auth.Send, a.enqueue},
+		{"GET", "/v1/sessions/{session_id}/messages", auth.Read, a.listMessages},
+		{"DELETE", "/v1/sessions/{session_id}/messages/{message_id}", auth.Send, a.withdraw},
+		{"POST", "/v1/sessions/{session_id}/claim", auth.Work, a.claim},
+		{"POST", "/v1/sessions/{session_id}/ack", auth.Work, closeClaim(cfg.Control.Ack)},
+		{"POST", "/v1/sessions/{session_id}/nack", auth.Work, closeClaim(cfg.Control.Nack)},
 
-		{"GET", "/v1/leases", sites, a.listLeases},
-		{"GET", "/v1/leases/{name}", sites, a.getLease},
-		{"POST", "/v1/leases/{name}/acquire", sites, a.acquireLease},
-		{"POST", "/v1/leases/{name}/refresh", sites, a.refreshLease},
-		{"POST", "/v1/leases/{name}/release", sites, a.releaseLease},
-		{"POST", "/v1/leases/{name}/swap", sites, a.swapValue},
-		{"GET", "/v1/values/{key}", sites, a.getValue},
-		{"POST", "/v1/slots/acquire", sites, a.acquireSlots},
+		{"GET", "/v1/leases", auth.Lease, a.listLeases},
+		{"GET", "/v1/leases/{name}", auth.Lease, a.getLease},
+		{"POST", "/v1/leases/{name}/acquire", auth.Lease, a.acquireLease},
+		{"POST", "/v1/leases/{name}/refresh", auth.Lease, a.refreshLease},
+		{"POST", "/v1/leases/{name}/release", auth.Lease, a.releaseLease},
+		{"POST", "/v1/leases/{name}/swap", auth.Lease, a.swapValue},
+		{"GET", "/v1/values/{key}", auth.Lease, a.getValue},
+		{"POST", "/v1/slots/acquire", auth.Lease, a.acquireSlots},
 	} {
-		a.router.Method(route.method, route.pattern, a.endpoint(route.audience, route.handle))
+		a.router.Method(route.method, route.pattern, a.endpoint(route.action, route.handle))
 	}
 	a.addOpenRoutes()
 	a.router.NotFound(func(w http.ResponseWriter, _ *http.Request) { exchangeOf(w).refuse(errNoRoute) })
@@ -136,12 +127,12 @@ func (a *API) methodNotAllowed(w http.ResponseWriter, _ *http.Request) {
 }
 
 // endpoint is the way of every call under /v1.
-func (a *API) endpoint(who audience, handle handler) http.HandlerFunc {
+func (a *API) endpoint(action auth.Action, handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		req := &request{Request: r, exchange: exchangeOf(w), ticket: ticket{limits: &a.limits}}
 		req.caller.Hold = req.ticket.hold
 		defer req.ticket.release()
-		status, body, err := a.call(req, who, handle)
+		status, body, err := a.call(req, action, handle)
 		if err == nil && status != 0 {
 			err = req.reply(status, body)
 		}
@@ -151,8 +142,8 @@ func (a *API) endpoint(who audience, handle handler) http.HandlerFunc {
 	}
 }
 
-func (a *API) call(req *request, who audience, handle handler) (status int, body any, err error) {
-	site, err := a.authenticate(req, who)
+func (a *API) call(req *request, action auth.Action, handle handler) (status int, body any, err error) {
+	site, err := a.authorize(req, action)
 	if err != nil {
 		return 0, nil, err
 	}

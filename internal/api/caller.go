@@ -29,30 +29,31 @@ func credentialOf(header http.Header) string {
 	return strings.TrimSpace(credential)
 }
 
-// authenticate sets who the request's caller is, and returns the id of its site.
-func (a *API) authenticate(req *request, who audience) (site int64, err error) {
+// authorize identifies the request's caller, checks that it may do the action,
+// and returns the id of its site.
+func (a *API) authorize(req *request, action auth.Action) (site int64, err error) {
 	credential := credentialOf(req.Header)
-	if a.Keys.Has(credential) {
-		site = a.Install.Main().ID
-		err = req.readHeaders(&site, who != sites)
-		return site, err
-	}
-	// EventSource can set no header. URLs are logged, so no API key is taken there.
-	if credential == "" && req.streams() {
+	inURL := credential == "" && req.streams()
+	if inURL {
 		credential = req.URL.Query().Get("access_token")
 	}
-	pass, err := a.Keys.Verify(credential)
-	if err != nil {
+	req.principal, err = a.Keys.Authenticate(credential)
+	if err != nil || (inURL && !req.principal.Can(auth.AuthenticateInURL)) {
+		return 0, auth.ErrUnauthenticated
+	}
+	if err := req.principal.Authorize(action); err != nil {
 		return 0, err
 	}
-	if who != browsers {
-		return 0, fmt.Errorf("%w: this route needs an API key", errScope)
+	if token := req.principal.Token; token != nil {
+		return token.Site, req.applyToken(token)
 	}
-	return pass.Site, req.adopt(pass)
+	site = a.Install.Main().ID
+	err = req.readHeaders(&site, action.SiteOnly())
+	return site, err
 }
 
 // readHeaders overwrites the site, owner and workspace that the headers name.
-func (r *request) readHeaders(site *int64, owned bool) error {
+func (r *request) readHeaders(site *int64, siteOnly bool) error {
 	err := parseHeader(r, "Runctl-Site", site, wordpress.ErrNoSite, func(text string) (int64, error) {
 		id, err := strconv.ParseUint(text, 10, 63)
 		if err != nil {
@@ -60,7 +61,7 @@ func (r *request) readHeaders(site *int64, owned bool) error {
 		}
 		return int64(id), nil
 	})
-	if err != nil || !owned {
+	if err != nil || siteOnly {
 		return err
 	}
 	if err := parseHeader(r, "Runctl-Owner", &r.caller.Owner, session.ErrInvalidOwner, session.ParseOwner); err != nil {
@@ -80,30 +81,30 @@ func parseHeader[T any](r *request, name string, into *T, invalid error, parse f
 	return err
 }
 
-// adopt makes the request's caller the one that a browser token names. Headers
+// applyToken makes the request's caller the one that a browser token names. Headers
 // and the path may only agree with it.
-func (r *request) adopt(pass auth.Pass) error {
+func (r *request) applyToken(token *auth.Claims) error {
 	var ownerErr, workspaceErr error
-	r.caller.Owner, ownerErr = session.ParseOwner(pass.Owner)
-	if pass.Workspace != "" {
-		r.caller.Workspace, workspaceErr = session.ParseWorkspace(pass.Workspace)
+	r.caller.Owner, ownerErr = session.ParseOwner(token.Owner)
+	if token.Workspace != "" {
+		r.caller.Workspace, workspaceErr = session.ParseWorkspace(token.Workspace)
 	}
 	if errors.Join(ownerErr, workspaceErr) != nil {
 		return auth.ErrUnauthenticated
 	}
-	r.caller.TokenSession, r.tokenExpiry = pass.Session, pass.ExpiresAt
+	r.caller.TokenSession = token.Session
 
-	granted, site := r.caller.Caller, pass.Site
-	if err := r.readHeaders(&site, true); err != nil {
+	granted, site := r.caller.Caller, token.Site
+	if err := r.readHeaders(&site, false); err != nil {
 		return err
 	}
-	if r.caller.Caller != granted || site != pass.Site {
-		return fmt.Errorf("%w: a Runctl- header contradicts it", errScope)
+	if r.caller.Caller != granted || site != token.Site {
+		return fmt.Errorf("%w: a Runctl- header contradicts it", auth.ErrForbidden)
 	}
 	if escaped := r.PathValue("session_id"); escaped != "" {
 		text, _ := url.PathUnescape(escaped)
-		if id, _ := session.CleanID(text); id != pass.Session {
-			return fmt.Errorf("%w: it is for another session", errScope)
+		if id, _ := session.CleanID(text); id != token.Session {
+			return fmt.Errorf("%w: it is for another session", auth.ErrForbidden)
 		}
 	}
 	return nil

@@ -18,7 +18,6 @@ import (
 
 var (
 	errInvalid      = errors.New("invalid request")
-	errScope        = errors.New("a browser token does not allow this")
 	errNoRoute      = errors.New("no such route: see /docs")
 	errBadMethod    = errors.New("the route does not take this method: see the Allow header")
 	errBodyTooLarge = errors.New("the body is larger than the limit of 1 MiB")
@@ -53,7 +52,7 @@ var refusals = []refusal{
 	refuses(403, "owner_required", session.ErrOwnerRequired),
 	refuses(403, "session_store_required", session.ErrNoSource),
 	refuses(403, "claim_token_mismatch", run.ErrTokenMismatch),
-	refuses(403, "scope_forbidden", errScope),
+	refuses(403, "scope_forbidden", auth.ErrForbidden),
 	refuses(404, "not_found", errNoRoute, run.ErrNotFound, queue.ErrNotFound),
 	refuses(405, "method_not_allowed", errBadMethod, control.ErrForeignSource),
 	refuses(409, "already_started", run.ErrAlreadyStarted),

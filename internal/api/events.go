@@ -76,9 +76,9 @@ var errReaderGone = errors.New("the stream's reader has gone")
 // that a page's onmessage sees every type.
 func (a *API) streamEvents(r *request, id string, from int) error {
 	ctx, x := r.Context(), r.exchange
-	if r.fromBrowser() {
+	if token := r.principal.Token; token != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, r.tokenExpiry)
+		ctx, cancel = context.WithDeadline(ctx, token.ExpiresAt)
 		defer cancel()
 	}
 	err := a.Control.Follow(ctx, r.caller, id, from, func(page control.Page) error {

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/runctl/runctl/internal/auth"
 )
 
 // pathOf returns the path that the caller named, still escaped, so that an id
@@ -19,8 +21,12 @@ func (a *API) pathOf(r *http.Request) (string, error) {
 		own = r.URL.EscapedPath()
 	}
 	named, sent, err := singleHeader(r.Header, "Runctl-Path")
+	if !sent || named == own {
+		return own, nil
+	}
+	principal, _ := a.Keys.Authenticate(credentialOf(r.Header)) // the route refuses a bad credential
 	switch {
-	case !sent, named == own, !a.Keys.Has(credentialOf(r.Header)):
+	case !principal.Can(auth.OverridePath):
 		return own, nil
 	case err != nil:
 		return "", fmt.Errorf("%w: Runctl-Path: %w", errInvalid, err)

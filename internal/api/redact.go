@@ -5,6 +5,8 @@ import (
 	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/auth"
 )
 
 // Together these match all the keys that agents-api hides from those who are
@@ -24,7 +26,7 @@ func (r *request) shown(value jsontext.Value, empty string) jsontext.Value {
 	switch {
 	case len(value) == 0:
 		return jsontext.Value(empty)
-	case !r.fromBrowser():
+	case r.principal.Can(auth.SeeSecrets):
 		return value
 	}
 	redacted, err := redact(value)

@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
@@ -19,16 +19,13 @@ import (
 // A request is one call under /v1.
 type request struct {
 	*http.Request
-	exchange *exchange
-	ticket   ticket
-	caller   control.Caller
-	// tokenExpiry is zero unless the caller is a browser.
-	tokenExpiry time.Time
+	exchange  *exchange
+	ticket    ticket
+	caller    control.Caller
+	principal auth.Principal
 	// in holds the query of a GET or DELETE, or the body of a POST.
 	in *fields
 }
-
-func (r *request) fromBrowser() bool { return !r.tokenExpiry.IsZero() }
 
 // pathID returns an id from the path. Like the methods of [fields], it leaves
 // its complaint for [fields.done].

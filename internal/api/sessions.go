@@ -48,7 +48,7 @@ func (a *API) getSession(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	summary, err := a.Control.Session(r.Context(), r.caller, id, since, wait)
-	summary.Owner = ""
+	summary.Owner = "" // only a listing, which spans owners, names them
 	return http.StatusOK, viewSession(summary), err
 }
 
@@ -81,13 +81,13 @@ func (a *API) createToken(r *request) (int, any, error) {
 	if err := a.Control.Authorize(r.Context(), r.caller, id); err != nil {
 		return 0, nil, err
 	}
-	pass := auth.Pass{
+	claims := auth.Claims{
 		Site: r.caller.Site.ID, Workspace: r.caller.Workspace.String(), Owner: r.caller.Owner.String(), Session: id,
 		ExpiresAt: time.Now().Add(time.Duration(cmp.Or(ttl, defaultTokenSeconds)) * time.Second),
 	}
-	token, err := a.Keys.Sign(pass)
+	token, err := a.Keys.Sign(claims)
 	return http.StatusCreated, struct {
 		Token     string `json:"token"`
 		ExpiresAt string `json:"expires_at"`
-	}{token, timestamp(pass.ExpiresAt)}, err
+	}{token, timestamp(claims.ExpiresAt)}, err
 }

@@ -1,5 +1,5 @@
 // Package auth recognises callers: backends by an API key, and browsers by a
-// short-lived token for one session.
+// short-lived token for one session. One table, in acl.go, says what each may do.
 //
 // A token is a JWT, signed with a key derived from the first API key and
 // verified against all of them, so keys rotate without logging anyone out. It
@@ -40,18 +40,27 @@ func NewKeys(keys []string) *Keys {
 	return k
 }
 
-// Has reports whether credential is an API key, in a time that tells nothing of
-// the keys, not even their lengths.
-func (k *Keys) Has(credential string) bool {
+// Authenticate returns who holds an API key or a browser token, or [ErrUnauthenticated].
+// Its timing reveals nothing of the keys, not even their lengths.
+func (k *Keys) Authenticate(credential string) (Principal, error) {
 	digest, found := sha256.Sum256([]byte(credential)), 0
 	for _, known := range k.digests {
 		found |= subtle.ConstantTimeCompare(known[:], digest[:])
 	}
-	return found == 1
+	if found == 1 {
+		return Principal{key: true}, nil
+	}
+	var c jwtClaims
+	_, err := jwt.ParseWithClaims(credential, &c, func(*jwt.Token) (any, error) { return k.signing, nil },
+		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithExpirationRequired(), jwt.WithStrictDecoding())
+	if err != nil || c.Subject == "" || c.Session == "" {
+		return Principal{}, ErrUnauthenticated
+	}
+	return Principal{Token: &Claims{c.Site, c.Workspace, c.Subject, c.Session, c.ExpiresAt.Time}}, nil
 }
 
-// A Pass is what a browser token says.
-type Pass struct {
+// Claims are what a browser token says.
+type Claims struct {
 	Site      int64
 	Workspace string
 	Owner     string
@@ -59,28 +68,17 @@ type Pass struct {
 	ExpiresAt time.Time
 }
 
-type claims struct {
+type jwtClaims struct {
 	jwt.RegisteredClaims
 	Site      int64  `json:"site"`
 	Workspace string `json:"workspace,omitempty"`
 	Session   string `json:"session"`
 }
 
-// Sign returns the token for a pass. Its expiry is in whole seconds.
-func (k *Keys) Sign(p Pass) (string, error) {
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		jwt.RegisteredClaims{Subject: p.Owner, ExpiresAt: jwt.NewNumericDate(p.ExpiresAt)},
-		p.Site, p.Workspace, p.Session,
+// Sign returns a browser token. Its expiry is in whole seconds.
+func (k *Keys) Sign(c Claims) (string, error) {
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwtClaims{
+		jwt.RegisteredClaims{Subject: c.Owner, ExpiresAt: jwt.NewNumericDate(c.ExpiresAt)},
+		c.Site, c.Workspace, c.Session,
 	}).SignedString(k.signing.Keys[0])
-}
-
-// Verify returns a token's pass, or [ErrUnauthenticated].
-func (k *Keys) Verify(token string) (Pass, error) {
-	var c claims
-	_, err := jwt.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return k.signing, nil },
-		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithExpirationRequired(), jwt.WithStrictDecoding())
-	if err != nil || c.Subject == "" || c.Session == "" {
-		return Pass{}, ErrUnauthenticated
-	}
-	return Pass{c.Site, c.Workspace, c.Subject, c.Session, c.ExpiresAt.Time}, nil
 }

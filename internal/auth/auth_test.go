@@ -9,7 +9,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 )
 
-func TestVerify(t *testing.T) {
+func TestAuthenticate(t *testing.T) {
 	t.Parallel()
 	const key = "a-test-key-of-some-length"
 	must := func(token string, err error) string {
@@ -20,30 +20,29 @@ func TestVerify(t *testing.T) {
 		return token
 	}
 	keys := NewKeys([]string{key})
-	pass := Pass{Site: 2, Workspace: "team:é", Owner: "user:7", Session: "s", ExpiresAt: time.Unix(time.Now().Unix()+3600, 0)}
-	token := must(keys.Sign(pass))
-	if got, err := keys.Verify(token); got != pass || err != nil {
-		t.Errorf("got %v, %v, want %v", got, err, pass)
+	claims := Claims{Site: 2, Workspace: "team:é", Owner: "user:7", Session: "s", ExpiresAt: time.Unix(time.Now().Unix()+3600, 0)}
+	token := must(keys.Sign(claims))
+	if got, err := keys.Authenticate(token); err != nil || got.key || *got.Token != claims {
+		t.Errorf("got %v, %v, want %v", got, err, claims)
 	}
 
-	expired, other := pass, pass
+	expired, other := claims, claims
 	expired.ExpiresAt, other.Session = time.Now().Add(-time.Second), "other"
 	otherToken := must(keys.Sign(other))
-	granted := jwt.MapClaims{"sub": "user:7", "session": "s", "exp": pass.ExpiresAt.Unix()}
+	granted := jwt.MapClaims{"sub": "user:7", "session": "s", "exp": claims.ExpiresAt.Unix()}
 	for name, bad := range map[string]string{
 		"empty":                    "",
-		"an API key":               key,
 		"expired":                  must(keys.Sign(expired)),
-		"another server's":         must(NewKeys([]string{key + "x"}).Sign(pass)),
+		"another server's":         must(NewKeys([]string{key + "x"}).Sign(claims)),
 		"another's signature":      otherToken[:strings.LastIndex(otherToken, ".")] + token[strings.LastIndex(token, "."):],
 		"unsigned":                 must(jwt.NewWithClaims(jwt.SigningMethodNone, granted).SignedString(jwt.UnsafeAllowNoneSignatureType)),
 		"signed with the bare key": must(jwt.NewWithClaims(jwt.SigningMethodHS256, granted).SignedString([]byte(key))),
 	} {
-		if _, err := keys.Verify(bad); !errors.Is(err, ErrUnauthenticated) {
+		if _, err := keys.Authenticate(bad); !errors.Is(err, ErrUnauthenticated) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	if !keys.Has(key) || keys.Has(token) || keys.Has("") {
-		t.Error("only the key is a key")
+	if got, err := keys.Authenticate(key); got != (Principal{key: true}) || err != nil {
+		t.Errorf("the key: got %v, %v", got, err)
 	}
 }

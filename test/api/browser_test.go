@@ -119,7 +119,7 @@ func TestExpiredAlteredOrUnsignedBrowserTokenOpensNothing(t *testing.T) {
 	c.start("s", "r")
 	c.finish("r") // so that a stream opened by mistake would end
 	sign := func(key string, life time.Duration) string {
-		token, err := auth.NewKeys([]string{key}).Sign(auth.Pass{Site: 1, Owner: chatAlice, Session: "s", ExpiresAt: time.Now().Add(life)})
+		token, err := auth.NewKeys([]string{key}).Sign(auth.Claims{Site: 1, Owner: chatAlice, Session: "s", ExpiresAt: time.Now().Add(life)})
 		if err != nil {
 			t.Fatal(err)
 		}
