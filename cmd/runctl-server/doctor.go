@@ -15,8 +15,8 @@ import (
 type doctorCommand struct {
 	Settings   doctor.Settings `embed:""`
 	JSON       bool            `name:"json" env:"-" help:"Print JSON."`
-	Quarantine *string         `env:"-" placeholder:"NAME" help:"Set this corrupt or missing row aside, keeping its bytes, and check nothing else."`
-	Site       int64           `env:"-" placeholder:"ID" help:"The site of the row to set aside. Default: the main site."`
+	Quarantine *string         `env:"-" placeholder:"NAME" help:"Quarantine this corrupt or missing row, keeping its bytes, and check nothing else."`
+	Site       int64           `env:"-" placeholder:"ID" help:"The site of the row to quarantine. Default: the main site."`
 }
 
 func (c *doctorCommand) Run(ctx context.Context) error {

@@ -56,7 +56,7 @@ func (c *importCommand) Run(ctx context.Context) error {
 	}
 	switch {
 	case errors.Is(err, layout.ErrCannotCarry):
-		return fmt.Errorf("%w, and nothing was changed: mend what is named above, or give --leave-behind", err)
+		return fmt.Errorf("%w, and nothing was changed: fix what is named above, or give --leave-behind", err)
 	case errors.Is(err, layout.ErrImported), errors.Is(err, layout.ErrStillInUse):
 		return err
 	case err != nil:

@@ -15,7 +15,7 @@ type commands struct {
 	Serve serveCommand `cmd:"" default:"withargs" help:"Serve the API. This is the default."`
 
 	Import      importCommand      `cmd:"" help:"Move all state from the agents-api layout to rows. Stop the replicas and PHP's run control first."`
-	Doctor      doctorCommand      `cmd:"" help:"Check the database and settings, and say how to mend what is wrong."`
+	Doctor      doctorCommand      `cmd:"" help:"Check the database and settings, and say how to fix what is wrong."`
 	Healthcheck healthcheckCommand `cmd:"" help:"Exit 0 if the server on this machine is ready."`
 	Version     versionCommand     `cmd:"" help:"Print the version."`
 }

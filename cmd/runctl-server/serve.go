@@ -16,7 +16,7 @@ import (
 
 type serveCommand struct {
 	Config   config.Config `embed:""`
-	LogLevel string        `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: debug, info (each request), warn or error."`
+	LogLevel string        `default:"info" enum:"debug,info,warn,error" help:"The lowest level that is logged: debug, info (each request), warn or error."`
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {

@@ -1,6 +1,6 @@
-// Package api is runctl's HTTP interface. A request is authenticated, decoded
-// and admitted; its handler calls one method; and the result is encoded, or the
-// error is translated by one table. openapi.yaml is the reference.
+// Package api is runctl's HTTP interface. A request is authorized, decoded and
+// counted against the limits. Its handler calls one method. The result is encoded, or
+// the error is translated by one table. openapi.yaml is the reference.
 package api
 
 import (
@@ -88,7 +88,7 @@ func New(cfg Config) *API {
 		a.router.Method(route.method, route.pattern, a.endpoint(route.action, route.handle))
 	}
 	a.addOpenRoutes()
-	a.router.NotFound(func(w http.ResponseWriter, _ *http.Request) { exchangeOf(w).refuse(errNoRoute) })
+	a.router.NotFound(func(w http.ResponseWriter, _ *http.Request) { responseOf(w).sendError(errNoRoute) })
 	a.router.MethodNotAllowed(a.methodNotAllowed)
 	return a
 }
@@ -103,41 +103,41 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r = r.WithContext(context.WithValue(r.Context(), chi.RouteCtxKey, route))
 
-	x := newExchange(w, r, path)
-	defer a.observe(x, r, route)
-	defer x.recoverPanic()
+	resp := newResponse(w, r, path)
+	defer a.observe(resp, r, route)
+	defer resp.recoverPanic()
 	switch {
-	case a.answerCORS(x, r):
+	case a.answerCORS(resp, r):
 	case err != nil:
-		x.refuse(err)
+		resp.sendError(err)
 	default:
-		a.router.ServeHTTP(x, r)
+		a.router.ServeHTTP(resp, r)
 	}
 }
 
 func (a *API) methodNotAllowed(w http.ResponseWriter, _ *http.Request) {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
-		if a.router.Match(chi.NewRouteContext(), method, withoutEmptySegments(exchangeOf(w).path)) {
+		if a.router.Match(chi.NewRouteContext(), method, withoutEmptySegments(responseOf(w).path)) {
 			allowed = append(allowed, method)
 		}
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	exchangeOf(w).refuse(errBadMethod)
+	responseOf(w).sendError(errBadMethod)
 }
 
-// endpoint is the way of every call under /v1.
+// endpoint wraps a handler in the steps that every call under /v1 takes.
 func (a *API) endpoint(action auth.Action, handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		req := &request{Request: r, exchange: exchangeOf(w), ticket: ticket{limits: &a.limits}}
-		req.caller.Hold = req.ticket.hold
-		defer req.ticket.release()
+		req := &request{Request: r, response: responseOf(w), reservation: reservation{limits: &a.limits}}
+		req.caller.Hold = req.reservation.reserveBytes
+		defer req.reservation.release()
 		status, body, err := a.call(req, action, handle)
 		if err == nil && status != 0 {
 			err = req.reply(status, body)
 		}
 		if err != nil {
-			req.exchange.refuse(err)
+			req.response.sendError(err)
 		}
 	}
 }
@@ -147,15 +147,15 @@ func (a *API) call(req *request, action auth.Action, handle handler) (status int
 	if err != nil {
 		return 0, nil, err
 	}
-	if err := checkSlashes(req.exchange.path, req.Pattern); err != nil {
+	if err := checkSlashes(req.response.path, req.Pattern); err != nil {
 		return 0, nil, err
 	}
-	// The body comes before admission, so that a slow sender takes no place.
+	// The body is read first, so that a slow sender does not count against --max-in-flight.
 	if req.in, err = req.decode(); err != nil {
 		return 0, nil, err
 	}
-	req.exchange.waited = req.streams() || req.in.waits()
-	if err := req.ticket.admit(req.exchange.waited); err != nil {
+	req.response.waited = req.streams() || req.in.waits()
+	if err := req.reservation.reserveCall(req.response.waited); err != nil {
 		return 0, nil, err
 	}
 	if req.caller.Site, err = a.Install.Site(req.Context(), site); err != nil {

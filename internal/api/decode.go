@@ -44,7 +44,7 @@ func (r *request) readBody() ([]byte, error) {
 	if r.ContentLength > maxBody {
 		return nil, errBodyTooLarge
 	}
-	body, err := io.ReadAll(&meteredReader{io.LimitReader(r.Body, maxBody+1), &r.ticket})
+	body, err := io.ReadAll(&meteredReader{io.LimitReader(r.Body, maxBody+1), &r.reservation})
 	switch {
 	case errors.Is(err, errOverloaded):
 		return nil, err

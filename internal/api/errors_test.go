@@ -18,10 +18,10 @@ import (
 
 // failWith answers one request from a route that does as fail does, and returns
 // the reply and the log.
-func failWith(fail func(*exchange)) (*httptest.ResponseRecorder, string) {
+func failWith(fail func(*response)) (*httptest.ResponseRecorder, string) {
 	var log bytes.Buffer
 	a := New(Config{Metrics: prometheus.NewRegistry(), Log: zerolog.New(&log)})
-	a.router.Get("/v1/fail", func(w http.ResponseWriter, _ *http.Request) { fail(exchangeOf(w)) })
+	a.router.Get("/v1/fail", func(w http.ResponseWriter, _ *http.Request) { fail(responseOf(w)) })
 	reply := httptest.NewRecorder()
 	a.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/v1/fail", nil))
 	return reply, log.String()
@@ -31,7 +31,7 @@ func TestEachErrorHasItsRefusal(t *testing.T) {
 	t.Parallel()
 	for _, r := range refusals {
 		for _, err := range r.errs {
-			reply, log := failWith(func(x *exchange) { x.refuse(fmt.Errorf("%w: particulars", err)) })
+			reply, log := failWith(func(resp *response) { resp.sendError(fmt.Errorf("%w: particulars", err)) })
 			body := reply.Body.String()
 			if reply.Code != r.status || !strings.Contains(body, `"code":"`+r.code+`"`) {
 				t.Errorf("%v: got %s, want %d %s", err, body, r.status, r.code)
@@ -66,9 +66,9 @@ func TestA503SaysWhichSentinelItWraps(t *testing.T) {
 
 func TestBugsAreBare500s(t *testing.T) {
 	t.Parallel()
-	for _, fail := range []func(*exchange){
-		func(x *exchange) { x.refuse(errors.New("particulars")) },
-		func(*exchange) { panic("particulars") },
+	for _, fail := range []func(*response){
+		func(resp *response) { resp.sendError(errors.New("particulars")) },
+		func(*response) { panic("particulars") },
 	} {
 		reply, log := failWith(fail)
 		logged := strings.Contains(log, "particulars") && strings.Contains(log, reply.Header().Get("X-Request-Id"))

@@ -25,7 +25,7 @@ const (
 func (a *API) appendEvent(r *request) (int, any, error) {
 	r.in.require("type")
 	id, key, req := r.pathID("run_id"), r.idempotencyKey(), control.ReportRequest{
-		Token: r.in.claimToken(), Type: r.in.id("type"), Message: r.in.text("message"), Metadata: r.in.object("metadata"),
+		Token: r.in.requiredID("claim_token"), Type: r.in.id("type"), Message: r.in.text("message"), Metadata: r.in.object("metadata"),
 	}
 	if run.Reserved(req.Type) {
 		r.in.fail("type", "is one that only the server writes")
@@ -75,38 +75,38 @@ var errReaderGone = errors.New("the stream's reader has gone")
 // streamEvents answers with server-sent events. They have no event field, so
 // that a page's onmessage sees every type.
 func (a *API) streamEvents(r *request, id string, from int) error {
-	ctx, x := r.Context(), r.exchange
+	ctx, resp := r.Context(), r.response
 	if token := r.principal.Token; token != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, token.ExpiresAt)
 		defer cancel()
 	}
 	err := a.Control.Follow(ctx, r.caller, id, from, func(page control.Page) error {
-		if x.status == 0 && page.Final && len(page.Events) == 0 {
-			x.WriteHeader(http.StatusNoContent) // which tells EventSource not to come back
+		if resp.status == 0 && page.Final && len(page.Events) == 0 {
+			resp.WriteHeader(http.StatusNoContent) // which tells EventSource not to come back
 			return nil
 		}
 		frames, err := r.frames(page.Events)
 		if err != nil {
 			return err
 		}
-		r.ticket.drop()
-		defer r.ticket.drop()
-		if err := r.ticket.hold(len(frames)); err != nil {
+		r.reservation.releaseBytes()
+		defer r.reservation.releaseBytes()
+		if err := r.reservation.reserveBytes(len(frames)); err != nil {
 			return err
 		}
-		if x.status == 0 {
-			x.Header().Set("Content-Type", "text/event-stream")
-			x.Header().Set("X-Accel-Buffering", "no")
-			x.WriteHeader(http.StatusOK)
+		if resp.status == 0 {
+			resp.Header().Set("Content-Type", "text/event-stream")
+			resp.Header().Set("X-Accel-Buffering", "no")
+			resp.WriteHeader(http.StatusOK)
 		}
-		x.allowTime()
-		if _, err := x.Write(frames); err != nil || http.NewResponseController(x).Flush() != nil {
+		resp.extendDeadline()
+		if _, err := resp.Write(frames); err != nil || http.NewResponseController(resp).Flush() != nil {
 			return errReaderGone
 		}
 		return nil
 	})
-	if errors.Is(err, errReaderGone) || (x.status != 0 && ctx.Err() != nil) {
+	if errors.Is(err, errReaderGone) || (resp.status != 0 && ctx.Err() != nil) {
 		return nil
 	}
 	return err

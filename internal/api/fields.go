@@ -22,7 +22,7 @@ const (
 )
 
 // fields are a request's inputs. A handler takes those that it knows, in any
-// form that callers send them, and then asks done for the first complaint. A
+// form that callers send them, and then asks done for the first error. A
 // field that is absent or null gives the zero value.
 type fields struct {
 	values map[string]jsontext.Value
@@ -52,9 +52,9 @@ func (f *fields) done() error {
 	return fmt.Errorf("%w: unknown field %.300q", errInvalid, f.prefix+name)
 }
 
-func (f *fields) fail(name, complaint string) {
+func (f *fields) fail(name, reason string) {
 	if f.err == nil {
-		f.err = fmt.Errorf("%w: %s%s %s", errInvalid, f.prefix, name, complaint)
+		f.err = fmt.Errorf("%w: %s%s %s", errInvalid, f.prefix, name, reason)
 	}
 }
 
@@ -63,7 +63,7 @@ func (f *fields) has(name string) bool {
 	return ok && value.Kind() != 'n'
 }
 
-// require complains of the first of names that is absent. It must come before
+// require reports the first of names that is absent. It must come before
 // they are taken.
 func (f *fields) require(names ...string) {
 	for _, name := range names {
@@ -116,6 +116,11 @@ func (f *fields) id(name string) string {
 		f.fail(name, "must be a string or a whole number")
 	}
 	return f.cleanID(name, scalar(value))
+}
+
+func (f *fields) requiredID(name string) string {
+	f.require(name)
+	return f.id(name)
 }
 
 func (f *fields) cleanID(name, text string) string {

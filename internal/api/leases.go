@@ -38,7 +38,7 @@ type leaseView struct {
 }
 
 func (r *request) viewLease(l lease.Lease) leaseView {
-	view := leaseView{l.Name, l.Status, l.Holder, nil, orNull(l.Fence), r.shown(l.Metadata, "{}")}
+	view := leaseView{l.Name, l.Status, l.Holder, nil, orNull(l.Fence), r.visibleJSON(l.Metadata, "{}")}
 	if l.Status != lease.Unlocked {
 		view.ExpiresAt = new(timestamp(l.ExpiresAt))
 	}
@@ -61,11 +61,6 @@ func (f *fields) leaseRequest() lease.Request {
 	return req
 }
 
-func (f *fields) leaseToken() string {
-	f.require("token")
-	return f.id("token")
-}
-
 func (a *API) acquireLease(r *request) (int, any, error) {
 	name, req := r.pathID("name"), r.in.leaseRequest()
 	req.Metadata = r.in.object("metadata")
@@ -80,7 +75,7 @@ func (a *API) acquireLease(r *request) (int, any, error) {
 }
 
 func (a *API) refreshLease(r *request) (int, any, error) {
-	name, token, ttl := r.pathID("name"), r.in.leaseToken(), r.in.count("ttl_seconds", maxTTLSeconds)
+	name, token, ttl := r.pathID("name"), r.in.requiredID("token"), r.in.count("ttl_seconds", maxTTLSeconds)
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
@@ -89,7 +84,7 @@ func (a *API) refreshLease(r *request) (int, any, error) {
 }
 
 func (a *API) releaseLease(r *request) (int, any, error) {
-	name, token := r.pathID("name"), r.in.leaseToken()
+	name, token := r.pathID("name"), r.in.requiredID("token")
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
@@ -119,7 +114,7 @@ func (a *API) listLeases(r *request) (int, any, error) {
 
 func (a *API) swapValue(r *request) (int, any, error) {
 	r.in.require("key", "value")
-	name, token := r.pathID("name"), r.in.leaseToken()
+	name, token := r.pathID("name"), r.in.requiredID("token")
 	key, expected, value := r.in.id("key"), r.in.optionalText("expected"), r.in.text("value")
 	if err := r.in.done(); err != nil {
 		return 0, nil, err

@@ -42,7 +42,7 @@ func newLimits(cfg Config) limits {
 	}
 }
 
-// take lets one taker have more than all, or that one could never be served.
+// take lets a lone request exceed the budget, since it could otherwise never be served.
 func (b *budget) take(n int) error {
 	if used := b.used.Add(int64(n)); used > b.size && used > int64(n) {
 		b.used.Add(int64(-n))
@@ -51,27 +51,27 @@ func (b *budget) take(n int) error {
 	return nil
 }
 
-// A ticket is what one request has taken of the limits.
-type ticket struct {
+// A reservation is what one request has taken of the limits.
+type reservation struct {
 	limits        *limits
-	place         *budget
+	calls         *budget
 	held, counted int
 }
 
-func (t *ticket) admit(waits bool) error {
-	place := t.limits.working
+func (t *reservation) reserveCall(waits bool) error {
+	calls := t.limits.working
 	if waits {
-		place = t.limits.waiting
+		calls = t.limits.waiting
 	}
-	err := place.take(1)
+	err := calls.take(1)
 	if err == nil {
-		t.place = place
+		t.calls = calls
 	}
 	return err
 }
 
-// hold accounts for n more bytes in memory.
-func (t *ticket) hold(n int) error {
+// reserveBytes accounts for n more bytes in memory.
+func (t *reservation) reserveBytes(n int) error {
 	t.held += n
 	more := t.held - smallBody - t.counted
 	if more <= 0 {
@@ -84,28 +84,28 @@ func (t *ticket) hold(n int) error {
 	return err
 }
 
-// drop gives back the bytes held.
-func (t *ticket) drop() {
+// releaseBytes gives back the bytes held.
+func (t *reservation) releaseBytes() {
 	t.limits.bytes.used.Add(int64(-t.counted))
 	t.held, t.counted = 0, 0
 }
 
-func (t *ticket) release() {
-	if t.drop(); t.place != nil {
-		t.place.used.Add(-1)
+func (t *reservation) release() {
+	if t.releaseBytes(); t.calls != nil {
+		t.calls.used.Add(-1)
 	}
 }
 
 // A meteredReader counts bytes as they arrive, so that a sender who stalls
 // holds only what it has sent.
 type meteredReader struct {
-	r      io.Reader
-	ticket *ticket
+	r           io.Reader
+	reservation *reservation
 }
 
 func (m *meteredReader) Read(p []byte) (int, error) {
 	n, err := m.r.Read(p)
-	if refusal := m.ticket.hold(n); refusal != nil {
+	if refusal := m.reservation.reserveBytes(n); refusal != nil {
 		return n, refusal
 	}
 	return n, err

@@ -42,28 +42,28 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 
 // observe logs and counts a finished request. It names the route and not the
 // path, so that nothing a caller chose becomes a label.
-func (a *API) observe(x *exchange, r *http.Request, matched *chi.Context) {
-	took, status := time.Since(x.began), cmp.Or(x.status, http.StatusOK)
+func (a *API) observe(resp *response, r *http.Request, matched *chi.Context) {
+	took, status := time.Since(resp.start), cmp.Or(resp.status, http.StatusOK)
 	method, route := r.Method, matched.RoutePattern()
 	if route == "" {
 		method, route = "other", "unmatched"
 	}
 	a.metrics.requests.WithLabelValues(method, route, strconv.Itoa(status)).Inc()
-	if !x.waited {
+	if !resp.waited {
 		a.metrics.duration.WithLabelValues(method, route).Observe(took.Seconds())
 	}
 
 	level := zerolog.InfoLevel
 	switch {
-	case x.err != nil:
+	case resp.err != nil:
 		level = zerolog.ErrorLevel
-	case x.code == "" && !strings.HasPrefix(route, "/v1/"): // probes and scrapes
+	case resp.code == "" && !strings.HasPrefix(route, "/v1/"): // probes and scrapes
 		level = zerolog.DebugLevel
 	}
-	line := a.Log.WithLevel(level).Str("request_id", x.id).Str("method", method).Str("route", route).Int("status", status)
-	if x.code != "" {
-		a.metrics.refusals.WithLabelValues(x.code).Inc()
-		line.Str("code", x.code)
+	line := a.Log.WithLevel(level).Str("request_id", resp.id).Str("method", method).Str("route", route).Int("status", status)
+	if resp.code != "" {
+		a.metrics.refusals.WithLabelValues(resp.code).Inc()
+		line.Str("code", resp.code)
 	}
-	line.Float64("duration_ms", float64(took.Microseconds())/1000).Err(x.err).Msg("request")
+	line.Float64("duration_ms", float64(took.Microseconds())/1000).Err(resp.err).Msg("request")
 }

@@ -10,20 +10,20 @@ import (
 func (a *API) addOpenRoutes() {
 	ok := []byte(`{"status":"ok"}` + "\n")
 	a.router.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) {
-		exchangeOf(w).send(http.StatusOK, "application/json", ok)
+		responseOf(w).send(http.StatusOK, "application/json", ok)
 	})
 	a.router.Get("/readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := a.Ready(r.Context()); err != nil {
-			exchangeOf(w).refuse(err)
+			responseOf(w).sendError(err)
 			return
 		}
-		exchangeOf(w).send(http.StatusOK, "application/json", ok)
+		responseOf(w).send(http.StatusOK, "application/json", ok)
 	})
 	if a.MetricsHandler != nil {
 		a.router.Method(http.MethodGet, "/metrics", a.MetricsHandler)
 	}
 	a.router.Get("/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
-		exchangeOf(w).send(http.StatusOK, "application/yaml", runctl.OpenAPI)
+		responseOf(w).send(http.StatusOK, "application/yaml", runctl.OpenAPI)
 	})
 	docs := docsHandler()
 	a.router.Method(http.MethodGet, "/docs", docs)

@@ -21,8 +21,8 @@ var (
 
 const redactedValue = `"[redacted]"`
 
-// shown returns a caller's JSON as the request may see it, or empty if there is none.
-func (r *request) shown(value jsontext.Value, empty string) jsontext.Value {
+// visibleJSON returns a caller's JSON as the request may see it, or empty if there is none.
+func (r *request) visibleJSON(value jsontext.Value, empty string) jsontext.Value {
 	switch {
 	case len(value) == 0:
 		return jsontext.Value(empty)

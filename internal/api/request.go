@@ -19,16 +19,16 @@ import (
 // A request is one call under /v1.
 type request struct {
 	*http.Request
-	exchange  *exchange
-	ticket    ticket
-	caller    control.Caller
-	principal auth.Principal
+	response    *response
+	reservation reservation
+	caller      control.Caller
+	principal   auth.Principal
 	// in holds the query of a GET or DELETE, or the body of a POST.
 	in *fields
 }
 
 // pathID returns an id from the path. Like the methods of [fields], it leaves
-// its complaint for [fields.done].
+// its error for [fields.done].
 func (r *request) pathID(name string) string {
 	text, err := url.PathUnescape(r.PathValue(name))
 	if err != nil {
@@ -73,18 +73,18 @@ func (f *fields) notPending(sessionID string) string {
 // changed nothing, must first find room in memory.
 func (r *request) reply(status int, body any) error {
 	if body == nil {
-		r.exchange.WriteHeader(status)
+		r.response.WriteHeader(status)
 		return nil
 	}
 	encoded, err := encode(body)
 	if err != nil {
 		return err
 	}
-	r.ticket.drop() // the encoded reply is all that is left
-	if err := r.ticket.hold(len(encoded)); err != nil && r.Method == http.MethodGet {
+	r.reservation.releaseBytes() // the encoded reply is all that is left
+	if err := r.reservation.reserveBytes(len(encoded)); err != nil && r.Method == http.MethodGet {
 		return err
 	}
-	r.exchange.send(status, "application/json", encoded)
+	r.response.send(status, "application/json", encoded)
 	return nil
 }
 

@@ -53,7 +53,7 @@ func (a *API) getRun(r *request) (int, any, error) {
 }
 
 func (a *API) heartbeat(r *request) (int, any, error) {
-	id, token, beat := r.pathID("run_id"), r.in.claimToken(), run.Beat{
+	id, token, beat := r.pathID("run_id"), r.in.requiredID("claim_token"), run.Beat{
 		TTLSeconds: r.in.integer("ttl_seconds", 1, maxTTLSeconds),
 		Status:     choice(r.in, "status", run.Running, run.ToolPending, run.ApprovalRequired),
 		IfStatus:   choice(r.in, "if_status", run.Statuses()...),
@@ -71,7 +71,7 @@ func (a *API) heartbeat(r *request) (int, any, error) {
 }
 
 func (a *API) finishRun(r *request) (int, any, error) {
-	id, token, ifDrained := r.pathID("run_id"), r.in.claimToken(), r.in.boolean("if_drained")
+	id, token, ifDrained := r.pathID("run_id"), r.in.requiredID("claim_token"), r.in.boolean("if_drained")
 	status := cmp.Or(choice(r.in, "status", run.TerminalStatuses()...), run.Completed)
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
@@ -92,9 +92,4 @@ func (r *request) replyRun(v *run.Run, err error) (int, any, error) {
 		return 0, nil, err
 	}
 	return http.StatusOK, r.viewRun(v), nil
-}
-
-func (f *fields) claimToken() string {
-	f.require("claim_token")
-	return f.id("claim_token")
 }

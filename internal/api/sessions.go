@@ -33,7 +33,7 @@ func (a *API) createSession(r *request) (int, any, error) {
 	}
 	id, created, err := a.Control.CreateSession(r.Context(), r.caller, id)
 	if errors.Is(err, control.ErrForeignSource) {
-		r.exchange.Header().Set("Allow", http.MethodGet)
+		r.response.Header().Set("Allow", http.MethodGet)
 	}
 	return createdIf(created), map[string]string{"session_id": id}, err
 }
@@ -73,8 +73,7 @@ func (a *API) eraseSession(r *request) (int, any, error) {
 }
 
 func (a *API) createToken(r *request) (int, any, error) {
-	r.in.require("session_id")
-	id, ttl := r.in.id("session_id"), r.in.integer("ttl_seconds", 1, int(auth.MaxTokenTTL.Seconds()))
+	id, ttl := r.in.requiredID("session_id"), r.in.integer("ttl_seconds", 1, int(auth.MaxTokenTTL.Seconds()))
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}

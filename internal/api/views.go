@@ -32,7 +32,7 @@ type runView struct {
 func (r *request) viewRun(v *run.Run) runView {
 	return runView{
 		RunID: v.ID, SessionID: v.SessionID, Status: v.Status, StartedAt: timestamp(v.StartedAt),
-		UpdatedAt: timestamp(v.UpdatedAt), Metadata: r.shown(v.Metadata, "{}"), Cancelled: v.Cancelled,
+		UpdatedAt: timestamp(v.UpdatedAt), Metadata: r.visibleJSON(v.Metadata, "{}"), Cancelled: v.Cancelled,
 	}
 }
 
@@ -45,7 +45,7 @@ type eventView struct {
 }
 
 func (r *request) viewEvent(e run.Event) eventView {
-	return eventView{strconv.Itoa(e.Position), e.Type, e.Message, r.shown(e.Metadata, "{}"), timestamp(e.CreatedAt)}
+	return eventView{strconv.Itoa(e.Position), e.Type, e.Message, r.visibleJSON(e.Metadata, "{}"), timestamp(e.CreatedAt)}
 }
 
 type messageView struct {
@@ -63,7 +63,7 @@ type messageView struct {
 func (r *request) viewMessage(m queue.Message) messageView {
 	return messageView{
 		m.ID, m.SessionID, m.RunID, m.Agent, m.Text,
-		r.shown(m.Attachments, "[]"), r.shown(m.ClientContext, "{}"), timestamp(m.CreatedAt), m.Attempt,
+		r.visibleJSON(m.Attachments, "[]"), r.visibleJSON(m.ClientContext, "{}"), timestamp(m.CreatedAt), m.Attempt,
 	}
 }
 

@@ -26,11 +26,11 @@ type Group[P comparable, K, V any] struct {
 	fetch func(context.Context, P, []K) (V, error)
 	slots int
 
-	mu    sync.Mutex
-	lanes map[P]*lane[K, V]
+	mu         sync.Mutex
+	partitions map[P]*partition[K, V]
 }
 
-type lane[K, V any] struct {
+type partition[K, V any] struct {
 	slots chan struct{}
 	open  *query[K, V]
 }
@@ -45,29 +45,29 @@ type query[K, V any] struct {
 // New returns a Group that runs at most slots calls of fetch at a time in each
 // partition. The keys that fetch receives may repeat.
 func New[P comparable, K, V any](slots int, fetch func(context.Context, P, []K) (V, error)) *Group[P, K, V] {
-	return &Group[P, K, V]{fetch: fetch, slots: slots, lanes: map[P]*lane[K, V]{}}
+	return &Group[P, K, V]{fetch: fetch, slots: slots, partitions: map[P]*partition[K, V]{}}
 }
 
 // Do returns the result of a fetch that included keys. Other callers share
 // that result, so it must not be changed.
 func (g *Group[P, K, V]) Do(ctx context.Context, part P, keys ...K) (V, error) {
 	g.mu.Lock()
-	l := g.lanes[part]
-	if l == nil {
-		l = &lane[K, V]{slots: make(chan struct{}, g.slots)}
-		g.lanes[part] = l
+	p := g.partitions[part]
+	if p == nil {
+		p = &partition[K, V]{slots: make(chan struct{}, g.slots)}
+		g.partitions[part] = p
 	}
-	first := l.open == nil || len(l.open.keys) >= maxKeys
+	first := p.open == nil || len(p.open.keys) >= maxKeys
 	if first {
-		l.open = &query[K, V]{done: make(chan struct{})}
+		p.open = &query[K, V]{done: make(chan struct{})}
 	}
-	q := l.open
+	q := p.open
 	q.keys = append(q.keys, keys...)
 	g.mu.Unlock()
 
 	if first {
-		// The first caller runs the query for all, even if it stops caring.
-		g.run(context.WithoutCancel(ctx), part, l, q)
+		// The first caller runs the query for all, even if its own context ends.
+		g.run(context.WithoutCancel(ctx), part, p, q)
 	}
 	select {
 	case <-q.done:
@@ -78,20 +78,20 @@ func (g *Group[P, K, V]) Do(ctx context.Context, part P, keys ...K) (V, error) {
 	}
 }
 
-func (g *Group[P, K, V]) run(ctx context.Context, part P, l *lane[K, V], q *query[K, V]) {
+func (g *Group[P, K, V]) run(ctx context.Context, part P, p *partition[K, V], q *query[K, V]) {
 	defer close(q.done)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
 	select {
-	case l.slots <- struct{}{}:
-		defer func() { <-l.slots }()
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
 	case <-ctx.Done():
 		q.err = ctx.Err()
 	}
 	g.mu.Lock()
-	if l.open == q {
-		l.open = nil
+	if p.open == q {
+		p.open = nil
 	}
 	g.mu.Unlock()
 	if q.err == nil {

@@ -1,9 +1,9 @@
 // Package doctor tells an operator what is wrong with a database, and how to
-// mend it.
+// fix it.
 //
 // [Examine] only reads, takes no lock, and goes on past a fault to every check
 // that can still run, so it is safe beside live replicas and useful when they
-// refuse to start. [Quarantine] is the one mend that doctor makes itself.
+// refuse to start. [Quarantine] is the one fix that doctor makes itself.
 // Neither ever shows a password or a row's contents.
 package doctor
 
@@ -18,7 +18,7 @@ import (
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// Settings are those of the server's that doctor judges. Their tags are the
+// Settings are those of the server's that doctor checks. Their tags are the
 // command line's.
 type Settings struct {
 	Database       config.Database `embed:""`
@@ -51,9 +51,9 @@ var checks = []string{
 	checkLayout, checkClock, checkSizes, checkAutoload, checkRows, checkLocks, checkPlugin,
 }
 
-// An exam is one examination. Each step adds findings, and fails only if it
-// could not look.
-type exam struct {
+// A checker is one run of the checks. Each step adds findings, and fails only if it
+// could not run.
+type checker struct {
 	Report
 	settings Settings
 	store    *store.Store
@@ -69,41 +69,41 @@ type exam struct {
 
 // Examine checks the database that a server with those settings would use.
 func Examine(ctx context.Context, settings Settings) *Report {
-	e := &exam{settings: settings, shared: map[int64]bool{}}
-	defer e.finish()
+	c := &checker{settings: settings, shared: map[int64]bool{}}
+	defer c.finish()
 	target, err := settings.Database.Resolve()
 	if err == nil {
-		e.store, e.install, err = open(ctx, target)
+		c.store, c.install, err = open(ctx, target)
 	}
 	if err != nil {
-		e.fault(checkConnection, err.Error(), "give doctor the server's own --db or --wp-config, and see that the database "+
+		c.fault(checkConnection, err.Error(), "give doctor the server's own --db or --wp-config, and see that the database "+
 			"is up and lets that account in; a SQLite file is made at the server's first start")
-		return &e.Report
+		return &c.Report
 	}
-	defer e.store.Close()
-	if target.Unresolved != nil && e.install.Main().Network != 0 {
-		e.warn(checkSites, "the network and its main site are taken from the tables, and may not be WordPress's", target.Unresolved.Error())
+	defer c.store.Close()
+	if target.Unresolved != nil && c.install.Main().Network != 0 {
+		c.warn(checkSites, "the network and its main site are taken from the tables, and may not be WordPress's", target.Unresolved.Error())
 	}
 
 	for _, step := range []struct {
 		check string
 		run   func(context.Context) error
 	}{
-		{checkConnection, e.connection}, {checkPrefix, e.prefix}, {checkSites, e.findSites},
-		{checkSites, e.strandedWorkspaces}, {checkSites, e.strandedSites}, {checkSites, e.extraMarkers},
-		{checkSites, e.describeSites}, {checkLayout, e.chooseLayout},
-		{checkGrants, e.grants}, {checkTables, e.engines}, {checkCharset, e.charsets}, {checkSessions, e.sessions},
-		{checkClock, e.clock}, {checkAutoload, e.autoload}, {checkLocks, e.transactions}, {checkRows, e.rows}, {checkPlugin, e.plugin},
+		{checkConnection, c.connection}, {checkPrefix, c.prefix}, {checkSites, c.findSites},
+		{checkSites, c.strandedWorkspaces}, {checkSites, c.strandedSites}, {checkSites, c.extraMarkers},
+		{checkSites, c.describeSites}, {checkLayout, c.chooseLayout},
+		{checkGrants, c.grants}, {checkTables, c.engines}, {checkCharset, c.charsets}, {checkSessions, c.sessions},
+		{checkClock, c.clock}, {checkAutoload, c.autoload}, {checkLocks, c.transactions}, {checkRows, c.rows}, {checkPlugin, c.plugin},
 	} {
 		err := step.run(ctx)
 		if err != nil && !errors.Is(err, errNothingToExamine) {
-			e.fault(step.check, "could not be checked: "+err.Error(), "mend any other fault, then run doctor again")
+			c.fault(step.check, "could not be checked: "+err.Error(), "fix any other fault, then run doctor again")
 		}
 		if errors.Is(err, errNothingToExamine) || (err != nil && ctx.Err() != nil) {
 			break
 		}
 	}
-	return &e.Report
+	return &c.Report
 }
 
 // errNothingToExamine follows a finding that leaves the later checks no table.
@@ -119,21 +119,21 @@ func open(ctx context.Context, target config.Target) (*store.Store, *wordpress.I
 	return target.Open(ctx)
 }
 
-// refused reports one of the server's own refusals to start, which end with
-// their mend. It returns err if that is a failure to look instead.
-func (e *exam) refused(check string, err error) error {
+// startupError reports one of the server's own refusals to start, which end with
+// their fix. If err says that the database is unavailable, it is returned instead.
+func (c *checker) startupError(check string, err error) error {
 	if err == nil || errors.Is(err, store.ErrUnavailable) {
 		return err
 	}
-	detail, mend := err.Error(), "correct the setting"
+	detail, fix := err.Error(), "correct the setting"
 	if i := strings.LastIndex(detail, ": "); i >= 0 {
-		detail, mend = detail[:i], detail[i+2:]
+		detail, fix = detail[:i], detail[i+2:]
 	}
-	e.fault(check, detail, mend)
+	c.fault(check, detail, fix)
 	return nil
 }
 
-// rowFinding reports on one row that is at home on a site.
-func (e *exam) rowFinding(check string, level Level, site wordpress.Site, key store.Key, predicate, mend string) {
-	e.add(Finding{check, level, fmt.Sprintf("row %s %s", key, predicate), mend, site.ID, key.Name})
+// rowFinding reports on one row of a site.
+func (c *checker) rowFinding(check string, level Level, site wordpress.Site, key store.Key, predicate, fix string) {
+	c.add(Finding{check, level, fmt.Sprintf("row %s %s", key, predicate), fix, site.ID, key.Name})
 }

@@ -87,15 +87,15 @@ func examine(t *testing.T, env *Env) *doctor.Report {
 		t.Errorf("the report shows a secret:\n%s", report)
 	}
 	for _, f := range report.Findings {
-		if (f.Level == doctor.OK) != (f.Mend == "") {
-			t.Errorf("%+v: only a finding that is ok has no mend", f)
+		if (f.Level == doctor.OK) != (f.Fix == "") {
+			t.Errorf("%+v: only a finding that is ok has no fix", f)
 		}
 	}
 	return report
 }
 
 // expect wants exactly those findings that are not ok, in order. Each is given
-// as its level, its check, and text from its detail or mend.
+// as its level, its check, and text from its detail or fix.
 func expect(t *testing.T, report *doctor.Report, want ...string) {
 	t.Helper()
 	for _, f := range report.Findings {
@@ -106,7 +106,7 @@ func expect(t *testing.T, report *doctor.Report, want ...string) {
 			t.Fatalf("did not want %+v in:\n%s", f, report)
 		}
 		text, ok := strings.CutPrefix(want[0], fmt.Sprintf("%s %s ", f.Level, f.Check))
-		if !ok || !strings.Contains(f.Detail+" | "+f.Mend, text) {
+		if !ok || !strings.Contains(f.Detail+" | "+f.Fix, text) {
 			t.Fatalf("want %q, got %+v in:\n%s", want[0], f, report)
 		}
 		want = want[1:]
@@ -237,7 +237,7 @@ func TestWrongCharsetIsSuspectedFirst(t *testing.T) {
 	env.Config.Database.DB = withCharset(t, db, "latin1")
 	report := examine(t, env)
 	for _, f := range report.Findings {
-		if f.Level == doctor.Fault && !strings.HasPrefix(f.Mend, "first try --wp-config") {
+		if f.Level == doctor.Fault && !strings.HasPrefix(f.Fix, "first try --wp-config") {
 			t.Errorf("%+v does not suspect the charset", f)
 		}
 	}

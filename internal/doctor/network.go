@@ -12,12 +12,12 @@ import (
 
 // strandedWorkspaces reports the workspace rows that a single site has in
 // sitemeta, or a network in an options table.
-func (e *exam) strandedWorkspaces(ctx context.Context) error {
-	stranded, err := e.install.StrandedWorkspaces(ctx)
+func (c *checker) strandedWorkspaces(ctx context.Context) error {
+	stranded, err := c.install.StrandedWorkspaces(ctx)
 	if err != nil {
 		return err
 	}
-	main := e.install.Main()
+	main := c.install.Main()
 	for _, key := range stranded {
 		if !stateName.MatchString(key.Name) {
 			continue
@@ -30,7 +30,7 @@ func (e *exam) strandedWorkspaces(ctx context.Context) error {
 			move = fmt.Sprintf("INSERT INTO %s (site_id, meta_key, meta_value) SELECT %d, option_name, option_value FROM %s WHERE option_name='%s'",
 				inUse.Name, main.Network, key.Table.Name, key.Name)
 		}
-		taken, err := e.store.Digests(ctx, inUse, []string{key.Name})
+		taken, err := c.store.Digests(ctx, inUse, []string{key.Name})
 		if err != nil {
 			return err
 		}
@@ -38,19 +38,19 @@ func (e *exam) strandedWorkspaces(ctx context.Context) error {
 		if len(taken) == 0 {
 			fix += "; or, to keep it in use, delete it after running " + move
 		}
-		e.rowFinding(checkSites, Warning, main, key, fmt.Sprintf("holds a workspace's runs and messages, but %s reads those from %s", kind, inUse.Name), fix)
+		c.rowFinding(checkSites, Warning, main, key, fmt.Sprintf("holds a workspace's runs and messages, but %s reads those from %s", kind, inUse.Name), fix)
 	}
 	return nil
 }
 
 // strandedSites reports the state that a single site's database has in the other
 // sites of a former network.
-func (e *exam) strandedSites(ctx context.Context) error {
-	main := e.install.Main()
+func (c *checker) strandedSites(ctx context.Context) error {
+	main := c.install.Main()
 	if main.Network != 0 {
 		return nil
 	}
-	former, err := wordpress.Open(ctx, e.store, wordpress.Config{Prefix: main.BasePrefix})
+	former, err := wordpress.Open(ctx, c.store, wordpress.Config{Prefix: main.BasePrefix})
 	if err != nil {
 		return err
 	}
@@ -62,12 +62,12 @@ func (e *exam) strandedSites(ctx context.Context) error {
 		if site.ID == main.ID {
 			continue
 		}
-		found, err := e.hasState(ctx, site.Options())
+		found, err := c.hasState(ctx, site.Options())
 		if err != nil {
 			return err
 		}
 		if found {
-			e.warn(checkSites, fmt.Sprintf("%s holds state of site %d, which a single site neither serves nor sweeps", site.Options().Name, site.ID),
+			c.warn(checkSites, fmt.Sprintf("%s holds state of site %d, which a single site neither serves nor sweeps", site.Options().Name, site.ID),
 				fmt.Sprintf("to reach it, serve with --multisite=true and call with Runctl-Site: %d; once it is of no more use, delete the table's rows whose names begin with %s or %s",
 					site.ID, store.Prefix, wordpress.StateName))
 		}
@@ -75,9 +75,9 @@ func (e *exam) strandedSites(ctx context.Context) error {
 	return nil
 }
 
-func (e *exam) hasState(ctx context.Context, table store.Table) (bool, error) {
+func (c *checker) hasState(ctx context.Context, table store.Table) (bool, error) {
 	for _, prefix := range []string{record.Head.Prefix(), record.Session.Prefix(), record.Value.Prefix(), wordpress.StateName} {
-		if page, err := e.store.Scan(ctx, table, prefix, "", 1); len(page) > 0 || err != nil {
+		if page, err := c.store.Scan(ctx, table, prefix, "", 1); len(page) > 0 || err != nil {
 			return err == nil, err
 		}
 	}
@@ -85,18 +85,18 @@ func (e *exam) hasState(ctx context.Context, table store.Table) (bool, error) {
 }
 
 // extraMarkers reports the sites that have been the home site of another server.
-func (e *exam) extraMarkers(ctx context.Context) error {
-	home := e.install.Home()
-	for _, site := range e.sites {
+func (c *checker) extraMarkers(ctx context.Context) error {
+	home := c.install.Home()
+	for _, site := range c.sites {
 		if site == home {
 			continue
 		}
-		markers, err := e.store.Digests(ctx, site.Options(), layout.MarkerNames())
+		markers, err := c.store.Digests(ctx, site.Options(), layout.MarkerNames())
 		if err != nil {
 			return err
 		}
 		if len(markers) > 0 {
-			e.warn(checkSites, fmt.Sprintf("%s has a layout marker too, so it may hold workspaces and builtin sessions, which are read from %s", site.Options().Name, home.Options().Name),
+			c.warn(checkSites, fmt.Sprintf("%s has a layout marker too, so it may hold workspaces and builtin sessions, which are read from %s", site.Options().Name, home.Options().Name),
 				"stop the replicas, and delete the row runctl_marker from the table whose workspaces and sessions you do not need")
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// A SetAside says what [Quarantine] did.
-type SetAside struct {
+// A QuarantineResult says what [Quarantine] did.
+type QuarantineResult struct {
 	Table string `json:"table"`
 	Row   string `json:"row"`
 	// KeptAs is the row of the same table that now has the bytes.
@@ -25,47 +25,47 @@ type SetAside struct {
 	Missing bool `json:"missing"`
 }
 
-func (s SetAside) String() string {
+func (s QuarantineResult) String() string {
 	if s.Missing {
 		return fmt.Sprintf("Row %s in %s is missing. While row %s exists, calls go on without it.\n", s.Row, s.Table, s.KeptAs)
 	}
-	return fmt.Sprintf("Row %s in %s is set aside. Row %s has its %s.\n", s.Row, s.Table, s.KeptAs, count(s.Bytes, "byte"))
+	return fmt.Sprintf("Row %s in %s is quarantined. Row %s has its %s.\n", s.Row, s.Table, s.KeptAs, count(s.Bytes, "byte"))
 }
 
 // Quarantine moves a corrupt row's bytes to another name, so that calls go on
 // without it. It does the same for a missing row that another refers to, and
 // refuses any other. Site 0 is the main site. Replicas and PHP may be running.
-func Quarantine(ctx context.Context, db config.Database, siteID int64, name string) (SetAside, error) {
-	if !known(name) {
-		return SetAside{}, errors.New("--quarantine takes a row of runctl's, or of PHP's run control or leases: copy its name from doctor's report")
+func Quarantine(ctx context.Context, db config.Database, siteID int64, name string) (QuarantineResult, error) {
+	if !isManaged(name) {
+		return QuarantineResult{}, errors.New("--quarantine takes a row of runctl's, or of PHP's run control or leases: copy its name from doctor's report")
 	}
 	target, err := db.Resolve()
 	if err != nil {
-		return SetAside{}, err
+		return QuarantineResult{}, err
 	}
 	st, install, err := open(ctx, target)
 	if err != nil {
-		return SetAside{}, err
+		return QuarantineResult{}, err
 	}
 	defer st.Close()
 	sites, err := install.Sites(ctx)
 	if err != nil {
-		return SetAside{}, err
+		return QuarantineResult{}, err
 	}
 	siteID = cmp.Or(siteID, install.Main().ID)
 	i := slices.IndexFunc(sites, func(site wordpress.Site) bool { return site.ID == siteID })
 	if i < 0 {
-		return SetAside{}, fmt.Errorf("--site %d is no site of this installation", siteID)
+		return QuarantineResult{}, fmt.Errorf("--site %d is no site of this installation", siteID)
 	}
 	site := sites[i]
 	row, exists, err := locate(ctx, st, site, name)
 	if err != nil {
-		return SetAside{}, err
+		return QuarantineResult{}, err
 	}
-	if err := deserves(ctx, st, site, row, exists); err != nil {
-		return SetAside{}, err
+	if err := checkQuarantinable(ctx, st, site, row, exists); err != nil {
+		return QuarantineResult{}, err
 	}
-	return setAside(ctx, st, site, row, exists)
+	return moveToQuarantine(ctx, st, site, row, exists)
 }
 
 // locate reads a row from whichever of the site's tables has it, and prefers a
@@ -78,7 +78,7 @@ func locate(ctx context.Context, st *store.Store, site wordpress.Site, name stri
 			if err != nil {
 				return err
 			}
-			if found && (!exists || damage(row) == "") {
+			if found && (!exists || corruption(row) == "") {
 				row, exists = store.Row{Key: table.Key(name), Value: value}, true
 			}
 		}
@@ -87,8 +87,8 @@ func locate(ctx context.Context, st *store.Store, site wordpress.Site, name stri
 	return row, exists, err
 }
 
-// deserves fails with the reason that a row must not be set aside.
-func deserves(ctx context.Context, st *store.Store, site wordpress.Site, row store.Row, exists bool) error {
+// checkQuarantinable fails with the reason that a row must not be quarantined.
+func checkQuarantinable(ctx context.Context, st *store.Store, site wordpress.Site, row store.Row, exists bool) error {
 	if !exists {
 		needed := false
 		err := walk(ctx, st, site, func(page []store.Row) error {
@@ -102,7 +102,7 @@ func deserves(ctx context.Context, st *store.Store, site wordpress.Site, row sto
 		return err
 	}
 	switch {
-	case damage(row) == "":
+	case corruption(row) == "":
 		return fmt.Errorf("row %s is not corrupt, and is left as it is", row.Key)
 	case fromLaterRelease(row):
 		return fmt.Errorf("row %s was written by a later release: upgrade runctl", row.Key)
@@ -114,9 +114,9 @@ func deserves(ctx context.Context, st *store.Store, site wordpress.Site, row sto
 	return err
 }
 
-func setAside(ctx context.Context, st *store.Store, site wordpress.Site, row store.Row, exists bool) (done SetAside, err error) {
-	// Any row but PHP's state is pinned instead: a corrupt one cannot say which
-	// mutex guards it, and PHP takes none for a lease.
+func moveToQuarantine(ctx context.Context, st *store.Store, site wordpress.Site, row store.Row, exists bool) (done QuarantineResult, err error) {
+	// Only PHP's state row has a known mutex. Any other is deleted only if unchanged:
+	// a corrupt row cannot say which mutex guards it, and PHP takes none for a lease.
 	mutex, own := record.Lock.Key(site.Options(), record.Hash("quarantine")), !stateName.MatchString(row.Key.Name)
 	if !own {
 		mutex = layout.MutexOf(site, row.Key)
@@ -132,7 +132,7 @@ func setAside(ctx context.Context, st *store.Store, site wordpress.Site, row sto
 		if err != nil {
 			return err
 		}
-		done = SetAside{row.Key.Table.Name, row.Key.Name, kept.Name, len(row.Value), !exists}
+		done = QuarantineResult{row.Key.Table.Name, row.Key.Name, kept.Name, len(row.Value), !exists}
 		if err := tx.Put(kept, store.Text(row.Value)); err != nil {
 			return err
 		}
@@ -145,7 +145,7 @@ func setAside(ctx context.Context, st *store.Store, site wordpress.Site, row sto
 	return done, err
 }
 
-// freeName numbers the copies of a row that is set aside more than once.
+// freeName numbers the copies of a row that is quarantined more than once.
 func freeName(tx *store.Tx, key store.Key) (store.Key, error) {
 	first := record.QuarantineKey(key)
 	for n, name := 2, first; ; n++ {

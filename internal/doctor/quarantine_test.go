@@ -24,7 +24,7 @@ import (
 // junk has what a careless copy would change.
 const junk = " {\"" + secret + "\": 'Zoë 🚀' \\ \x00\r\n "
 
-func quarantine(t *testing.T, env *Env, site int64, name string) doctor.SetAside {
+func quarantine(t *testing.T, env *Env, site int64, name string) doctor.QuarantineResult {
 	t.Helper()
 	done, err := doctor.Quarantine(t.Context(), env.Config.Database, site, name)
 	if err != nil {
@@ -117,7 +117,7 @@ func TestQuarantineMakesTheSessionWorkAgain(t *testing.T) {
 			client.Post("/v1/runs", Obj{"session_id": "s"}).Want(201)
 			client.Post("/v1/sessions/s/messages", Obj{"message": "again"}).Want(202)
 			client.Post("/v1/sessions/s/claim", nil).Want(200)
-			expect(t, examine(t, env), "warning rows 1 row set aside")
+			expect(t, examine(t, env), "warning rows 1 row in quarantine")
 		})
 	}
 }
@@ -169,15 +169,15 @@ func TestQuarantineRespectsPHPsMutex(t *testing.T) {
 	wantRow(t, env, "wp_options", stateRow, junk)
 }
 
-func TestQuarantineSparesARowThatIsMendedMeanwhile(t *testing.T) {
+func TestQuarantineSparesARowThatIsFixedMeanwhile(t *testing.T) {
 	t.Parallel()
 	env, db := site(t, "single-site.sql")
-	const mended = `a:1:{s:5:"token";s:1:"t";}`
+	const fixed = `a:1:{s:5:"token";s:1:"t";}`
 	put(env, "wp_options", workerRow, junk)
 	proxy := storetest.NewProxy(t, db.Config)
 	proxy.Intercept(func(statement string) storetest.Fate {
 		if strings.HasPrefix(statement, "DELETE") {
-			env.DB.MustExec("UPDATE wp_options SET option_value=? WHERE option_name=?", mended, workerRow)
+			env.DB.MustExec("UPDATE wp_options SET option_value=? WHERE option_name=?", fixed, workerRow)
 		}
 		return storetest.Deliver
 	})
@@ -185,7 +185,7 @@ func TestQuarantineSparesARowThatIsMendedMeanwhile(t *testing.T) {
 	if _, err := doctor.Quarantine(t.Context(), env.Config.Database, 0, workerRow); err == nil || !strings.Contains(err.Error(), "changed meanwhile") {
 		t.Errorf("got %v", err)
 	}
-	wantRow(t, env, "wp_options", workerRow, mended)
+	wantRow(t, env, "wp_options", workerRow, fixed)
 	expect(t, examine(t, env))
 }
 
@@ -213,7 +213,7 @@ func TestCommandLine(t *testing.T) {
 	expect(t, &report, "fault rows "+workerRow)
 	run(1, "--quarantine=")
 
-	var done doctor.SetAside
+	var done doctor.QuarantineResult
 	if err := json.Unmarshal(run(0, "--json", "--quarantine", workerRow, "--site", "1"), &done); err != nil {
 		t.Fatal(err)
 	}

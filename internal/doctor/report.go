@@ -25,8 +25,8 @@ type Finding struct {
 	Check  string `json:"check"`
 	Level  Level  `json:"level"`
 	Detail string `json:"detail"`
-	// Mend is empty only for [OK].
-	Mend string `json:"mend,omitzero"`
+	// Fix is empty only for [OK].
+	Fix string `json:"mend,omitzero"`
 	// Site and Row are set if the finding is about one row.
 	Site int64  `json:"site,omitzero"`
 	Row  string `json:"row,omitzero"`
@@ -39,10 +39,10 @@ type Report struct {
 	Warnings int       `json:"warnings"`
 	Findings []Finding `json:"findings"`
 
-	counts map[tally]int
+	counts map[countKey]int
 }
 
-type tally struct {
+type countKey struct {
 	check string
 	level Level
 }
@@ -55,25 +55,25 @@ func (r *Report) add(f Finding) {
 		r.Warnings++
 	}
 	if r.counts == nil {
-		r.counts = map[tally]int{}
+		r.counts = map[countKey]int{}
 	}
-	key := tally{f.Check, f.Level}
+	key := countKey{f.Check, f.Level}
 	if r.counts[key]++; r.counts[key] <= maxListed {
 		r.Findings = append(r.Findings, f)
 	}
 }
 
-func (r *Report) warn(check, detail, mend string) {
-	r.add(Finding{Check: check, Level: Warning, Detail: detail, Mend: mend})
+func (r *Report) warn(check, detail, fix string) {
+	r.add(Finding{Check: check, Level: Warning, Detail: detail, Fix: fix})
 }
 
-func (r *Report) fault(check, detail, mend string) {
-	r.add(Finding{Check: check, Level: Fault, Detail: detail, Mend: mend})
+func (r *Report) fault(check, detail, fix string) {
+	r.add(Finding{Check: check, Level: Fault, Detail: detail, Fix: fix})
 }
 
 // pass records what a check saw, unless it has found something wrong.
 func (r *Report) pass(check, format string, args ...any) {
-	if r.counts[tally{check, Fault}]+r.counts[tally{check, Warning}] == 0 {
+	if r.counts[countKey{check, Fault}]+r.counts[countKey{check, Warning}] == 0 {
 		r.add(Finding{Check: check, Level: OK, Detail: fmt.Sprintf(format, args...)})
 	}
 }
@@ -82,9 +82,9 @@ func (r *Report) pass(check, format string, args ...any) {
 func (r *Report) finish() {
 	for _, check := range checks {
 		for _, level := range []Level{Fault, Warning} {
-			if more := r.counts[tally{check, level}] - maxListed; more > 0 {
+			if more := r.counts[countKey{check, level}] - maxListed; more > 0 {
 				r.Findings = append(r.Findings, Finding{
-					Check: check, Level: level, Detail: fmt.Sprintf("and %d more", more), Mend: "mend those above, then run doctor again",
+					Check: check, Level: level, Detail: fmt.Sprintf("and %d more", more), Fix: "fix those above, then run doctor again",
 				})
 			}
 		}
@@ -103,8 +103,8 @@ func (r *Report) String() string {
 			level = "FAULT"
 		}
 		fmt.Fprintf(&text, "%-8s %-11s %s\n", level, f.Check, f.Detail)
-		if f.Mend != "" {
-			fmt.Fprintf(&text, "%20s mend: %s\n", "", f.Mend)
+		if f.Fix != "" {
+			fmt.Fprintf(&text, "%20s fix: %s\n", "", f.Fix)
 		}
 	}
 	fmt.Fprintf(&text, "\n%s, %s\n", count(r.Faults, "fault"), count(r.Warnings, "warning"))

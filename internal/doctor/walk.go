@@ -27,18 +27,18 @@ var (
 // ofDataMachine reports whether a row is one of Data Machine's leases or generations.
 func ofDataMachine(name string) bool { return lease.Shared(name) || lease.SharedValue(name) }
 
-// known reports whether a row is ours, or part of PHP's run control or leases.
-func known(name string) bool {
+// isManaged reports whether a row is ours, or part of PHP's run control or leases.
+func isManaged(name string) bool {
 	return ownName.MatchString(name) || guardName.MatchString(name) || stateName.MatchString(name) ||
 		mutexName.MatchString(name) || ofDataMachine(name)
 }
 
-// walk visits the known rows that are at home on a site, a page at a time.
+// walk visits the managed rows that belong to a site, a page at a time.
 func walk(ctx context.Context, st *store.Store, site wordpress.Site, visit func([]store.Row) error) error {
 	for _, table := range tablesOf(site) {
 		for _, prefix := range append(lease.SharedPrefixes(), phpMutexPrefix, wordpress.StateName, store.Prefix) {
 			err := st.Walk(ctx, table, prefix, func(page []store.Row) error {
-				return visit(slices.DeleteFunc(page, func(row store.Row) bool { return !known(row.Key.Name) }))
+				return visit(slices.DeleteFunc(page, func(row store.Row) bool { return !isManaged(row.Key.Name) }))
 			})
 			if err != nil {
 				return err
@@ -48,9 +48,9 @@ func walk(ctx context.Context, st *store.Store, site wordpress.Site, visit func(
 	return nil
 }
 
-// damage completes a sentence that begins with a corrupt row's name. It is
-// empty for a sound row.
-func damage(row store.Row) string {
+// corruption completes a sentence that begins with a corrupt row's name. It is
+// empty for a valid row.
+func corruption(row store.Row) string {
 	checks := []func(store.Key, string) error{layout.CheckRow, lease.CheckRow, checkSession}
 	for _, check := range checks {
 		if err := check(row.Key, row.Value); err != nil {
@@ -81,31 +81,26 @@ func fromLaterRelease(row store.Row) bool {
 }
 
 // missing returns the rows that those of a page need, and that neither exist nor
-// have been set aside.
+// have been quarantined.
 func missing(ctx context.Context, st *store.Store, site wordpress.Site, page []store.Row) (lost []store.Key, err error) {
-	var needed []store.Key
-	referrers := map[store.Key]store.Key{}
-	for _, row := range page {
-		for _, key := range layout.Needs(site, row.Key, row.Value) {
-			needed, referrers[key] = append(needed, key), row.Key
+	var names []string
+	needs := make([][]store.Key, len(page))
+	for i, row := range page {
+		needs[i] = layout.Needs(site, row.Key, row.Value)
+		for _, key := range needs[i] {
+			names = append(names, key.Name)
 		}
-	}
-	names := make([]string, len(needed))
-	for i, key := range needed {
-		names[i] = key.Name
 	}
 	present, err := st.Digests(ctx, site.Options(), names)
 	if err != nil {
 		return nil, err
 	}
-	suspects := map[store.Key][]store.Key{} // by referrer
-	for _, key := range needed {
-		if _, ok := present[key.Name]; !ok {
-			suspects[referrers[key]] = append(suspects[referrers[key]], key)
-		}
-	}
-	for _, row := range page {
-		for keys := range slices.Chunk(suspects[row.Key], 400) {
+	for i, row := range page {
+		absent := slices.DeleteFunc(needs[i], func(key store.Key) bool {
+			_, ok := present[key.Name]
+			return ok
+		})
+		for keys := range slices.Chunk(absent, 400) {
 			confirmed, err := stillMissing(ctx, st, site, row.Key, keys)
 			if err != nil {
 				return nil, err
@@ -132,8 +127,8 @@ func stillMissing(ctx context.Context, st *store.Store, site wordpress.Site, ref
 		needs := layout.Needs(site, referrer, value)
 		for _, key := range keys {
 			_, exists, _ := tx.Get(key) // both were prefetched
-			_, aside, _ := tx.Get(record.QuarantineKey(key))
-			if !exists && !aside && slices.Contains(needs, key) {
+			_, quarantined, _ := tx.Get(record.QuarantineKey(key))
+			if !exists && !quarantined && slices.Contains(needs, key) {
 				lost = append(lost, key)
 			}
 		}

@@ -10,17 +10,17 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-// termSeconds is how long a dead leader keeps others from a duty.
+// termSeconds is how long a dead leader keeps others from being elected.
 const termSeconds = 30
 
-// Lead runs work unless another replica is at the same duty, and reports
-// whether it did. work's context ends if the duty is lost. Duties have a
+// Lead runs work unless another replica leads the same election, and reports
+// whether it did. work's context ends if leadership is lost. Elections have a
 // namespace of their own, and leave no row behind.
-func (s *Service) Lead(ctx context.Context, t store.Table, duty string, work func(context.Context) error) (led bool, err error) {
-	hash := record.Hash("duty", duty)
-	p := place{row: record.Lease.Key(t, hash), mutex: record.Lock.Key(t, hash)}
+func (s *Service) Lead(ctx context.Context, t store.Table, election string, work func(context.Context) error) (led bool, err error) {
+	hash := record.Hash("duty", election) // part of the stored name
+	p := leaseRows{row: record.Lease.Key(t, hash), mutex: record.Lock.Key(t, hash)}
 	token := record.NewID("")
-	// hold takes or renews the duty's lease or, for a term of 0, gives it up.
+	// hold takes or renews the leader's lease or, for a term of 0, gives it up.
 	hold := func(ctx context.Context, term int) error {
 		return s.store.Update(ctx, []store.Key{p.mutex}, []store.Key{p.row}, func(tx *store.Tx) error {
 			fields, err := p.read(tx)
@@ -34,7 +34,7 @@ func (s *Service) Lead(ctx context.Context, t store.Table, duty string, work fun
 			if term == 0 {
 				return tx.Delete(p.row)
 			}
-			return tx.Put(p.row, newPayload(token, duty, tx.Now(), term).encode())
+			return tx.Put(p.row, newPayload(token, election, tx.Now(), term).encode())
 		})
 	}
 	if err := hold(ctx, termSeconds); errors.Is(err, ErrLost) {

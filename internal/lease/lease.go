@@ -49,7 +49,7 @@ func (e *HeldError) Unwrap() error { return ErrHeld }
 type Service struct {
 	store   *store.Store
 	hub     *watch.Hub
-	lines   lines
+	queues  waitQueues
 	grants  *prometheus.CounterVec
 	waiters prometheus.Gauge
 }
@@ -94,32 +94,35 @@ type Grant struct {
 // asked, then fails with a [*HeldError]. The holder's own retry succeeds, and
 // does not extend the lease.
 func (s *Service) Acquire(ctx context.Context, t store.Table, name string, req Request) (Grant, error) {
-	p := placeOf(t, name)
-	return s.contend(ctx, req, []store.Key{p.mutex}, p.keys(), func(tx *store.Tx, req Request) (Grant, error) {
+	p := rowsOf(t, name)
+	return s.acquireOrWait(ctx, req, []store.Key{p.mutex}, p.keys(), func(tx *store.Tx, req Request) (Grant, error) {
 		fields, err := p.read(tx)
 		if err != nil {
 			return Grant{}, err
 		}
-		if was := fields.status(tx.Now(), req.TTLSeconds); was != Held {
-			l, err := s.grant(tx, p, was, req)
-			return Grant{Leases: []Lease{l}, New: true}, err
-		}
-		l, err := p.describe(tx, fields, req.TTLSeconds)
-		if err == nil && !fields.grantedTo(req.Token) {
+		l, isNew, err := s.grantUnlessHeld(tx, p, fields, req)
+		if err == nil && !isNew && !fields.grantedTo(req.Token) {
 			err = &HeldError{l}
 		}
-		return Grant{Leases: []Lease{l}}, err
+		return Grant{Leases: []Lease{l}, New: isNew}, err
 	})
 }
 
-func (s *Service) grant(tx *store.Tx, p place, was Status, req Request) (Lease, error) {
+// grantUnlessHeld grants a free or stale lease, and only describes a held one.
+func (s *Service) grantUnlessHeld(tx *store.Tx, p leaseRows, fields payload, req Request) (l Lease, isNew bool, err error) {
+	was := fields.status(tx.Now(), req.TTLSeconds)
+	if was == Held {
+		l, err = p.describe(tx, fields, req.TTLSeconds)
+		return l, false, err
+	}
 	tx.AfterCommit(s.grants.WithLabelValues(string(was)).Inc)
-	return p.grant(tx, req)
+	l, err = p.grant(tx, req)
+	return l, true, err
 }
 
 // Refresh makes a lease that token holds last at least ttl seconds from now.
 func (s *Service) Refresh(ctx context.Context, t store.Table, name, token string, ttl int) (out Lease, err error) {
-	p := placeOf(t, name)
+	p := rowsOf(t, name)
 	err = s.store.Update(ctx, []store.Key{p.mutex}, p.keys(), func(tx *store.Tx) error {
 		fields, err := p.readHeld(tx, token)
 		if err != nil {
@@ -137,7 +140,7 @@ func (s *Service) Refresh(ctx context.Context, t store.Table, name, token string
 // Release frees a lease that was granted to token. It succeeds if nobody holds
 // the lease, and fails with [ErrLost] if another does.
 func (s *Service) Release(ctx context.Context, t store.Table, name, token string) error {
-	p := placeOf(t, name)
+	p := rowsOf(t, name)
 	return s.store.Update(ctx, []store.Key{p.mutex}, p.keys(), func(tx *store.Tx) error {
 		fields, err := p.read(tx)
 		switch {
@@ -145,7 +148,7 @@ func (s *Service) Release(ctx context.Context, t store.Table, name, token string
 			return err
 		case fields.grantedTo(token):
 			return p.release(tx)
-		case fields.status(tx.Now(), usualTTL(name)) == Held:
+		case fields.status(tx.Now(), defaultTTL(name)) == Held:
 			return ErrLost
 		}
 		return nil
@@ -153,28 +156,28 @@ func (s *Service) Release(ctx context.Context, t store.Table, name, token string
 }
 
 // release deletes the row, since PHP cannot take an empty one.
-func (p place) release(tx *store.Tx) error {
+func (p leaseRows) release(tx *store.Tx) error {
 	if err := tx.DeleteIfUnchanged(p.row); err != nil {
 		return err
 	}
-	c, err := record.Get[companion](tx, p.companion)
-	if errors.Is(err, store.ErrCorrupt) { // which is no reason to stay held
+	c, err := record.Get[fenceRow](tx, p.fence)
+	if errors.Is(err, store.ErrCorrupt) { // a corrupt fence row must not block the release
 		return nil
 	}
 	if c == nil || c.Metadata == nil {
 		return err
 	}
 	c.Metadata = nil
-	return record.Put(tx, p.companion, *c)
+	return record.Put(tx, p.fence, *c)
 }
 
 // Get returns the state of a lease.
 func (s *Service) Get(ctx context.Context, t store.Table, name string) (out Lease, err error) {
-	p := placeOf(t, name)
+	p := rowsOf(t, name)
 	err = s.store.View(ctx, p.keys(), func(tx *store.Tx) error {
 		fields, err := p.read(tx)
 		if err == nil {
-			out, err = p.describe(tx, fields, usualTTL(name))
+			out, err = p.describe(tx, fields, defaultTTL(name))
 		}
 		return err
 	})

@@ -72,7 +72,7 @@ func TestNamesArePHPs(t *testing.T) {
 	t.Parallel()
 	shared := func(name string) {
 		t.Helper()
-		if row := placeOf(options, name).row; row != options.Key(name) {
+		if row := rowsOf(options, name).row; row != options.Key(name) {
 			t.Errorf("lease %s is kept in %s", name, row)
 		}
 	}
@@ -115,7 +115,7 @@ func TestExpiryRoundsUp(t *testing.T) {
 
 func TestLinesAreFirstComeFirstServed(t *testing.T) {
 	t.Parallel()
-	var l lines
+	var l waitQueues
 	a, b := options.Key("a"), options.Key("b")
 	var turns [4]<-chan struct{}
 	var leave [4]func()
@@ -145,7 +145,7 @@ func TestLinesAreFirstComeFirstServed(t *testing.T) {
 	leave[2]()
 	leave[3]()
 	if len(l.waiting) != 0 {
-		t.Errorf("%d lines are left", len(l.waiting))
+		t.Errorf("%d queues are left", len(l.waiting))
 	}
 }
 

@@ -22,17 +22,17 @@ func (s *Service) List(ctx context.Context, t store.Table, cursor string) (lease
 	if err != nil || len(rows) == 0 {
 		return nil, next, err
 	}
-	places := make([]place, len(rows))
+	all := make([]leaseRows, len(rows))
 	var keys []store.Key
 	for i, row := range rows {
-		places[i] = placeOf(t, row.Name)
-		if record.Lease.Names(row) { // only the companion knows its name
-			places[i] = place{row: row, companion: record.Fence.Key(t, record.Lease.HashOf(row))}
+		all[i] = rowsOf(t, row.Name)
+		if record.Lease.Names(row) { // only the fence row knows its name
+			all[i] = leaseRows{row: row, fence: record.Fence.Key(t, record.Lease.HashOf(row))}
 		}
-		keys = append(keys, places[i].keys()...)
+		keys = append(keys, all[i].keys()...)
 	}
 	err = s.store.View(ctx, keys, func(tx *store.Tx) error {
-		for _, p := range places {
+		for _, p := range all {
 			l, err := p.listed(tx)
 			if err != nil && !errors.Is(err, store.ErrCorrupt) {
 				return err
@@ -72,9 +72,9 @@ func (s *Service) scan(ctx context.Context, t store.Table, cursor string) (rows 
 	return rows, "", nil
 }
 
-func (p place) listed(tx *store.Tx) (Lease, error) {
+func (p leaseRows) listed(tx *store.Tx) (Lease, error) {
 	if p.name == "" {
-		c, err := record.Get[companion](tx, p.companion)
+		c, err := record.Get[fenceRow](tx, p.fence)
 		if c == nil {
 			return Lease{}, err
 		}
@@ -84,5 +84,5 @@ func (p place) listed(tx *store.Tx) (Lease, error) {
 	if err != nil {
 		return Lease{}, err
 	}
-	return p.describe(tx, fields, usualTTL(p.name))
+	return p.describe(tx, fields, defaultTTL(p.name))
 }

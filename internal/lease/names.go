@@ -49,15 +49,15 @@ func SlotName(pool, scope string, n int) string {
 	return fmt.Sprintf("%s%x_%d", pool, md5.Sum([]byte(scope)), n)
 }
 
-// A place is the rows of one lease.
-type place struct {
-	name                  string
-	row, companion, mutex store.Key
+// leaseRows are the keys of the rows that make up one lease.
+type leaseRows struct {
+	name              string
+	row, fence, mutex store.Key
 }
 
-func placeOf(t store.Table, name string) place {
+func rowsOf(t store.Table, name string) leaseRows {
 	hash := record.Hash("lease", name)
-	p := place{name, record.Lease.Key(t, hash), record.Fence.Key(t, hash), record.Lock.Key(t, hash)}
+	p := leaseRows{name, record.Lease.Key(t, hash), record.Fence.Key(t, hash), record.Lock.Key(t, hash)}
 	if Shared(name) {
 		p.row = t.Key(name)
 	}

@@ -137,9 +137,9 @@ func (p payload) extras() (extras phpserial.Array) {
 	return extras
 }
 
-// usualTTL is the one that Data Machine gives a lease of that name. It matters
+// defaultTTL is the one that Data Machine gives a lease of that name. It matters
 // only for a row with no expiry, when the caller brings no TTL.
-func usualTTL(name string) int {
+func defaultTTL(name string) int {
 	if strings.HasPrefix(name, schedulePrefix) {
 		return 30
 	}

@@ -9,24 +9,24 @@ import (
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// Sweep deletes our grants that expired before the cutoff, and the companions
+// Sweep deletes our grants that expired before the cutoff, and the fence rows
 // of those that are gone. It leaves PHP's grants and fenced values alone.
 func (s *Service) Sweep(ctx context.Context, _ wordpress.Site, c *record.Pass) error {
-	if err := record.Collect(ctx, c, companionRule(c.Cutoff)); err != nil {
+	if err := record.Collect(ctx, c, fenceRule(c.Cutoff)); err != nil {
 		return err
 	}
 	return record.Collect(ctx, c, orphanRule(c.Cutoff))
 }
 
-// companionRule collects a companion together with its grant.
-func companionRule(cutoff time.Time) record.Rule[companion] {
-	at := func(key store.Key, row *companion) place { return placeOf(key.Table, row.Name) }
-	return record.Rule[companion]{
+// fenceRule collects a fence row together with its grant.
+func fenceRule(cutoff time.Time) record.Rule[fenceRow] {
+	at := func(key store.Key, row *fenceRow) leaseRows { return rowsOf(key.Table, row.Name) }
+	return record.Rule[fenceRow]{
 		Kind:    record.Fence,
-		Decode:  record.Decode[companion],
-		Related: func(key store.Key, row *companion) []store.Key { return []store.Key{at(key, row).row} },
-		Mutex:   func(key store.Key, row *companion) store.Key { return at(key, row).mutex },
-		Garbage: func(tx *store.Tx, key store.Key, row *companion) (bool, error) {
+		Decode:  record.Decode[fenceRow],
+		Related: func(key store.Key, row *fenceRow) []store.Key { return []store.Key{at(key, row).row} },
+		Mutex:   func(key store.Key, row *fenceRow) store.Key { return at(key, row).mutex },
+		Garbage: func(tx *store.Tx, key store.Key, row *fenceRow) (bool, error) {
 			// The next fence will come from the clock alone, so the clock must be
 			// well past this one, even if it has stepped back since.
 			if row.Fence >= cutoff.UnixMicro() {
@@ -35,7 +35,7 @@ func companionRule(cutoff time.Time) record.Rule[companion] {
 			fields, err := at(key, row).read(tx)
 			return !row.describes(fields) || fields.expiresAt(0).Before(cutoff), err
 		},
-		Dispose: func(tx *store.Tx, key store.Key, row *companion) error {
+		Dispose: func(tx *store.Tx, key store.Key, row *fenceRow) error {
 			p := at(key, row)
 			fields, err := p.read(tx)
 			if row.describes(fields) {
@@ -49,8 +49,8 @@ func companionRule(cutoff time.Time) record.Rule[companion] {
 	}
 }
 
-// orphanRule collects the leases that no companion leads to: a duty that a dead
-// replica left, and a lease whose companion an operator has set aside.
+// orphanRule collects the leases that no fence row leads to: a dead
+// leader's, and a lease whose fence row an operator has quarantined.
 func orphanRule(cutoff time.Time) record.Rule[payload] {
 	return record.Rule[payload]{
 		Kind: record.Lease,

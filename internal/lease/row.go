@@ -10,9 +10,9 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-// A companion holds what PHP's format has no room for. It outlives its grant,
+// A fenceRow holds what PHP's format has no room for. It outlives its grant,
 // so that the next fence is higher even if the clock has stepped back.
-type companion struct {
+type fenceRow struct {
 	Name  string `json:"name"`
 	Fence int64  `json:"fence"`
 	// Grant is a hash of the token that Fence and Metadata go with. A lease that
@@ -21,15 +21,15 @@ type companion struct {
 	Metadata jsontext.Value `json:"metadata,omitzero"`
 }
 
-func (c companion) Valid() bool {
+func (c fenceRow) Valid() bool {
 	return c.Name != "" && c.Fence > 0 && c.Fence < 1<<53 && c.Grant != ""
 }
 
-func (c *companion) describes(p payload) bool {
+func (c *fenceRow) describes(p payload) bool {
 	return c != nil && len(p) > 0 && c.Grant == record.Hash(p.text("token"))
 }
 
-// A Lease is what anyone may know of one.
+// A Lease is a lease's public state, without its token.
 type Lease struct {
 	Name   string
 	Status Status
@@ -41,9 +41,9 @@ type Lease struct {
 	Metadata jsontext.Value
 }
 
-func (p place) keys() []store.Key { return []store.Key{p.row, p.companion} }
+func (p leaseRows) keys() []store.Key { return []store.Key{p.row, p.fence} }
 
-func (p place) read(tx *store.Tx) (payload, error) {
+func (p leaseRows) read(tx *store.Tx) (payload, error) {
 	row, _, err := tx.Get(p.row)
 	if err != nil {
 		return nil, err
@@ -52,13 +52,13 @@ func (p place) read(tx *store.Tx) (payload, error) {
 }
 
 // describe returns the lease that fields, read from p, stand for.
-func (p place) describe(tx *store.Tx, fields payload, ttl int) (Lease, error) {
+func (p leaseRows) describe(tx *store.Tx, fields payload, ttl int) (Lease, error) {
 	l := Lease{Name: p.name, Status: fields.status(tx.Now(), ttl)}
 	if l.Status == Unlocked {
 		return l, nil
 	}
 	l.Holder, l.ExpiresAt = fields.text("owner"), fields.expiresAt(ttl)
-	c, err := record.Get[companion](tx, p.companion)
+	c, err := record.Get[fenceRow](tx, p.fence)
 	if c.describes(fields) {
 		l.Fence, l.Metadata = c.Fence, c.Metadata
 	} else if extras := fields.extras(); len(extras) > 0 {
@@ -69,12 +69,12 @@ func (p place) describe(tx *store.Tx, fields payload, ttl int) (Lease, error) {
 
 // grant gives the lease to a new holder. PHP takes no mutex for these rows, so
 // each write to one depends on the bytes that were read.
-func (p place) grant(tx *store.Tx, req Request) (Lease, error) {
-	previous, err := record.Get[companion](tx, p.companion)
+func (p leaseRows) grant(tx *store.Tx, req Request) (Lease, error) {
+	previous, err := record.Get[fenceRow](tx, p.fence)
 	if err != nil {
 		return Lease{}, err
 	}
-	c := companion{p.name, tx.Now().UnixMicro(), record.Hash(req.Token), req.Metadata}
+	c := fenceRow{p.name, tx.Now().UnixMicro(), record.Hash(req.Token), req.Metadata}
 	if previous != nil {
 		c.Fence = max(c.Fence, previous.Fence+1)
 	}
@@ -82,13 +82,13 @@ func (p place) grant(tx *store.Tx, req Request) (Lease, error) {
 	if err := tx.PutIfUnchanged(p.row, fields.encode()); err != nil {
 		return Lease{}, err
 	}
-	return Lease{p.name, Held, req.Holder, fields.expiresAt(0), c.Fence, c.Metadata}, record.Put(tx, p.companion, c)
+	return Lease{p.name, Held, req.Holder, fields.expiresAt(0), c.Fence, c.Metadata}, record.Put(tx, p.fence, c)
 }
 
 // readHeld reads a lease that token must hold, or fails with [ErrLost].
-func (p place) readHeld(tx *store.Tx, token string) (payload, error) {
+func (p leaseRows) readHeld(tx *store.Tx, token string) (payload, error) {
 	fields, err := p.read(tx)
-	if err == nil && (!fields.grantedTo(token) || fields.status(tx.Now(), usualTTL(p.name)) != Held) {
+	if err == nil && (!fields.grantedTo(token) || fields.status(tx.Now(), defaultTTL(p.name)) != Held) {
 		return nil, ErrLost
 	}
 	return fields, err
@@ -104,17 +104,17 @@ func Expiry(key store.Key, value string) time.Time {
 	if err != nil || len(fields) == 0 {
 		return time.Time{}
 	}
-	return fields.expiresAt(usualTTL(key.Name))
+	return fields.expiresAt(defaultTTL(key.Name))
 }
 
-// CheckRow fails with [store.ErrCorrupt] if the row is a lease, a companion or
+// CheckRow fails with [store.ErrCorrupt] if the row is a lease, a fence row or
 // a fenced value that cannot be read. It passes any other row.
 func CheckRow(key store.Key, value string) (err error) {
 	switch {
 	case IsRow(key):
 		_, err = decodePayload(key, value)
 	case record.Fence.Names(key):
-		_, err = record.Decode[companion](key, value)
+		_, err = record.Decode[fenceRow](key, value)
 	case record.Value.Names(key):
 		_, err = record.Decode[valueRow](key, value)
 	}

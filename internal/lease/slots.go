@@ -42,11 +42,11 @@ func (s *Service) AcquireSlots(ctx context.Context, t store.Table, pool string, 
 	if len(scopes) == 0 || slices.ContainsFunc(scopes, func(s Scope) bool { return s.Limit < 1 }) {
 		return Grant{}, fmt.Errorf("%w: scopes must list a scope, and each limit must be at least 1", ErrInvalid)
 	}
-	slots := make([][]place, len(scopes))
+	slots := make([][]leaseRows, len(scopes))
 	var mutexes, rows []store.Key
 	for i, scope := range scopes {
 		for n := 1; n <= scope.Limit; n++ {
-			p := placeOf(t, SlotName(pool, scope.Name, n))
+			p := rowsOf(t, SlotName(pool, scope.Name, n))
 			slots[i], rows = append(slots[i], p), append(rows, p.row)
 		}
 		if slices.Contains(mutexes, slots[i][0].mutex) {
@@ -56,22 +56,17 @@ func (s *Service) AcquireSlots(ctx context.Context, t store.Table, pool string, 
 	}
 	slices.SortFunc(mutexes, func(a, b store.Key) int { return strings.Compare(a.Name, b.Name) })
 
-	return s.contend(ctx, req, mutexes, rows, func(tx *store.Tx, req Request) (out Grant, err error) {
+	return s.acquireOrWait(ctx, req, mutexes, rows, func(tx *store.Tx, req Request) (out Grant, err error) {
 		for i, scope := range scopes {
 			n, fields, err := pickSlot(tx, scope, slots[i], req)
 			if err != nil {
 				return Grant{}, err
 			}
-			var l Lease
-			if was := fields.status(tx.Now(), req.TTLSeconds); was == Held {
-				l, err = slots[i][n].describe(tx, fields, req.TTLSeconds)
-			} else {
-				l, err = s.grant(tx, slots[i][n], was, req)
-				out.New = true
-			}
+			l, isNew, err := s.grantUnlessHeld(tx, slots[i][n], fields, req)
 			if err != nil {
 				return Grant{}, err
 			}
+			out.New = out.New || isNew
 			out.Leases, out.Slots = append(out.Leases, l), append(out.Slots, n+1)
 		}
 		return out, nil
@@ -81,7 +76,7 @@ func (s *Service) AcquireSlots(ctx context.Context, t store.Table, pool string, 
 // pickSlot returns the index and contents of the slot that the token holds, or
 // else of the first that is not held. A corrupt slot matters only if there is
 // no other.
-func pickSlot(tx *store.Tx, scope Scope, slots []place, req Request) (pick int, picked payload, err error) {
+func pickSlot(tx *store.Tx, scope Scope, slots []leaseRows, req Request) (pick int, picked payload, err error) {
 	pick = -1
 	full := &FullError{Scope: scope}
 	var corrupt error

@@ -31,7 +31,7 @@ func (s *Service) Swap(ctx context.Context, t store.Table, name, token, key stri
 	if SharedValue(key) && phpserial.IsSerialized(value) {
 		return fmt.Errorf("%w: value looks serialized, and WordPress would unserialize it", ErrInvalid)
 	}
-	p, row := placeOf(t, name), valueKey(t, key)
+	p, row := rowsOf(t, name), valueKey(t, key)
 	return s.store.Update(ctx, []store.Key{p.mutex}, []store.Key{p.row, row}, func(tx *store.Tx) error {
 		if _, err := p.readHeld(tx, token); err != nil {
 			return err

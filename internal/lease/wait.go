@@ -17,9 +17,9 @@ const recheck = time.Second
 
 var errOutOfTurn = errors.New("an earlier caller waits for the same lease")
 
-// contend runs take under the mutexes until it is not refused, or the request's
+// acquireOrWait runs take under the mutexes until it is not refused, or the request's
 // wait is over. Callers who wait for the same rows take turns.
-func (s *Service) contend(ctx context.Context, req Request, mutexes, rows []store.Key, take func(*store.Tx, Request) (Grant, error)) (out Grant, err error) {
+func (s *Service) acquireOrWait(ctx context.Context, req Request, mutexes, rows []store.Key, take func(*store.Tx, Request) (Grant, error)) (out Grant, err error) {
 	retry := req.Token != ""
 	if !retry {
 		req.Token = record.NewID("")
@@ -41,7 +41,7 @@ func (s *Service) contend(ctx context.Context, req Request, mutexes, rows []stor
 	}
 
 	end := time.Now().Add(req.Wait)
-	turn, leave := s.lines.join(rows)
+	turn, leave := s.queues.join(rows)
 	defer leave()
 	s.waiters.Inc()
 	defer s.waiters.Dec()
@@ -84,40 +84,40 @@ func freeAt(err error) time.Time {
 	return time.Time{}
 }
 
-// lines keeps waiters in the order of their arrival.
-type lines struct {
+// waitQueues keeps waiters in the order of their arrival.
+type waitQueues struct {
 	mu      sync.Mutex
 	waiting map[string][]chan struct{}
 }
 
-// join returns a channel that is closed when the caller is first in the line
-// for the rows, and the way out of the line. A line is for exactly those rows,
+// join returns a channel that is closed when the caller is first in the queue
+// for the rows, and the way out of the queue. A queue is for exactly those rows,
 // so that whatever refuses its first caller would refuse the others too.
-func (l *lines) join(rows []store.Key) (turn <-chan struct{}, leave func()) {
+func (l *waitQueues) join(rows []store.Key) (turn <-chan struct{}, leave func()) {
 	names := make([]string, len(rows))
 	for i, row := range rows {
 		names[i] = row.String()
 	}
 	slices.Sort(names)
-	line, mine := record.Hash(names...), make(chan struct{})
+	queue, mine := record.Hash(names...), make(chan struct{})
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.waiting == nil {
 		l.waiting = map[string][]chan struct{}{}
 	}
-	if l.waiting[line] = append(l.waiting[line], mine); len(l.waiting[line]) == 1 {
+	if l.waiting[queue] = append(l.waiting[queue], mine); len(l.waiting[queue]) == 1 {
 		close(mine)
 	}
 	return mine, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		i := slices.Index(l.waiting[line], mine)
-		l.waiting[line] = slices.Delete(l.waiting[line], i, i+1)
-		if len(l.waiting[line]) == 0 {
-			delete(l.waiting, line)
+		i := slices.Index(l.waiting[queue], mine)
+		l.waiting[queue] = slices.Delete(l.waiting[queue], i, i+1)
+		if len(l.waiting[queue]) == 0 {
+			delete(l.waiting, queue)
 		} else if i == 0 {
-			close(l.waiting[line][0])
+			close(l.waiting[queue][0])
 		}
 	}
 }

@@ -2,7 +2,7 @@
 //
 // The answer always comes from the one canonical [Source], on every call, and
 // is compared byte for byte. No source, an error or a timeout is a refusal. A
-// session that is missing, another's, or in another workspace gets the same one.
+// session that is missing, another's, or in another workspace gets the same refusal.
 package session
 
 import (
@@ -30,7 +30,7 @@ type Caller struct {
 	Owner     Owner
 }
 
-// A Ownership is a source's word on whose a session is.
+// An Ownership is a session's owner and workspace, as its source records them.
 type Ownership struct {
 	OwnerType string `json:"owner_type"`
 	// Owner is the owner's fingerprint, since Data Machine stores no key.
@@ -43,7 +43,7 @@ func ownershipOf(owner Owner, workspace Workspace) Ownership {
 	return Ownership{owner.Type, owner.Fingerprint(), workspace.Type, workspace.ID}
 }
 
-// stored is what the source must say of a session for it to be the caller's.
+// ownership is what the source must say of a session for it to be the caller's.
 func (c Caller) ownership() Ownership {
 	return ownershipOf(c.Owner, cmp.Or(c.Workspace, SiteWorkspace(c.Site)))
 }
@@ -82,15 +82,15 @@ func (a Authority) Authorize(ctx context.Context, c Caller, id string) error {
 	if err := a.CheckCaller(c); err != nil || a.Source == nil {
 		return err
 	}
-	stored, err := a.Source.Lookup(ctx, c.Site, id)
+	ownership, err := a.Source.Lookup(ctx, c.Site, id)
 	switch {
 	case errors.Is(err, store.ErrCorrupt):
 		return err
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	case stored == nil && c.Owner == Owner{}:
+	case ownership == nil && c.Owner == Owner{}:
 		return nil
-	case stored == nil, c.Owner == Owner{}, *stored != c.ownership():
+	case ownership == nil, c.Owner == Owner{}, *ownership != c.ownership():
 		return ErrForbidden
 	}
 	return nil

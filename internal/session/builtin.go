@@ -9,12 +9,12 @@ import (
 )
 
 // Builtin is the source for use with no conversation store. It keeps each
-// session's stored in a row of the home site's options table until it is erased.
+// session's ownership in a row of the home site's options table until it is erased.
 type Builtin struct{ Store *store.Store }
 
 // Valid implements [record.Shape].
-func (t Ownership) Valid() bool {
-	return t.OwnerType != "" && t.Owner != "" && t.WorkspaceType != "" && t.WorkspaceID != ""
+func (o Ownership) Valid() bool {
+	return o.OwnerType != "" && o.Owner != "" && o.WorkspaceType != "" && o.WorkspaceID != ""
 }
 
 func builtinKey(site wordpress.Site, id string) store.Key {
@@ -22,26 +22,26 @@ func builtinKey(site wordpress.Site, id string) store.Key {
 }
 
 // Lookup implements [Source].
-func (b Builtin) Lookup(ctx context.Context, site wordpress.Site, id string) (stored *Ownership, err error) {
+func (b Builtin) Lookup(ctx context.Context, site wordpress.Site, id string) (ownership *Ownership, err error) {
 	key := builtinKey(site, id)
 	err = b.Store.View(ctx, []store.Key{key}, func(tx *store.Tx) (err error) {
-		stored, err = record.Get[Ownership](tx, key)
+		ownership, err = record.Get[Ownership](tx, key)
 		return err
 	})
-	return stored, err
+	return ownership, err
 }
 
 // Create makes the session the caller's, within tx. It reports false if it
 // already was, and fails with [ErrForbidden] if it is another's.
 func (Builtin) Create(tx *store.Tx, c Caller, id string) (created bool, err error) {
 	key := builtinKey(c.Site, id)
-	switch stored, err := record.Get[Ownership](tx, key); {
+	switch ownership, err := record.Get[Ownership](tx, key); {
 	case err != nil:
 		return false, err
-	case stored == nil:
+	case ownership == nil:
 		// The unique key decides between callers who hold different mutexes.
 		return true, record.Put(tx, key, c.ownership())
-	case *stored != c.ownership():
+	case *ownership != c.ownership():
 		return false, ErrForbidden
 	}
 	return false, nil
@@ -49,8 +49,8 @@ func (Builtin) Create(tx *store.Tx, c Caller, id string) (created bool, err erro
 
 // Confirm fails with [ErrForbidden] unless, within tx, the session is the caller's.
 func (Builtin) Confirm(tx *store.Tx, c Caller, id string) error {
-	stored, err := record.Get[Ownership](tx, builtinKey(c.Site, id))
-	if err == nil && (stored == nil || *stored != c.ownership()) {
+	ownership, err := record.Get[Ownership](tx, builtinKey(c.Site, id))
+	if err == nil && (ownership == nil || *ownership != c.ownership()) {
 		return ErrForbidden
 	}
 	return err
@@ -59,8 +59,8 @@ func (Builtin) Confirm(tx *store.Tx, c Caller, id string) error {
 // Forget deletes the session, within tx, if it is the caller's.
 func (Builtin) Forget(tx *store.Tx, c Caller, id string) error {
 	key := builtinKey(c.Site, id)
-	stored, err := record.Get[Ownership](tx, key)
-	if stored == nil || *stored != c.ownership() {
+	ownership, err := record.Get[Ownership](tx, key)
+	if ownership == nil || *ownership != c.ownership() {
 		return err
 	}
 	return tx.DeleteIfUnchanged(key)

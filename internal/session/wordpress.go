@@ -36,12 +36,12 @@ func (t Table) Lookup(ctx context.Context, _ wordpress.Site, id string) (*Owners
 	if chat == nil {
 		return nil, err
 	}
-	stored := Ownership{chat.OwnerType, chat.OwnerKeyHash, chat.WorkspaceType, chat.WorkspaceID}
-	if stored.OwnerType == "" || stored.Owner == "" { // a row older than those columns
-		stored.OwnerType, stored.Owner = "user", Owner{"user", chat.UserID}.Fingerprint()
+	ownership := Ownership{chat.OwnerType, chat.OwnerKeyHash, chat.WorkspaceType, chat.WorkspaceID}
+	if ownership.OwnerType == "" || ownership.Owner == "" { // a row older than those columns
+		ownership.OwnerType, ownership.Owner = "user", Owner{"user", chat.UserID}.Fingerprint()
 	}
-	if slices.Contains(anonymous, stored.Owner) {
-		stored.Owner = ""
+	if slices.Contains(anonymous, ownership.Owner) {
+		ownership.Owner = ""
 	}
-	return &stored, nil
+	return &ownership, nil
 }

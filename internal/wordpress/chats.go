@@ -9,7 +9,7 @@ import (
 	"github.com/runctl/runctl/internal/batch"
 )
 
-// A Chat is the columns of Data Machine's table that say whose a conversation is.
+// A Chat is the columns of Data Machine's table that name a conversation's owner.
 type Chat struct {
 	SessionID     string `db:"session_id"`
 	WorkspaceType string `db:"workspace_type"`
@@ -46,7 +46,7 @@ func (w *Install) Chats() *Chats {
 // Find returns the conversation whose id is exactly id, or nil.
 func (c *Chats) Find(ctx context.Context, id string) (*Chat, error) {
 	// The server refuses to compare the column with an id that its charset cannot
-	// hold. Ids that might be such are compared as bytes, by a scan, apart from the rest.
+	// hold. So ids beyond ASCII are compared as bytes, in a scan of their own.
 	ascii := !strings.ContainsFunc(id, func(r rune) bool { return r >= utf8.RuneSelf })
 	chats, err := c.reads.Do(ctx, ascii, id)
 	if i := slices.IndexFunc(chats, func(c Chat) bool { return c.SessionID == id }); i >= 0 && err == nil {
@@ -55,7 +55,7 @@ func (c *Chats) Find(ctx context.Context, id string) (*Chat, error) {
 	return nil, err
 }
 
-// asBytes readies texts to be compared with [store.Store.UTF8].
+// asBytes converts texts to be compared with [store.Store.UTF8].
 func asBytes(texts []string) [][]byte {
 	all := make([][]byte, len(texts))
 	for i, text := range texts {

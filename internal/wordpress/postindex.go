@@ -58,10 +58,10 @@ func (x *postIndex) catchUp(ctx context.Context, site Site, latest int64) error 
 	x.mu.Lock()
 	from := x.seen[site]
 	x.mu.Unlock()
-	began, learnt := time.Now(), 0
-	for to := latest; to > from && learnt < indexSize && time.Since(began) < catchUpTime; to -= catchUpStep {
-		n, err := x.learn(ctx, site, "CAST(meta_key AS BINARY)=? AND meta_id>? AND meta_id<=?", metaSessionID, max(from, to-catchUpStep), to)
-		if learnt += n; err != nil {
+	began, loaded := time.Now(), 0
+	for to := latest; to > from && loaded < indexSize && time.Since(began) < catchUpTime; to -= catchUpStep {
+		n, err := x.load(ctx, site, "CAST(meta_key AS BINARY)=? AND meta_id>? AND meta_id<=?", metaSessionID, max(from, to-catchUpStep), to)
+		if loaded += n; err != nil {
 			return err
 		}
 	}
@@ -74,11 +74,11 @@ func (x *postIndex) catchUp(ctx context.Context, site Site, latest int64) error 
 // search scans all of a site's sessions for ids. It finds those that were
 // evicted, edited in place, or committed out of order.
 func (x *postIndex) search(ctx context.Context, site Site, ids []string) error {
-	_, err := x.learn(ctx, site, "meta_key=? AND "+x.install.store.UTF8("meta_value")+" IN (?)", metaSessionID, asBytes(ids))
+	_, err := x.load(ctx, site, "meta_key=? AND "+x.install.store.UTF8("meta_value")+" IN (?)", metaSessionID, asBytes(ids))
 	return err
 }
 
-func (x *postIndex) learn(ctx context.Context, site Site, condition string, args ...any) (int, error) {
+func (x *postIndex) load(ctx context.Context, site Site, condition string, args ...any) (int, error) {
 	var rows []struct {
 		Post    int64
 		Session string

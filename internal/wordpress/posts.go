@@ -20,7 +20,7 @@ const (
 	metaOwnerKey      = "_agents_api_owner_key"
 )
 
-// A Post is the meta of a session post that says whose conversation it is.
+// A Post is the meta of a session post that names the conversation's owner.
 // What is missing is empty.
 type Post struct {
 	WorkspaceType, WorkspaceID string
@@ -37,7 +37,7 @@ type Posts struct {
 	index   *postIndex
 	reads   *batch.Group[Site, string, map[int64]*sessionPost]
 	scans   *batch.Group[Site, string, struct{}]
-	// scanning admits two scans over all sites, and leaves the pool to the rest.
+	// scanning allows two scans over all sites, and leaves the pool to the rest.
 	scanning chan struct{}
 }
 

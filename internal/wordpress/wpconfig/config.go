@@ -52,7 +52,7 @@ const (
 // Database returns the server, account and database that WordPress connects
 // to, and its choice of TLS. The character set is left to [Config.Charset].
 func (c *Config) Database() (*mysql.Config, error) {
-	const mend = "pass --db"
+	const fix = "pass --db"
 	cfg := mysql.NewConfig()
 	var host string
 	for _, field := range []struct {
@@ -60,23 +60,23 @@ func (c *Config) Database() (*mysql.Config, error) {
 		into *string
 	}{{"DB_NAME", &cfg.DBName}, {"DB_USER", &cfg.User}, {"DB_PASSWORD", &cfg.Passwd}, {"DB_HOST", &host}} {
 		var err error
-		if *field.into, err = c.text(field.name, c.state.constant(field.name), mend); err != nil {
+		if *field.into, err = c.text(field.name, c.state.constant(field.name), fix); err != nil {
 			return nil, err
 		}
 	}
 	if cfg.DBName == "" {
-		return nil, invalid("DB_NAME", c.state.constant("DB_NAME"), "is empty", mend)
+		return nil, invalid("DB_NAME", c.state.constant("DB_NAME"), "is empty", fix)
 	}
 	var ok bool
 	if cfg.Net, cfg.Addr, ok = address(host, c.sockets); !ok {
-		return nil, invalid("DB_HOST", c.state.constant("DB_HOST"), "is not host, host:port, [address]:port or localhost:/socket", mend)
+		return nil, invalid("DB_HOST", c.state.constant("DB_HOST"), "is not host, host:port, [address]:port or localhost:/socket", fix)
 	}
 
 	b := c.state.constant("MYSQL_CLIENT_FLAGS")
 	if b == nil {
 		return cfg, nil
 	}
-	if _, err := c.text("MYSQL_CLIENT_FLAGS", b, mend); err != nil {
+	if _, err := c.text("MYSQL_CLIENT_FLAGS", b, fix); err != nil {
 		return nil, err
 	}
 	if flags := toInt(b.value); flags&clientSSL != 0 && cfg.Net == "tcp" {
@@ -95,11 +95,11 @@ var identifier = regexp.MustCompile(`^\w*$`)
 // TablePrefix returns $table_prefix, which holds only letters, digits and
 // underscores, and may be empty.
 func (c *Config) TablePrefix() (string, error) {
-	const name, mend = "$table_prefix", "pass --table-prefix"
+	const name, fix = "$table_prefix", "pass --table-prefix"
 	b := c.state.globals.get("table_prefix")
-	prefix, err := c.text(name, b, mend)
+	prefix, err := c.text(name, b, fix)
 	if err == nil && !identifier.MatchString(prefix) {
-		return "", invalid(name, b, "may hold only letters, digits and underscores", mend)
+		return "", invalid(name, b, "may hold only letters, digits and underscores", fix)
 	}
 	return prefix, err
 }
@@ -107,22 +107,22 @@ func (c *Config) TablePrefix() (string, error) {
 // Charset returns the character set of WordPress's connections, in lower case.
 // It is empty when WordPress gets the server's default.
 func (c *Config) Charset() (string, error) {
-	const name, mend = "DB_CHARSET", "pass --db with a charset parameter"
+	const name, fix = "DB_CHARSET", "pass --db with a charset parameter"
 	b := c.state.constant(name)
 	if b == nil {
 		network := c.state.constant("MULTISITE")
 		if network == nil {
 			return "", nil
 		}
-		if _, err := c.text("MULTISITE", network, mend); err != nil || !truthy(network.value) {
+		if _, err := c.text("MULTISITE", network, fix); err != nil || !truthy(network.value) {
 			return "", err
 		}
 		return "utf8mb4", nil
 	}
-	charset, err := c.text(name, b, mend)
+	charset, err := c.text(name, b, fix)
 	switch lower := strings.ToLower(charset); {
 	case !identifier.MatchString(charset):
-		return "", invalid(name, b, "is not the name of a character set, such as utf8mb4", mend)
+		return "", invalid(name, b, "is not the name of a character set, such as utf8mb4", fix)
 	case charset == "utf8": // WordPress upgrades this spelling, and no other
 		charset = "utf8mb4"
 	case lower == "utf8":
@@ -142,9 +142,9 @@ func (c *Config) NamesUTF8MB3() bool {
 }
 
 // text returns a setting as PHP would pass it to a function that takes a string.
-func (c *Config) text(name string, b *binding, mend string) (string, error) {
+func (c *Config) text(name string, b *binding, fix string) (string, error) {
 	if b == nil {
-		return "", fmt.Errorf("%s: %s is not set before wp-settings.php is loaded; set it there, or %s", c.path, name, mend)
+		return "", fmt.Errorf("%s: %s is not set before wp-settings.php is loaded; set it there, or %s", c.path, name, fix)
 	}
 	s, u := toString(b.value, b.at)
 	if u == nil {
@@ -154,9 +154,9 @@ func (c *Config) text(name string, b *binding, mend string) (string, error) {
 	if u.at != b.at {
 		cause += " (" + u.at.String() + ")"
 	}
-	return "", fmt.Errorf("%s: cannot resolve %s: %s; %s, or %s", b.at, name, cause, u.mend, mend)
+	return "", fmt.Errorf("%s: cannot resolve %s: %s; %s, or %s", b.at, name, cause, u.fix, fix)
 }
 
-func invalid(name string, b *binding, problem, mend string) error {
-	return fmt.Errorf("%s: %s %s; correct it, or %s", b.at, name, problem, mend)
+func invalid(name string, b *binding, problem, fix string) error {
+	return fmt.Errorf("%s: %s %s; correct it, or %s", b.at, name, problem, fix)
 }

@@ -94,7 +94,7 @@ func (in *interpreter) include(n *node) value {
 	}
 	program, err := in.parseFile(path)
 	if err != nil {
-		u = &unknown{n.at, "a file that may set it cannot be followed: " + err.Error(), "mend that"}
+		u = &unknown{n.at, "a file that may set it cannot be followed: " + err.Error(), "fix that"}
 		in.lose(u)
 		return u
 	}

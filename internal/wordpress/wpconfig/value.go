@@ -15,22 +15,22 @@ type (
 
 // An unknown is a value that only running PHP could give.
 type unknown struct {
-	at   position
-	why  string
-	mend string
+	at  position
+	why string
+	fix string
 }
 
-const plainMend = "give it a plain value"
+const plainFix = "give it a plain value"
 
-func unknownAt(at position, why string) *unknown { return &unknown{at, why, plainMend} }
+func unknownAt(at position, why string) *unknown { return &unknown{at, why, plainFix} }
 
-// causes returns the doubt that follows from u. Where u has a mend of its own,
+// causes returns the doubt that follows from u. Where u has a fix of its own,
 // that is the one to make.
-func (u *unknown) causes(at position, why, mend string) *unknown {
-	if u.mend != plainMend {
+func (u *unknown) causes(at position, why, fix string) *unknown {
+	if u.fix != plainFix {
 		return u
 	}
-	return &unknown{at, why + ", because " + u.why, mend}
+	return &unknown{at, why + ", because " + u.why, fix}
 }
 
 // missing is an environment variable that is not set. Tests and fallbacks see
