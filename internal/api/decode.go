@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -135,18 +136,7 @@ func objectFields(value jsontext.Value) (*fields, bool) {
 	if value.Kind() != '{' {
 		return f, string(value) == "[]" || string(value) == "null"
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(value))
-	_, err := dec.ReadToken()
-	for err == nil && dec.PeekKind() == '"' {
-		var token jsontext.Token
-		if token, err = dec.ReadToken(); err == nil {
-			name := token.String()
-			var member jsontext.Value
-			member, err = dec.ReadValue()
-			f.values[name] = member.Clone()
-		}
-	}
-	return f, err == nil
+	return f, json.Unmarshal(value, &f.values) == nil
 }
 
 func parseForm(text string) (*fields, error) {
