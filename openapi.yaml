@@ -19,7 +19,7 @@ info:
 
     **Request ids.** Every reply has `X-Request-Id`, which is also in the server's log. Send your own to have it used.
 
-    | Limit | Value | Past it |
+    | Limit | Value | Reply when exceeded |
     | --- | --- | --- |
     | Request body | 1 MiB | 413 `too_large` |
     | JSON nesting | 64 | 400 `invalid_request` |
@@ -35,9 +35,9 @@ security:
   - runctlKey: []
 tags:
   - name: Sessions
-    description: A session is one conversation. The session source says whose it is, and is asked on every call.
+    description: A session is one conversation. The session source says who owns it, and is asked on every call.
   - name: Runs
-    description: A run is one attempt to answer. Another owner's run is 404, exactly as a missing one is.
+    description: A run is one attempt to answer. A call for another owner's run is refused with 404, as if the run did not exist.
   - name: Messages
     description: Follow-up messages wait in their session, in order, until a worker claims them.
   - name: Leases
@@ -56,7 +56,7 @@ paths:
       tags: [Sessions]
       summary: Create a session
       description: |
-        Only for `--sessions builtin`. With any other source, sessions are created in the conversation store, and this is 405.
+        Only for `--sessions builtin`. With any other source, sessions are created in the conversation store, and this call is refused with 405.
         Another owner's id is 403 `owner_forbidden`.
       requestBody:
         content:
@@ -74,7 +74,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/SessionName"}
         "200":
-          description: It was already the caller's.
+          description: The caller already owns this session.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/SessionName"}
@@ -113,12 +113,12 @@ paths:
       operationId: getSession
       tags: [Sessions]
       summary: Read a session
-      description: A session that is missing, another's, or in another workspace is 403 `owner_forbidden`, all alike.
+      description: The call is refused with 403 `owner_forbidden` if the session is missing, has another owner or is in another workspace.
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       parameters:
         - name: since_run_id
           in: query
-          description: With `wait_seconds`, wait until the latest run is another. Empty waits for the first run.
+          description: With `wait_seconds`, wait until the latest run has a different id. An empty value waits for the first run.
           allowEmptyValue: true
           schema: {type: string}
         - $ref: "#/components/parameters/Wait"
@@ -135,7 +135,7 @@ paths:
       tags: [Sessions]
       summary: Erase a session
       description: |
-        Erases the caller's runs, events, messages and recorded replies in the session, and a `builtin` session itself, but never a WordPress post.
+        Erases the caller's runs, events, messages and replays in the session, and a `builtin` session itself, but never a WordPress post.
         It works after the source has forgotten the session. Run ids stay reserved.
       responses:
         "204": {description: "Erased, or there was nothing to erase."}
@@ -204,7 +204,7 @@ paths:
               properties:
                 run_id: {type: string, minLength: 1, maxLength: 255, description: Generated if absent.}
                 session_id: {$ref: "#/components/schemas/ID"}
-                claim_token: {type: string, minLength: 1, maxLength: 255, description: "The worker's secret, generated if absent. Bring your own to make a retry safe."}
+                claim_token: {type: string, minLength: 1, maxLength: 255, description: "The worker's secret, generated if absent. Choose it yourself to make a retry safe."}
                 metadata: {$ref: "#/components/schemas/Metadata"}
                 ttl_seconds: {type: integer, minimum: 1, maximum: 31536000, default: 900, description: How long the run lives with no heartbeat or event.}
                 on_busy:
@@ -212,9 +212,9 @@ paths:
                   enum: [allow, reject, interrupt, enqueue]
                   default: allow
                   description: |
-                    What a new id does if the session has an active run. `reject` is 409 `session_busy`. `interrupt` ends the others as `interrupted`.
-                    `enqueue` always queues `message`, and starts the run only if none is active; only an `Idempotency-Key` makes it safe to retry.
-                message: {type: string, description: "Required with `on_busy: enqueue`, and refused without it, as are the next three."}
+                    What a start with a new id does if the session has an active run. `reject` is 409 `session_busy`. `interrupt` ends the others as `interrupted`.
+                    `enqueue` always queues `message`, and starts the run only if none is active. It is safe to retry with the same `Idempotency-Key`, or with the same `run_id`, `claim_token` and body.
+                message: {type: string, description: "Required with `on_busy: enqueue`, and refused without it. The next three fields are also refused without it."}
                 agent: {type: string, description: The agent that the message is for.}
                 attachments: {$ref: "#/components/schemas/Attachments"}
                 client_context: {$ref: "#/components/schemas/Metadata"}
@@ -255,7 +255,7 @@ paths:
       parameters:
         - name: since_status
           in: query
-          description: With `wait_seconds`, wait until the status is another.
+          description: With `wait_seconds`, wait until the run's status differs from this one.
           schema: {$ref: "#/components/schemas/RunStatus"}
         - $ref: "#/components/parameters/Wait"
       responses:
@@ -279,7 +279,7 @@ paths:
       summary: Keep a run alive, or pause or resume it
       description: |
         Renews the deadlines of the run and of its open claim. A run past its deadline is `stalled`, or `cancelled` if it was cancelling,
-        and its worker then gets 409 `run_finished`. A paused run's deadline is `--retention`.
+        and its worker then gets 409 `run_finished`. A paused run's deadline is `--retention` away.
       requestBody:
         required: true
         content:
@@ -290,14 +290,14 @@ paths:
               required: [claim_token]
               properties:
                 claim_token: {$ref: "#/components/schemas/ID"}
-                ttl_seconds: {type: integer, minimum: 1, maximum: 31536000, description: Replaces the run's.}
+                ttl_seconds: {type: integer, minimum: 1, maximum: 31536000, description: Replaces the run's `ttl_seconds`.}
                 status:
                   type: string
                   enum: [running, runtime_tool_pending, approval_required]
-                  description: Pauses or resumes. It never hides a cancel.
+                  description: Pauses or resumes the run. It never undoes a cancel.
                 if_status:
                   allOf: [{$ref: "#/components/schemas/RunStatus"}]
-                  description: Any other status is 409 `status_changed`, so that an approval resumes once.
+                  description: If the run has any other status, the call is refused with 409 `status_changed`, so an approval resumes the run only once.
               example: {claim_token: my-secret}
       responses:
         "200":
@@ -320,7 +320,7 @@ paths:
       operationId: finishRun
       tags: [Runs]
       summary: End a run
-      description: The same finish again is 200, and one with another status is 409 `run_finished`.
+      description: Repeating the finish with the same status answers 200. A finish with a different status is refused with 409 `run_finished`.
       requestBody:
         required: true
         content:
@@ -389,7 +389,7 @@ paths:
               required: [claim_token, type]
               properties:
                 claim_token: {$ref: "#/components/schemas/ID"}
-                type: {type: string, minLength: 1, maxLength: 255, description: Any but the four that the server writes.}
+                type: {type: string, minLength: 1, maxLength: 255, description: Any type except the four that the server writes.}
                 message: {type: string}
                 metadata: {$ref: "#/components/schemas/Metadata"}
               example: {claim_token: my-secret, type: tool_call, message: Searching the site}
@@ -483,7 +483,7 @@ paths:
       operationId: listMessages
       tags: [Messages]
       summary: List waiting messages
-      description: Takes nothing. Messages that an open claim holds are not listed.
+      description: Lists messages without claiming them. Messages that an open claim holds are not listed.
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       responses:
         "200":
@@ -527,7 +527,7 @@ paths:
         A plain claim takes messages for good: each is returned once, ever. With `ack_seconds` they come back, in order and ahead of newer ones,
         unless they are acked in time. While such a claim is open, other claims on the session get nothing.
 
-        Replaying a claim whose messages went back is 409 `claim_expired`.
+        Repeating a claim whose messages went back to the queue is refused with 409 `claim_expired`.
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
@@ -543,13 +543,13 @@ paths:
                 run_id:
                   type: string
                   description: |
-                    With `claim_token`, makes the claim that run's: its heartbeats renew the claim, a cancel ends the wait,
-                    and what is unacked goes back when it ends. Once it has ended, a claim is 409 `run_finished`.
+                    With `claim_token`, ties the claim to this run. The run's heartbeats renew the claim, a cancel ends the wait,
+                    and unacked messages go back to the queue when the run ends. Once the run has ended, a claim is refused with 409 `run_finished`.
                 claim_token: {$ref: "#/components/schemas/ID"}
               example: {limit: 10}
       responses:
         "200":
-          description: The messages, up to 1 MiB but always one, or none.
+          description: The claimed messages, if any. They total at most 1 MiB, unless a single message is larger.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Claim"}
@@ -569,7 +569,7 @@ paths:
       operationId: ack
       tags: [Messages]
       summary: Delete a claim's messages for good
-      description: It can be repeated for an hour. Once the messages have gone back, it is 409 `claim_expired`.
+      description: An ack can be repeated for an hour. Once the messages have gone back to the queue, it is refused with 409 `claim_expired`.
       requestBody: {$ref: "#/components/requestBodies/ClaimID"}
       responses:
         "204": {description: "Acked."}
@@ -590,7 +590,7 @@ paths:
       description: A claim that is not open is 409 `claim_expired`.
       requestBody: {$ref: "#/components/requestBodies/ClaimID"}
       responses:
-        "204": {description: "They are at the front of the queue."}
+        "204": {description: "The messages are back at the front of the queue."}
         "403": {$ref: "#/components/responses/Forbidden"}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
@@ -637,7 +637,7 @@ paths:
       operationId: acquireLease
       tags: [Leases]
       summary: Take a lease that is free or stale
-      description: One that is held is 423 `lease_held`, with the winner's `holder` and `expires_at`.
+      description: If the lease is held, the call is refused with 423 `lease_held`, with the winner's `holder` and `expires_at`.
       requestBody:
         required: true
         content:
@@ -676,7 +676,7 @@ paths:
       operationId: refreshLease
       tags: [Leases]
       summary: Extend a lease
-      description: It then lasts at least `ttl_seconds` from now. One that has expired, or is another's, is 409 `lease_lost`.
+      description: The lease then lasts at least `ttl_seconds` from now. If it has expired or someone else holds it, the call is refused with 409 `lease_lost`.
       requestBody:
         required: true
         content:
@@ -706,7 +706,7 @@ paths:
       operationId: releaseLease
       tags: [Leases]
       summary: Free a lease
-      description: One that another holds is 409 `lease_lost`.
+      description: If someone else holds the lease, the call is refused with 409 `lease_lost`.
       requestBody:
         required: true
         content:
@@ -719,7 +719,7 @@ paths:
                 token: {$ref: "#/components/schemas/ID"}
               example: {token: a-secret-of-my-own}
       responses:
-        "204": {description: "Free, now or already."}
+        "204": {description: "The lease was released, or was already free."}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
@@ -731,7 +731,7 @@ paths:
       operationId: swapValue
       tags: [Leases]
       summary: Set a value while holding a lease
-      description: Atomically sets `key` if it is `expected` and the lease is still held. Otherwise it is 409 `value_changed` or `lease_lost`.
+      description: Atomically sets `key` if its value equals `expected` and the lease is still held. Otherwise the call is refused with 409 `value_changed` or `lease_lost`.
       requestBody:
         required: true
         content:
@@ -830,7 +830,7 @@ paths:
       security: []
       responses:
         "200":
-          description: It is. The database is not asked.
+          description: The process is serving. This route does not check the database.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Health"}
@@ -860,7 +860,7 @@ paths:
           description: The metrics.
           content: {text/plain: {}}
         "404":
-          description: They are served on `--metrics-listen` instead.
+          description: The metrics are served on `--metrics-listen` instead.
           content:
             application/problem+json:
               schema: {$ref: "#/components/schemas/Problem"}
@@ -936,7 +936,7 @@ components:
       name: Idempotency-Key
       in: header
       description: |
-        Bare or in double quotes. For at least an hour, a repeat is authorised afresh, gets the first reply, and does nothing again.
+        Bare or in double quotes. For at least an hour, a repeat is authorised again, gets a replay of the first reply, and changes nothing.
         A key belongs to its site, workspace, owner and path. Refusals are not recorded.
       schema: {$ref: "#/components/schemas/ID"}
     SessionID: {name: session_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
@@ -991,13 +991,13 @@ components:
           schema: {$ref: "#/components/schemas/Problem"}
           example: {type: "about:blank", title: Method Not Allowed, status: 405, code: method_not_allowed, detail: 'this route needs --sessions builtin', request_id: req-1}
     Conflict:
-      description: The state does not allow it, and `code` says why.
+      description: The current state does not allow the call, and `code` says why.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
           example: {type: "about:blank", title: Conflict, status: 409, code: run_finished, detail: 'the run has ended as stalled', request_id: req-1}
     TooLarge:
-      description: The body or the event is too large, or the run has all the events that it may.
+      description: The body or the event is too large, or the run has reached its limit of events.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -1009,7 +1009,7 @@ components:
           schema: {$ref: "#/components/schemas/Problem"}
           example: {type: "about:blank", title: Unprocessable Entity, status: 422, code: idempotency_key_reused, detail: 'this Idempotency-Key was first sent with a different body', request_id: req-1}
     Locked:
-      description: Another holds it.
+      description: Someone else holds the lease, slot or mutex.
       headers:
         Retry-After: {$ref: "#/components/headers/RetryAfter"}
       content:
@@ -1041,7 +1041,7 @@ components:
       description: Any text of up to 255 bytes with no control character. Spaces around it are dropped.
     Time: {type: string, format: date-time, description: "RFC 3339, in UTC.", example: "2026-03-02T09:30:00Z"}
     WaitSeconds: {type: number, minimum: 0, maximum: 60, default: 0, description: How long the call may wait. A server that is stopping answers sooner.}
-    Metadata: {type: object, additionalProperties: true, description: "Any JSON object. It comes back as sent: key order, large integers, `{}` against `[]`.", example: {}}
+    Metadata: {type: object, additionalProperties: true, description: "Any JSON object. It comes back as it was sent, keeping key order, large integers and the difference between `{}` and `[]`.", example: {}}
     Attachments: {type: array, items: {nullable: true}, description: Any JSON array. It comes back as sent., example: []}
     RunStatus:
       type: string
@@ -1053,7 +1053,7 @@ components:
     Queued: {type: integer, minimum: 0, description: How many of the session's messages wait.}
     NextCursor: {type: string, description: Send it as `cursor` for the next page. It is empty after the last., example: ""}
     LeaseSeconds: {type: integer, minimum: 1, maximum: 31536000, description: How long the lease lasts. Its expiry is rounded up to a whole second.}
-    LeaseToken: {type: string, minLength: 16, maxLength: 255, description: "The holder's secret, generated if absent. Bring your own to make a retry safe."}
+    LeaseToken: {type: string, minLength: 16, maxLength: 255, description: "The holder's secret, generated if absent. Choose it yourself to make a retry safe."}
     Holder: {type: string, maxLength: 255, description: A label for others to see., example: web-1}
     Fence:
       type: integer
@@ -1061,7 +1061,7 @@ components:
       nullable: true
       minimum: 1
       maximum: 9007199254740991
-      description: Grows strictly with each grant of the name. It is null for a grant that PHP made, and may be for a free lease.
+      description: Grows strictly with each grant of the name. It is null for a grant that PHP made, and may be null for a free lease.
       example: 1772443800000000
 
     SessionName:
@@ -1110,7 +1110,7 @@ components:
         started_at: {$ref: "#/components/schemas/Time"}
         updated_at: {$ref: "#/components/schemas/Time"}
         metadata: {$ref: "#/components/schemas/Metadata"}
-        cancelled: {type: boolean, description: "A cancel was asked for, whatever came of it.", example: false}
+        cancelled: {type: boolean, description: "True if a cancel was requested, even if the run then ended with another status.", example: false}
 
     LiveRun:
       type: object
@@ -1123,7 +1123,7 @@ components:
         started_at: {$ref: "#/components/schemas/Time"}
         updated_at: {$ref: "#/components/schemas/Time"}
         metadata: {$ref: "#/components/schemas/Metadata"}
-        cancelled: {type: boolean, description: "A cancel was asked for, whatever came of it.", example: false}
+        cancelled: {type: boolean, description: "True if a cancel was requested, even if the run then ended with another status.", example: false}
         queued: {$ref: "#/components/schemas/Queued"}
 
     StartedRun:
@@ -1137,7 +1137,7 @@ components:
         started_at: {$ref: "#/components/schemas/Time"}
         updated_at: {$ref: "#/components/schemas/Time"}
         metadata: {$ref: "#/components/schemas/Metadata"}
-        cancelled: {type: boolean, description: "A cancel was asked for, whatever came of it.", example: false}
+        cancelled: {type: boolean, description: "True if a cancel was requested, even if the run then ended with another status.", example: false}
         queued: {$ref: "#/components/schemas/Queued"}
         claim_token: {type: string, description: The worker's secret. No other call reveals it., example: my-secret}
         queued_message_id: {type: string, description: "With `on_busy: enqueue`."}
@@ -1160,7 +1160,7 @@ components:
       properties:
         events: {type: array, items: {$ref: "#/components/schemas/Event"}}
         cursor: {type: string, description: "Send it as `cursor` for the events after these, now or later.", example: "2"}
-        has_more: {type: boolean, description: The next page has events already., example: false}
+        has_more: {type: boolean, description: True if more events can be read now., example: false}
 
     Enqueued:
       type: object
@@ -1314,7 +1314,7 @@ components:
             | 422 | `idempotency_key_reused` | The key was first sent with another body |
             | 423 | `lock_timeout` | Another process held the mutex for all of `--lock-wait` |
             | 423 | `lock_lost` | The mutex was lost before the commit |
-            | 423 | `lease_held` | Another holds the lease; see `holder` and `expires_at` |
+            | 423 | `lease_held` | Someone else holds the lease; see `holder` and `expires_at` |
             | 423 | `slots_full` | A scope has no free slot; see `scope`, `limit` and `active` |
             | 429 | `queue_full` | The session's queue is at its limit |
             | 429 | `overloaded` | The server, or the session, has too much in progress |
