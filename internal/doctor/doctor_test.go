@@ -19,6 +19,7 @@ import (
 	"github.com/runctl/runctl/internal/phpserial"
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -322,7 +323,16 @@ func TestServerSettings(t *testing.T) {
 	env.Config.Database.LockWait = time.Second
 	tx := db.MustBegin()
 	tx.MustExec("UPDATE wp_options SET autoload='off' WHERE option_name='runctl_marker'")
-	time.Sleep(2 * time.Second) // the server counts idle time in whole seconds
+	var connection, idleSeconds int
+	if err := tx.Get(&connection, "SELECT CONNECTION_ID()"); err != nil {
+		t.Fatal(err)
+	}
+	testwait.Until(t, "the transaction to be idle past --lock-wait", func() bool {
+		if err := db.Get(&idleSeconds, "SELECT TIME FROM information_schema.PROCESSLIST WHERE ID = ?", connection); err != nil {
+			t.Fatal(err)
+		}
+		return idleSeconds > 1
+	})
 	sizes := []string{"warning sizes max_allowed_packet is 1.0 MiB", "fault sizes over half"}
 	expect(t, examine(t, env), append(sizes, "warning locks KILL")...)
 	tx.Rollback()

@@ -18,16 +18,8 @@ import (
 	"time"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testwait"
 )
-
-func awaitMetric(t *testing.T, c *Client, line string) {
-	t.Helper()
-	for end := time.Now().Add(time.Minute); !strings.Contains(string(c.Get("/metrics").Body), "\n"+line+"\n"); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("/metrics never showed %s", line)
-		}
-	}
-}
 
 func TestShutdownEndsWaitsAndStreams(t *testing.T) {
 	t.Parallel()
@@ -45,7 +37,7 @@ func TestShutdownEndsWaitsAndStreams(t *testing.T) {
 	waiters.Go(func() {
 		c.Post("/v1/leases/l/acquire", Obj{"ttl_seconds": 1, "wait_seconds": 60}).Refused(423, "lease_held")
 	})
-	awaitMetric(t, c, "runctl_requests_waiting 4")
+	c.AwaitMetric("runctl_requests_waiting", 4)
 	r.Stop()
 	waiters.Wait()
 }
@@ -67,14 +59,13 @@ func TestShutdownFinishesCallsUnderWay(t *testing.T) {
 	running.Go(func() { r.Post("/v1/runs", Obj{"run_id": "r", "session_id": "s"}).Want(201) })
 	<-asked
 	running.Go(r.Stop)
-	for {
+	testwait.Until(t, "the listener to close", func() bool {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(r.URL, "http://"))
-		if err != nil {
-			break
+		if err == nil {
+			conn.Close()
 		}
-		conn.Close()
-		time.Sleep(time.Millisecond)
-	}
+		return err != nil
+	})
 	close(answer)
 	running.Wait()
 	env.Start(t).Get("/v1/runs/r").Want(200)
@@ -98,7 +89,7 @@ func TestChunkedBodies(t *testing.T) {
 			t.Errorf("%d bytes gave %s", size, resp.Status)
 		}
 	}
-	awaitMetric(t, c, "runctl_held_bytes 0")
+	c.AwaitMetric("runctl_held_bytes", 0)
 }
 
 // newCertificate returns PEM files by name, and a client that trusts only them.

@@ -8,7 +8,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 func TestDatabasesAreSeparateAndDropped(t *testing.T) {
@@ -92,14 +93,8 @@ func TestServerDiesWithItsParent(t *testing.T) {
 		t.Fatalf("the parent failed: %s", out)
 	}
 	// The port is free again once the server has gone.
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	testwait.Until(t, "the server to exit with its parent", func() bool {
 		l, err := net.Listen("tcp", addr)
-		if err == nil {
-			l.Close()
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("the server outlived its parent: %v", err)
-		}
-	}
+		return err == nil && l.Close() == nil
+	})
 }

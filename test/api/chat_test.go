@@ -1,13 +1,10 @@
 package api_test
 
 import (
-	"regexp"
-	"strconv"
-	"sync"
 	"testing"
-	"time"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 // A chat is the setting of most tests of runs and messages: two replicas, and
@@ -22,8 +19,6 @@ type chat struct {
 const (
 	chatAlice = "user:2"
 	chatBob   = "user:3"
-	// chatPatience is how long a test waits for what should happen at once.
-	chatPatience = 30 * time.Second
 )
 
 // startChat starts the replicas, and creates no session.
@@ -77,77 +72,26 @@ func (c *chat) sweep(t *testing.T) {
 	}
 }
 
-// chatMetric returns the value of a series, such as `name{label="x"}`.
-func chatMetric(t *testing.T, r *Replica, series string) float64 {
-	t.Helper()
-	line := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (\S+)$`).FindSubmatch(r.Get("/metrics").Body)
-	if line == nil {
-		t.Fatalf("/metrics has no %s", series)
-	}
-	value, err := strconv.ParseFloat(string(line[1]), 64)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return value
-}
-
-// chatAwaitMetric returns once a series has a value.
-func chatAwaitMetric(t *testing.T, r *Replica, series string, want float64) {
-	t.Helper()
-	for end := time.Now().Add(chatPatience); chatMetric(t, r, series) != want; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("%s did not become %v", series, want)
-		}
-	}
-}
-
 // chatWaiting makes the only long poll on a replica, and returns once it waits.
 // The function returned gives its reply. The poll should ask for 60 s, which is
-// past our patience, so that only a wake-up can end it.
+// past [testwait.Timeout], so that only a wake-up can end it.
 func chatWaiting(t *testing.T, r *Replica, poll func() *Reply) func() *Reply {
 	t.Helper()
-	chatAwaitMetric(t, r, "runctl_requests_waiting", 0)
-	replies := make(chan *Reply, 1)
-	go func() { replies <- poll() }()
-	for chatMetric(t, r, "runctl_watched_rows") == 0 {
-		select {
-		case reply := <-replies:
-			t.Fatalf("the call did not wait: %d %s", reply.Status, reply.Body)
-		case <-time.After(10 * time.Millisecond):
-		}
+	r.AwaitMetric("runctl_requests_waiting", 0)
+	replies := InBackground(poll)
+	testwait.Until(t, "the call to wait", func() bool { return len(replies) > 0 || r.Metric("runctl_watched_rows") > 0 })
+	if len(replies) > 0 {
+		reply := <-replies
+		t.Fatalf("the call did not wait: %d %s", reply.Status, reply.Body)
 	}
 	return func() *Reply {
 		t.Helper()
-		select {
-		case reply := <-replies:
-			return reply
-		case <-time.After(chatPatience):
+		reply, woken := testwait.Receive(replies)
+		if !woken {
 			r.Stop()
 			<-replies
 			t.Fatal("the long poll was not woken")
-			return nil
 		}
+		return reply
 	}
-}
-
-// chatTogether releases calls at one moment, and returns their replies in order.
-func chatTogether(calls ...func() *Reply) []*Reply {
-	replies := make([]*Reply, len(calls))
-	var barrier sync.WaitGroup
-	barrier.Add(len(calls))
-	chatLanes(len(calls), func(i int) {
-		barrier.Done()
-		barrier.Wait()
-		replies[i] = calls[i]()
-	})
-	return replies
-}
-
-// chatLanes runs n lanes of work at once, and waits for them.
-func chatLanes(n int, work func(lane int)) {
-	var lanes sync.WaitGroup
-	for lane := range n {
-		lanes.Go(func() { work(lane) })
-	}
-	lanes.Wait()
 }

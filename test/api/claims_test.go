@@ -142,7 +142,7 @@ func TestQueueHoldsAThousandMessagesUnackedOnesIncluded(t *testing.T) {
 	c := newChat(t, SQLite(t))
 	c.start("s", "r")
 	send := func() *Reply { return c.a.Post("/v1/sessions/s/messages", Obj{"message": "m"}) }
-	chatLanes(25, func(int) {
+	Together(25, func(int) {
 		for range 40 {
 			send().Want(202)
 		}

@@ -16,7 +16,7 @@ func chatRounds(t *testing.T, c *chat, rounds int, round func(session, name stri
 	if c.env.DB.DriverName() != "mysql" || c.env.Config.Layout != "rows" {
 		rounds /= 10
 	}
-	chatLanes(lanes, func(lane int) {
+	Together(lanes, func(lane int) {
 		session := fmt.Sprint("s", lane)
 		c.open(session)
 		for i := lane; i < rounds && !t.Failed(); i += lanes {
@@ -31,7 +31,7 @@ func TestEnqueueRacingADrainedFinishStrandsNoMessage(t *testing.T) {
 		chatRounds(t, c, 2000, func(session, run string) {
 			// The interrupt ends a run that the last round's message kept going.
 			c.a.Post("/v1/runs", Obj{"session_id": session, "run_id": run, "claim_token": "t", "on_busy": "interrupt"}).Want(201)
-			replies := chatTogether(
+			replies := Race(
 				func() *Reply { return c.b.Post("/v1/sessions/"+session+"/messages", Obj{"message": run}).Want(202) },
 				func() *Reply { return c.a.Post("/v1/runs/"+run+"/finish", Obj{"claim_token": "t", "if_drained": true}) },
 			)
@@ -58,7 +58,7 @@ func TestCancelRacingFinishGivesOneFinalStatus(t *testing.T) {
 				c.a.Post(path+"/heartbeat", Obj{"claim_token": "t", "status": "approval_required"}).Want(200)
 				events = append(events, "status_changed")
 			}
-			replies := chatTogether(
+			replies := Race(
 				func() *Reply { return c.a.Post(path+"/finish", Obj{"claim_token": "t"}) },
 				func() *Reply { return c.b.Post(path+"/finish", Obj{"claim_token": "t", "status": "failed"}) },
 				func() *Reply { return c.b.Post(path+"/cancel", nil).Want(200) },
@@ -92,7 +92,7 @@ func TestRacingStartsThatRejectOrEnqueueAdmitOneRun(t *testing.T) {
 			} {
 				onA, onB := func() *Reply { return c.a.Post("/v1/runs", body) }, func() *Reply { return c.b.Post("/v1/runs", body) }
 				var admitted []string
-				for _, reply := range chatTogether(onA, onB, onA, onB) {
+				for _, reply := range Race(onA, onB, onA, onB) {
 					if reply.Status == 201 {
 						admitted = append(admitted, reply.Text("run_id"))
 					} else {

@@ -91,7 +91,7 @@ func TestLostRepliesRetriedOnAnotherReplicaDoNothingTwice(t *testing.T) {
 		}
 		c.b.Get("/v1/runs/"+id+"/events").Has("events.*.type", []string{"run_started", "delta", "run_finished"})
 		c.b.Get("/v1/sessions/s").Has("active_run_ids", []string{}).Has("queued", 1)
-		if got := chatMetric(t, c.rb, "runctl_idempotent_replays_total"); got != 9 {
+		if got := c.rb.Metric("runctl_idempotent_replays_total"); got != 9 {
 			t.Errorf("%v replays were counted, want 9", got)
 		}
 	})
@@ -191,7 +191,7 @@ func TestRacingRepeatsOfAKeyGetOneReply(t *testing.T) {
 						return client.With("Idempotency-Key", fmt.Sprint("k", round)).Post(call.path, call.body).Want(call.status)
 					}
 				}
-				replies := chatTogether(on(c.a), on(c.b), on(c.a), on(c.b))
+				replies := Race(on(c.a), on(c.b), on(c.a), on(c.b))
 				for _, reply := range replies {
 					if string(reply.Body) != string(replies[0].Body) {
 						t.Fatalf("%s: one key got both %s and %s", call.path, replies[0].Body, reply.Body)

@@ -16,36 +16,8 @@ import (
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/store/storetest"
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 )
-
-// leaseRace runs n calls that all start together.
-func leaseRace(n int, call func(i int)) {
-	var ready, done sync.WaitGroup
-	ready.Add(n)
-	for i := range n {
-		done.Go(func() {
-			ready.Done()
-			ready.Wait()
-			call(i)
-		})
-	}
-	done.Wait()
-}
-
-func leaseAwait(t *testing.T, what string, happened func() bool) {
-	t.Helper()
-	for end := time.Now().Add(30 * time.Second); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-func leaseInBackground(call func() *Reply) <-chan *Reply {
-	reply := make(chan *Reply, 1)
-	go func() { reply <- call() }()
-	return reply
-}
 
 // A leaseTap is an Env whose replicas reach the database through a proxy.
 type leaseTap struct {
@@ -79,6 +51,16 @@ func (tap *leaseTap) written() []string {
 	return slices.Clone(tap.writes)
 }
 
+// running returns the statements that other connections to the database are running.
+func (tap *leaseTap) running(t *testing.T) (statements []string) {
+	t.Helper()
+	const query = "SELECT CONCAT(ID, ' ', INFO) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND ID <> CONNECTION_ID() AND INFO LIKE '%wp_options%'"
+	if err := tap.DB.Select(&statements, query); err != nil {
+		t.Fatal(err)
+	}
+	return statements
+}
+
 // overtake makes call while another connection has written, and not yet
 // committed. That commits once call has read the old rows and sent its write.
 func (tap *leaseTap) overtake(t *testing.T, write func(*sqlx.Tx), call func() *Reply) *Reply {
@@ -87,9 +69,14 @@ func (tap *leaseTap) overtake(t *testing.T, write func(*sqlx.Tx), call func() *R
 	defer tx.Rollback()
 	write(tx)
 	earlier := len(tap.written())
-	reply := leaseInBackground(call)
-	leaseAwait(t, "the call's write", func() bool { return len(tap.written()) > earlier || len(reply) > 0 })
-	time.Sleep(50 * time.Millisecond) // time enough, as a rule, for a write that does not block to end
+	reply := InBackground(call)
+	testwait.Until(t, "the call's write", func() bool { return len(tap.written()) > earlier || len(reply) > 0 })
+	// A statement that is still running at the next look is waiting for a row lock.
+	var before, now []string
+	testwait.Until(t, "the call to block", func() bool {
+		before, now = now, tap.running(t)
+		return len(reply) > 0 || slices.ContainsFunc(now, func(s string) bool { return slices.Contains(before, s) })
+	})
 	if len(reply) > 0 {
 		t.Error("the call did not wait for the other transaction")
 	}
@@ -163,9 +150,8 @@ func TestLeaseHasOneWinnerAmongFifty(t *testing.T) {
 		for _, name := range []string{"private", leaseWorker} {
 			for _, was := range []string{"unlocked", "stale", "stale"} {
 				replicas[0].Get(leasePath(name)).Has("status", was)
-				replies := make([]*Reply, 50)
-				leaseRace(len(replies), func(i int) {
-					replies[i] = replicas[i%2].Post(leasePath(name)+"/acquire", Obj{"holder": fmt.Sprint(i), "ttl_seconds": 600})
+				replies := RaceN(50, func(i int) *Reply {
+					return replicas[i%2].Post(leasePath(name)+"/acquire", Obj{"holder": fmt.Sprint(i), "ttl_seconds": 600})
 				})
 				winner := replicas[0].Get(leasePath(name)).Has("status", "held")
 				for i, reply := range replies {
@@ -303,7 +289,7 @@ func TestLeaseSlotsNeverPassTheirLimit(t *testing.T) {
 		for range 3 {
 			var holders sync.Map
 			var granted atomic.Int32
-			leaseRace(40, func(i int) {
+			Together(40, func(i int) {
 				scopes := []Obj{site, {"scope": fmt.Sprint("provider_", i%3), "limit": 2}}
 				if i%4 < 2 { // opposite orders must not deadlock
 					scopes[0], scopes[1] = scopes[1], scopes[0]

@@ -134,8 +134,8 @@ func TestLeaseLife(t *testing.T) {
 			c.Get(path).Has("status", "unlocked")
 		}
 		for _, from := range []string{"unlocked", "stale"} {
-			if line := `runctl_lease_grants_total{from="` + from + `"} 2`; !strings.Contains(string(c.Get("/metrics").Body), line) {
-				t.Errorf("the metrics lack %s", line)
+			if got := c.Metric(`runctl_lease_grants_total{from="` + from + `"}`); got != 2 {
+				t.Errorf("%v grants of a lease that was %s were counted, want 2", got, from)
 			}
 		}
 	})
@@ -323,7 +323,7 @@ func TestLeaseListPages(t *testing.T) {
 		c := env.Start(t).Client
 		prefixes := []string{leaseAIPool, "datamachine_schedule_lock_", leaseWorker + "_", leaseWorker + "_-", "private "}
 		want := make([]string, 205)
-		leaseRace(len(want), func(i int) {
+		Together(len(want), func(i int) {
 			want[i] = fmt.Sprint(prefixes[i%len(prefixes)], i)
 			leaseTake(c, want[i], leaseTokenA).Want(201)
 		})

@@ -4,26 +4,20 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testwait"
 )
-
-func leaseWaiters(t *testing.T, c *Client, n int) {
-	t.Helper()
-	line := fmt.Sprintf("\nrunctl_lease_waiters %d\n", n)
-	leaseAwait(t, line, func() bool { return strings.Contains(string(c.Get("/metrics").Body), line) })
-}
 
 // leaseWait joins the line for a lease, as the replica's nth waiter.
 func leaseWait(t *testing.T, c *Client, name, token string, nth int) <-chan *Reply {
 	t.Helper()
-	reply := leaseInBackground(func() *Reply {
+	reply := InBackground(func() *Reply {
 		return c.Post(leasePath(name)+"/acquire", Obj{"token": token, "ttl_seconds": 600, "wait_seconds": 60})
 	})
-	leaseWaiters(t, c, nth)
+	c.AwaitMetric("runctl_lease_waiters", float64(nth))
 	return reply
 }
 
@@ -31,13 +25,12 @@ func leaseWait(t *testing.T, c *Client, name, token string, nth int) <-chan *Rep
 // try that ends its wait.
 func leaseWoken(t *testing.T, waiter <-chan *Reply) *Reply {
 	t.Helper()
-	select {
-	case reply := <-waiter:
-		return reply
-	case <-time.After(30 * time.Second):
+	reply, woken := testwait.Receive(waiter)
+	if !woken {
 		t.Error("the waiter was not woken")
 		return <-waiter
 	}
+	return reply
 }
 
 func TestLeaseWaitersAreServedInOrder(t *testing.T) {
@@ -51,19 +44,19 @@ func TestLeaseWaitersAreServedInOrder(t *testing.T) {
 			waiters = append(waiters, leaseWait(t, here, "l", token(i), i))
 		}
 		// The holder, retrying after a lost reply, does not queue behind them.
-		leaseWoken(t, leaseInBackground(func() *Reply {
+		leaseWoken(t, InBackground(func() *Reply {
 			return here.Post("/v1/leases/l/acquire", Obj{"token": token(0), "ttl_seconds": 600, "wait_seconds": 60})
 		})).Want(200)
 
 		for i, waiter := range waiters {
 			leaseRelease([]*Client{there, here}[i%2], "l", token(i)).Want(204)
-			leaseAwait(t, "the next grant", func() bool { return there.Get("/v1/leases/l").Text("status") == "held" })
+			testwait.Until(t, "the next grant", func() bool { return there.Get("/v1/leases/l").Text("status") == "held" })
 			if leaseTake(there, "l", token(i+1)).Status != 200 {
 				t.Fatalf("waiter %d was passed over", i+1)
 			}
 			leaseWoken(t, waiter).Want(201)
 		}
-		leaseWaiters(t, here, 0)
+		here.AwaitMetric("runctl_lease_waiters", 0)
 	})
 }
 
@@ -74,7 +67,7 @@ func TestLeaseWaiterIsWoken(t *testing.T) {
 
 		t.Log("by an expiry, which changes no row")
 		old := there.Post("/v1/leases/l/acquire", Obj{"ttl_seconds": 1}).Want(201)
-		next := leaseWoken(t, leaseInBackground(func() *Reply {
+		next := leaseWoken(t, InBackground(func() *Reply {
 			return here.Post("/v1/leases/l/acquire", Obj{"ttl_seconds": 600, "wait_seconds": 60})
 		})).Want(201)
 		if expired, err := time.Parse(time.RFC3339, old.Text("expires_at")); err != nil || int64(next.Int("fence")) < expired.UnixMicro() {
@@ -91,8 +84,8 @@ func TestLeaseWaiterIsWoken(t *testing.T) {
 		scope := Obj{"scope": "s", "limit": 2}
 		leaseSlots(there, "p", nil, scope).Want(201)
 		second := leaseSlots(there, "p", nil, scope).Want(201)
-		waiter = leaseInBackground(func() *Reply { return leaseSlots(here, "p", Obj{"wait_seconds": 60}, scope) })
-		leaseWaiters(t, here, 1)
+		waiter = InBackground(func() *Reply { return leaseSlots(here, "p", Obj{"wait_seconds": 60}, scope) })
+		here.AwaitMetric("runctl_lease_waiters", 1)
 		leaseRelease(there, second.Text("leases.0.name"), second.Text("token")).Want(204)
 		leaseWoken(t, waiter).Want(201).Has("leases.0.slot", 2)
 	})
@@ -106,10 +99,10 @@ func TestLeaseWaiterHoldsUpOnlyItsOwnLine(t *testing.T) {
 	waiter := leaseWait(t, c, name, leaseTokenA, 1)
 
 	// These share a mutex with the waiter, and want what it does not.
-	leaseWoken(t, leaseInBackground(func() *Reply {
+	leaseWoken(t, InBackground(func() *Reply {
 		return leaseSlots(c, "p", Obj{"wait_seconds": 60}, Obj{"scope": "s", "limit": 2})
 	})).Want(201)
-	leaseWoken(t, leaseInBackground(func() *Reply {
+	leaseWoken(t, InBackground(func() *Reply {
 		return c.Post(leasePath(name+"0")+"/acquire", Obj{"ttl_seconds": 600, "wait_seconds": 60})
 	})).Want(201)
 
@@ -140,11 +133,11 @@ func TestLeaseWaitEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	go c.HTTP.Do(req)
-	leaseWaiters(t, c, 1)
+	c.AwaitMetric("runctl_lease_waiters", 1)
 	waiter := leaseWait(t, c, "l", leaseTokenB, 2)
 	timeOut() // from the back of the line
 	hangUp()
-	leaseWaiters(t, c, 1)
+	c.AwaitMetric("runctl_lease_waiters", 1)
 	leaseRelease(c, "l", leaseTokenA).Want(204)
 	leaseWoken(t, waiter).Want(201)
 

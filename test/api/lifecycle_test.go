@@ -58,7 +58,7 @@ func TestPausedRunWaitsForRetentionAndResumesOnce(t *testing.T) {
 		c.b.Post("/v1/sessions/s/messages", Obj{"message": "yes"}).Has("run_active", true)
 
 		resume := Obj{"claim_token": "t", "status": "running", "if_status": "approval_required"}
-		replies := chatTogether(
+		replies := Race(
 			func() *Reply { return c.a.Post("/v1/runs/r/heartbeat", resume) },
 			func() *Reply { return c.b.Post("/v1/runs/r/heartbeat", resume) },
 		)
@@ -202,7 +202,7 @@ func TestMetricsCountWhatWasCommitted(t *testing.T) {
 			`runctl_messages_claimed_total`:               2,
 			`runctl_messages_returned_total`:              2,
 		} {
-			if got := chatMetric(t, c.ra, series); got != want {
+			if got := c.ra.Metric(series); got != want {
 				t.Errorf("%s is %v, want %v", series, got, want)
 			}
 		}

@@ -67,7 +67,7 @@ func TestListingKeepsToItsWorkspaceAndOwner(t *testing.T) {
 func TestListingPagesThroughEverySessionOnce(t *testing.T) {
 	eachChat(t, func(t *testing.T, c *chat) {
 		all := make([]string, 110)
-		chatLanes(len(all), func(i int) {
+		Together(len(all), func(i int) {
 			all[i] = fmt.Sprint("s", i)
 			c.open(all[i])
 			c.a.Post("/v1/runs", Obj{"session_id": all[i], "on_busy": "enqueue", "message": "hi"}).Want(201)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 func (c *chat) getOnB(t *testing.T, path string) func() *Reply {
@@ -68,7 +69,7 @@ func TestLongPollsAreWokenByDeadlines(t *testing.T) {
 		c.a.Post("/v1/runs", Obj{"run_id": "r", "session_id": "s", "ttl_seconds": 1, "on_busy": "enqueue", "message": "one"}).Want(201)
 		c.a.Post("/v1/sessions/s/claim", Obj{"ack_seconds": 1}).Has("messages.*.attempt", []int{1})
 		began := time.Now()
-		chatTogether(
+		Race(
 			func() *Reply {
 				return c.a.Get("/v1/runs/r?wait_seconds=60&since_status=running").Has("status", "stalled")
 			},
@@ -76,7 +77,7 @@ func TestLongPollsAreWokenByDeadlines(t *testing.T) {
 				return c.b.Post("/v1/sessions/s/claim", Obj{"wait_seconds": 60}).Has("messages.*.attempt", []int{2})
 			},
 		)
-		if time.Since(began) > chatPatience {
+		if time.Since(began) > testwait.Timeout {
 			t.Error("the polls slept through the deadlines")
 		}
 	})
@@ -113,7 +114,7 @@ func TestWaitingClaimWhoseCallerLeftTakesNothing(t *testing.T) {
 		})
 		leave()
 		gone()
-		chatAwaitMetric(t, c.rb, "runctl_requests_waiting", 0)
+		c.rb.AwaitMetric("runctl_requests_waiting", 0)
 		c.send("s", "one")
 		c.a.Post("/v1/sessions/s/claim", nil).Has("messages.*.message", []string{"one"})
 	})
@@ -134,7 +135,7 @@ func TestWaitersPastTheBoundGet429AndStarveNoWork(t *testing.T) {
 	c.b.Post("/v1/sessions/s/messages", Obj{"message": "one"}).Want(202)
 	reply().Has("messages.*.message", []string{"one"})
 
-	chatAwaitMetric(t, c.rb, "runctl_requests_waiting", 0)
+	c.rb.AwaitMetric("runctl_requests_waiting", 0)
 	c.b.Get("/v1/runs/r?wait_seconds=0.01&since_status=running").Want(200)
 }
 
@@ -154,7 +155,7 @@ func TestCallsPastTheBoundGet429AndDoNothing(t *testing.T) {
 	for range 2 {
 		stuck.Go(func() { send().Want(202) })
 	}
-	chatAwaitMetric(t, c.rb, "runctl_requests_in_flight", 2)
+	c.rb.AwaitMetric("runctl_requests_in_flight", 2)
 	send().Refused(429, "overloaded")
 	c.rb.Get("/healthz").Want(200)
 

@@ -13,7 +13,7 @@ import (
 func wantMetrics(t *testing.T, r *Replica, want map[string]float64) {
 	t.Helper()
 	for series, value := range want {
-		if got := chatMetric(t, r, series); got != value {
+		if got := r.Metric(series); got != value {
 			t.Errorf("%s is %v, want %v", series, got, value)
 		}
 	}
@@ -42,7 +42,7 @@ func TestChangeThatRunsTwiceIsCountedOnce(t *testing.T) {
 		c.a.With("Idempotency-Key", key).Post("/v1/sessions/s/messages", Obj{"message": "m"}).Want(202)
 	}
 	send("old")
-	waits := chatMetric(t, c.ra, "runctl_mutex_wait_seconds_count")
+	waits := c.ra.Metric("runctl_mutex_wait_seconds_count")
 
 	// The first COMMIT waits until the other calls have queued behind it. The
 	// second, which they share, is refused as a deadlock, so they all run again.
@@ -68,7 +68,7 @@ func TestChangeThatRunsTwiceIsCountedOnce(t *testing.T) {
 		callers.Go(func() { send("old") })
 		callers.Go(func() { send(fmt.Sprint(i)) })
 	}
-	chatAwaitMetric(t, c.ra, "runctl_requests_in_flight", 1+2*calls)
+	c.ra.AwaitMetric("runctl_requests_in_flight", 1+2*calls)
 	close(queued)
 	callers.Wait()
 	wantMetrics(t, c.ra, map[string]float64{

@@ -24,7 +24,7 @@ func TestDoubleClaimsReturnEachMessageOnce(t *testing.T) {
 				clients[i%2].Post("/v1/sessions/a/messages", Obj{"message": sent[i]}).Want(202).Has("position", i+1)
 			}
 			body := []Obj{{}, {"limit": 1}}[round%2]
-			for _, reply := range startTogether(6, func(i int) *Reply { return clients[i%2].Post("/v1/sessions/a/claim", body) }) {
+			for _, reply := range RaceN(6, func(i int) *Reply { return clients[i%2].Post("/v1/sessions/a/claim", body) }) {
 				claimed = append(claimed, reply.Want(200).Texts("messages.*.message")...)
 			}
 			if slices.Sort(claimed); !slices.Equal(claimed, sent) {

@@ -191,7 +191,7 @@ func TestBuiltinSessionsBelongToWhoeverMadeThem(t *testing.T) {
 		caller := func(i int) *Client {
 			return replicas[i%2].As(fmt.Sprint("user:", i)).With("Runctl-Workspace", fmt.Sprint("team:", i/2))
 		}
-		replies := startTogether(6, func(i int) *Reply { return caller(i).Post("/v1/sessions", Obj{"session_id": "s"}) })
+		replies := RaceN(6, func(i int) *Reply { return caller(i).Post("/v1/sessions", Obj{"session_id": "s"}) })
 		won := max(0, slices.IndexFunc(replies, func(r *Reply) bool { return r.Status == 201 }))
 		for i, reply := range replies {
 			if i != won {

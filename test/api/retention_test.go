@@ -76,7 +76,7 @@ func TestRetentionLeavesOnlyPermanentRowsAndReportsWhatItDrops(t *testing.T) {
 		if left := c.rowsWith(t, "confidential"); len(left) > 0 {
 			t.Errorf("the text is still in %v", left)
 		}
-		if got := chatMetric(t, c.ra, `runctl_messages_dropped_total{reason="expired"}`); got != 3 {
+		if got := c.ra.Metric(`runctl_messages_dropped_total{reason="expired"}`); got != 3 {
 			t.Errorf("%v dropped messages were counted, want 3", got)
 		}
 		if log := c.ra.Log(); !strings.Contains(log, `"session_id":"s","messages":2,"reason":"expired"`) || strings.Contains(log, "confidential") {
@@ -117,7 +117,7 @@ func TestEraseHidesASessionAtOnceAndASweepLeavesNoneOfItsText(t *testing.T) {
 		}
 		c.a.Get("/v1/sessions/kept/messages").Has("messages.0.message", "harmless")
 		c.a.Get("/v1/runs/kept-done/events").Has("events.1.message", "harmless")
-		if got := chatMetric(t, c.rb, `runctl_messages_dropped_total{reason="erased"}`); got != 2 || !strings.Contains(c.rb.Log(), `"messages":2,"reason":"erased"`) {
+		if got := c.rb.Metric(`runctl_messages_dropped_total{reason="erased"}`); got != 2 || !strings.Contains(c.rb.Log(), `"messages":2,"reason":"erased"`) {
 			t.Errorf("%v erased messages were counted, want 2, and the log is:\n%s", got, c.rb.Log())
 		}
 
@@ -159,10 +159,12 @@ func TestSweeperNeverDeletesWhatACallHasJustTouched(t *testing.T) {
 					defer close(done)
 					sent = c.b.Post("/v1/sessions/s/messages", Obj{"message": "just in time"})
 				})
+				// Nothing shows that a call is waiting for a lock that the sweep holds, so
+				// only time can let the sweep go on. The test accepts either order.
 				select {
 				case <-done:
 					overtook = true
-				case <-time.After(200 * time.Millisecond): // the call needs a lock that the sweep holds
+				case <-time.After(200 * time.Millisecond):
 					overtook = false
 				}
 			}

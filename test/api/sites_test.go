@@ -74,7 +74,7 @@ func TestWorkspaceSerializesAcrossSites(t *testing.T) {
 		}
 
 		won := 0
-		for _, reply := range startTogether(8, func(i int) *Reply { return startRun(sites[i%2], "of-the-team", session, "") }) {
+		for _, reply := range RaceN(8, func(i int) *Reply { return startRun(sites[i%2], "of-the-team", session, "") }) {
 			if reply.Status == 201 {
 				won++
 			} else {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
@@ -25,21 +24,6 @@ func startRun(c *Client, id, session, token string) *Reply {
 	body := Obj{"run_id": id, "session_id": session, "claim_token": token}
 	maps.DeleteFunc(body, func(_ string, value any) bool { return value == "" })
 	return c.Post("/v1/runs", body)
-}
-
-// startTogether makes n calls at once, and returns their replies.
-func startTogether(n int, call func(i int) *Reply) []*Reply {
-	replies, gun := make([]*Reply, n), make(chan struct{})
-	var wg sync.WaitGroup
-	for i := range n {
-		wg.Go(func() {
-			<-gun
-			replies[i] = call(i)
-		})
-	}
-	close(gun)
-	wg.Wait()
-	return replies
 }
 
 func TestStartOfAnExistingID(t *testing.T) {
@@ -130,7 +114,7 @@ func TestRacingStartsAdmitExactlyOne(t *testing.T) {
 			for round := range 3 {
 				id := fmt.Sprint(strings.ReplaceAll(name, " ", "-"), round)
 				racerAt := func(i int) racer { return field[i/2%len(field)] }
-				replies := startTogether(8, func(i int) *Reply {
+				replies := RaceN(8, func(i int) *Reply {
 					return startRun(replicas[i%2].As(racerAt(i).owner), id, racerAt(i).session, fmt.Sprint("token", i))
 				})
 				won := slices.IndexFunc(replies, func(r *Reply) bool { return r.Status == 201 })
@@ -176,7 +160,7 @@ func TestRacingBindingsChooseOneSession(t *testing.T) {
 		for round := range 5 {
 			id := fmt.Sprint("run-", round)
 			startRun(alice, id, "", "t").Want(201)
-			replies := startTogether(8, func(i int) *Reply { return startRun(clients[i%2], id, sessions[i/2%2], "t") })
+			replies := RaceN(8, func(i int) *Reply { return startRun(clients[i%2], id, sessions[i/2%2], "t") })
 			bound := alice.Get("/v1/runs/" + id).Text("session_id")
 			for i, reply := range replies {
 				if sessions[i/2%2] == bound {

@@ -15,10 +15,10 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 // A stream reads server-sent events, as EventSource does.
@@ -32,7 +32,7 @@ type stream struct {
 // openStream connects, and resumes after lastID unless that is empty.
 func openStream(t *testing.T, c *Client, path, lastID string) *stream {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), chatPatience)
+	ctx, cancel := context.WithTimeout(t.Context(), testwait.Timeout)
 	t.Cleanup(cancel)
 	req, err := c.With("Accept", "text/event-stream").With("Last-Event-ID", lastID).Request(ctx, http.MethodGet, path, nil)
 	if err != nil {
@@ -127,7 +127,7 @@ func TestStreamCatchesUpWhileEventsKeepComing(t *testing.T) {
 	eachChat(t, func(t *testing.T, c *chat) {
 		const lanes, each = 10, 4
 		burst := func() {
-			chatLanes(lanes, func(int) { c.emit("r", strings.Split(strings.Repeat("x", each), "")...) })
+			Together(lanes, func(int) { c.emit("r", strings.Split(strings.Repeat("x", each), "")...) })
 		}
 		c.start("s", "r")
 		burst()
@@ -160,8 +160,8 @@ func TestClosingAStreamNeverCancelsItsRun(t *testing.T) {
 			t.Errorf("the stream began with %v, %q and error %v", s.Header, line, err)
 		}
 		s.Body.Close()
-		chatAwaitMetric(t, c.rb, "runctl_requests_waiting", 0)
-		chatAwaitMetric(t, c.rb, "runctl_watched_rows", 0)
+		c.rb.AwaitMetric("runctl_requests_waiting", 0)
+		c.rb.AwaitMetric("runctl_watched_rows", 0)
 		c.a.Post("/v1/runs/r/heartbeat", Obj{"claim_token": "t"}).Has("status", "running").Has("cancelled", false)
 	})
 }
@@ -224,14 +224,10 @@ http {
 	}
 	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
 
-	for end := time.Now().Add(chatPatience); ; time.Sleep(10 * time.Millisecond) {
-		if conn, err := net.Dial("unix", socket); err == nil {
-			conn.Close()
-			break
-		} else if time.Now().After(end) {
-			t.Fatalf("nginx did not start: %v", err)
-		}
-	}
+	testwait.Until(t, "nginx to listen", func() bool {
+		conn, err := net.Dial("unix", socket)
+		return err == nil && conn.Close() == nil
+	})
 	client := NewClient(t, "http://localhost", "").With("Authorization", "")
 	client.HTTP.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}
 	return client

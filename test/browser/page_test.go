@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 	"github.com/runctl/runctl/test/proc"
 )
 
@@ -83,13 +84,10 @@ func startDemo(t *testing.T) (url string) {
 
 func awaitServer(t *testing.T, url string) {
 	t.Helper()
-	up := eventually(func() bool {
+	testwait.Until(t, url+" to start", func() bool {
 		reply, err := http.Get(url)
 		return err == nil && reply.Body.Close() == nil
 	})
-	if !up {
-		t.Fatalf("%s did not start", url)
-	}
 }
 
 func freePorts(t *testing.T) (int, int) {
@@ -104,15 +102,6 @@ func freePorts(t *testing.T) (int, int) {
 		ports[i] = listener.Addr().(*net.TCPAddr).Port
 	}
 	return ports[0], ports[1]
-}
-
-func eventually(done func() bool) bool {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if done() {
-			return true
-		}
-	}
-	return false
 }
 
 func (p page) do(actions ...chromedp.Action[chromedp.Void]) {
@@ -138,7 +127,7 @@ func (p page) click(selector string) {
 
 func (p page) await(what, condition string, arg ...string) {
 	p.t.Helper()
-	if !eventually(func() bool { return eval[bool](p, "Boolean("+condition+")", arg...) }) {
+	if !testwait.Poll(time.Minute, func() bool { return eval[bool](p, "Boolean("+condition+")", arg...) }) {
 		p.t.Fatalf("never saw %s; the page says:\n%s", what, eval[string](p, "document.body.innerText"))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/testwait"
 	"github.com/runctl/runctl/test/fault"
 )
 
@@ -19,6 +20,9 @@ var (
 	seed    = flag.Uint64("seed", 1, "seed of the clients' choices and of the order of faults")
 	calls   = flag.Int64("calls", 4000, "calls in each measure of throughput")
 )
+
+// clusterTimeout covers a node's copying the whole state from another.
+const clusterTimeout = 3 * time.Minute
 
 // A setup is a way of joining three replicas to the cluster.
 type setup struct {
@@ -52,7 +56,7 @@ func TestGalera(t *testing.T) {
 func (s setup) test(t *testing.T, g galera, database, layoutName string) {
 	cfg := fault.Config{Layout: layoutName, Seed: *seed, Rounds: 12}
 	for _, n := range g {
-		await(t, "the database on node "+n.name, func() bool {
+		testwait.UntilWithin(t, clusterTimeout, "the database on node "+n.name, func() bool {
 			_, err := n.db.Exec("SHOW CREATE DATABASE " + database)
 			return err == nil
 		})
@@ -60,7 +64,7 @@ func (s setup) test(t *testing.T, g galera, database, layoutName string) {
 	for _, addr := range s.addrs {
 		cfg.Databases = append(cfg.Databases, "root@tcp("+addr+")/"+database)
 	}
-	await(t, "node c to be the writer", func() bool { return nodeBehind(s.addrs[2]) == "c" })
+	testwait.UntilWithin(t, clusterTimeout, "node c to be the writer", func() bool { return nodeBehind(s.addrs[2]) == "c" })
 	rig := fault.New(t, cfg)
 	together := rig.Run(*calls, 0, nil)
 	rig.Spread = 1

@@ -19,6 +19,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 const provider = "/usr/lib/galera/libgalera_smm.so"
@@ -110,7 +111,7 @@ func (g galera) start(t *testing.T, n *node, more ...string) {
 	cmd := exec.Command(testdb.Tool(t, "mariadbd"), append(args, more...)...)
 	cmd.Dir = n.dir
 	n.kill = spawn(t, cmd, nodeUser(), filepath.Join(n.dir, "server.log"))
-	await(t, "node "+n.name+" to join", func() bool { return n.status("wsrep_local_state_comment") == "Synced" })
+	testwait.UntilWithin(t, clusterTimeout, "node "+n.name+" to join", func() bool { return n.status("wsrep_local_state_comment") == "Synced" })
 }
 
 // status returns a status variable, or "" if the node does not answer.
@@ -125,7 +126,7 @@ func (n *node) status(name string) (value string) {
 func (g galera) lose(t *testing.T, lost *node) {
 	t.Helper()
 	lost.kill()
-	await(t, "the loss to be settled", func() bool {
+	testwait.UntilWithin(t, clusterTimeout, "the loss to be settled", func() bool {
 		return !slices.ContainsFunc(g, func(n *node) bool {
 			return n != lost && (n.status("wsrep_cluster_size") != "2" || n.status("wsrep_cluster_status") != "Primary")
 		})
@@ -165,7 +166,7 @@ listen galera
 	t.Cleanup(spawn(t, exec.Command(testdb.Tool(t, "haproxy"), "-db", "-f", path), nil, filepath.Join(dir, "haproxy.log")))
 	db := sqlx.MustOpen("mysql", "root@tcp("+addr+")/")
 	defer db.Close()
-	await(t, "HAProxy", func() bool { return db.Ping() == nil })
+	testwait.UntilWithin(t, clusterTimeout, "HAProxy", func() bool { return db.Ping() == nil })
 	return addr
 }
 

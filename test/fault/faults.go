@@ -59,6 +59,7 @@ func freeze(r *Rig) {
 	rep := r.anyReplica()
 	r.signal(rep, syscall.SIGSTOP)
 	defer r.signal(rep, syscall.SIGCONT)
+	// The fault is this length of real time, which other processes measure.
 	time.Sleep(lockTTL + []time.Duration{lockTTL / 2, clientTimeout - lockTTL + backoff}[r.rand.IntN(2)])
 }
 
@@ -89,7 +90,7 @@ func delay(r *Rig) {
 		side.latency.Store(int64(40 * time.Millisecond))
 		defer side.latency.Store(0)
 	}
-	time.Sleep(time.Second)
+	time.Sleep(time.Second) // the fault's duration
 }
 
 // killIdle kills connections that are between statements, in a transaction or not.

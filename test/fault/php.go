@@ -18,7 +18,8 @@ type php struct {
 	row string
 }
 
-// turn tries for the lease, and keeps it for about as long as a call takes.
+// turn tries for the lease, and keeps it for about as long as a call takes. The
+// pauses wait for nothing: they vary how its writes fall among the replicas' own.
 func (p php) turn() {
 	for range 3 {
 		p.apply("acquire by SQL", func(l *lease) string { return l.acquire(p.name) })

@@ -12,6 +12,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jmoiron/sqlx"
 
+	"github.com/runctl/runctl/internal/testwait"
 	"github.com/runctl/runctl/test/proc"
 )
 
@@ -131,14 +132,15 @@ func (rep *replica) shun() (readmit func()) {
 // await waits for a condition, and ends the test if that has failed meanwhile.
 func (r *Rig) await(what string, met func() bool) {
 	r.t.Helper()
-	for began := time.Now(); !met(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(began) > patience {
-			r.t.Errorf("waited %s for %s", patience, what)
+	testwait.UntilWithin(r.t, patience, what, func() bool {
+		if met() {
+			return true
 		}
 		if r.t.Failed() {
 			r.t.FailNow()
 		}
-	}
+		return false
+	})
 }
 
 // Settle waits until every round now under way has been answered and checked.

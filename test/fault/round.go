@@ -124,7 +124,7 @@ func (c *client[S]) persist(name string, try func() (done bool)) {
 		if c.rig.t.Failed() {
 			return
 		}
-		time.Sleep(backoff)
+		time.Sleep(backoff) // as a real client does, so that retries span a fault
 	}
 }
 

@@ -73,7 +73,7 @@ func (t *tap) Pipe(stub *toxics.ToxicStub) {
 			continue
 		}
 		if most := t.latency.Load(); most > 0 {
-			time.Sleep(rand.N(time.Duration(most)))
+			time.Sleep(rand.N(time.Duration(most))) // the latency is the fault
 		}
 		c := t.cut.Load()
 		cutting := c != nil && c.at(chunk.Data) && rand.N(4) == 0

@@ -37,7 +37,7 @@ func TestEndlessBodyIsRefusedAtOnce(t *testing.T) {
 	wantReply(t, s.open("POST "+messages, "Content-Length: 1000000000000"), 413, "1 MiB")
 
 	conn := s.open("POST "+messages, "Transfer-Encoding: chunked")
-	wait := together(1, 1, func() {
+	wait := inBackground(1, 1, func() {
 		fmt.Fprintf(conn, "%x\r\n%s", 1<<40, strings.Repeat(" ", 2<<20))
 	})
 	wantReply(t, conn, 413, "1 MiB")
@@ -48,10 +48,10 @@ func TestEndlessBodyIsRefusedAtOnce(t *testing.T) {
 func TestFullQueueIsRefusedByName(t *testing.T) {
 	s := start(t)
 	large := obj{"message": strings.Repeat("m", 1000<<10)}
-	together(1, 8, func() { s.Post(messages, large).Want(202) })()
+	inBackground(1, 8, func() { s.Post(messages, large).Want(202) })()
 	s.refused(s.Post(messages, large), 429, "queue_full", "8192 KiB")
 
-	together(32, 31, func() { s.Post(messages, obj{"message": "m"}).Want(202) })()
+	inBackground(32, 31, func() { s.Post(messages, obj{"message": "m"}).Want(202) })()
 	s.refused(s.Post(messages, obj{"message": "m"}), 429, "queue_full", "1000 messages")
 	s.servesOthers()
 }

@@ -24,9 +24,9 @@ func (s *server) jam() (clear func()) {
 func TestCallsPastMaxInFlightAreRefusedAtOnce(t *testing.T) {
 	s := start(t, "--max-in-flight=16")
 	clear := s.jam()
-	admitted := together(16, 1, func() { s.Post(messages, obj{"message": "in"}).Want(202) })
-	s.awaitGauge("runctl_requests_in_flight", 16, 16)
-	together(20, 10, func() {
+	admitted := inBackground(16, 1, func() { s.Post(messages, obj{"message": "in"}).Want(202) })
+	s.AwaitMetric("runctl_requests_in_flight", 16)
+	inBackground(20, 10, func() {
 		s.refused(s.Post(messages, obj{"message": "out"}), 429, "overloaded", "--max-in-flight")
 	})()
 	s.Get("/healthz").Want(200)
@@ -39,8 +39,8 @@ func TestCallsPastMaxInFlightAreRefusedAtOnce(t *testing.T) {
 func TestWaitersPastMaxWaitersAreRefusedAtOnce(t *testing.T) {
 	s := start(t, "--max-waiters=200", "--max-in-flight=4")
 	const poll = "/v1/runs/r?since_status=running&wait_seconds=60"
-	admitted := together(200, 1, func() { s.Get(poll).Want(200).Has("status", "cancelling") })
-	s.awaitGauge("runctl_requests_waiting", 200, 200)
+	admitted := inBackground(200, 1, func() { s.Get(poll).Want(200).Has("status", "cancelling") })
+	s.AwaitMetric("runctl_requests_waiting", 200)
 	s.refused(s.Get(poll), 429, "overloaded", "--max-waiters")
 	s.servesOthers()
 	s.Post("/v1/runs/r/cancel", nil).Want(200)
@@ -79,7 +79,7 @@ func TestLargeBodiesBehindASlowDatabaseAreBounded(t *testing.T) {
 	if tally["queued"] != 8 || tally["overloaded"] == 0 {
 		t.Errorf("got %v, want 8 queued and the bound on memory met", tally)
 	}
-	s.awaitGauge("runctl_held_bytes", 0, 0)
+	s.AwaitMetric("runctl_held_bytes", 0)
 	s.servesOthers()
 }
 
@@ -94,5 +94,5 @@ func TestStalledSendersAreBoundedAndDropped(t *testing.T) {
 	for _, conn := range conns {
 		wantClosed(t, conn)
 	}
-	s.awaitGauge("runctl_held_bytes", 0, 0)
+	s.AwaitMetric("runctl_held_bytes", 0)
 }

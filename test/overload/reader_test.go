@@ -31,17 +31,17 @@ func TestStreamReadersThatNeverReadHoldUpNobody(t *testing.T) {
 		s.Post("/v1/runs/r/events", obj{"claim_token": "t", "type": "delta", "message": message}).Want(201)
 	}
 	large := strings.Repeat("e", 60<<10)
-	together(4, 40, func() { report(large) })()
+	inBackground(4, 40, func() { report(large) })()
 
 	stalled := s.neverRead(80, "GET /v1/runs/r/events", "Accept: text/event-stream")
-	together(4, 10, func() { report("the worker goes on") })()
+	inBackground(4, 10, func() { report("the worker goes on") })()
 	s.servesOthers()
 	s.hangUp(stalled)
 }
 
 func TestReadersOfLargeRepliesThatNeverReadAreBounded(t *testing.T) {
 	s := start(t)
-	together(1, 8, func() { s.Post(messages, obj{"message": strings.Repeat("m", 1000<<10)}).Want(202) })()
+	inBackground(1, 8, func() { s.Post(messages, obj{"message": strings.Repeat("m", 1000<<10)}).Want(202) })()
 	stalled := s.neverRead(80, "GET "+messages)
 	s.servesOthers()
 	s.hangUp(stalled)
@@ -52,9 +52,9 @@ func (s *server) hangUp(conns []net.Conn) {
 	for _, conn := range conns {
 		_ = conn.Close()
 	}
-	s.awaitGauge("runctl_held_bytes", 0, 0)
-	s.awaitGauge("runctl_requests_waiting", 0, 0)
-	s.awaitGauge("runctl_requests_in_flight", 0, 0)
+	s.AwaitMetric("runctl_held_bytes", 0)
+	s.AwaitMetric("runctl_requests_waiting", 0)
+	s.AwaitMetric("runctl_requests_in_flight", 0)
 }
 
 func wantClosed(t *testing.T, conn net.Conn) {

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -111,25 +110,6 @@ func (s *server) dial(text string) net.Conn {
 	return conn
 }
 
-// awaitGauge waits until a metric is within a range.
-func (s *server) awaitGauge(name string, least, most float64) {
-	s.t.Helper()
-	pattern := regexp.MustCompile(`(?m)^` + name + ` (.*)$`)
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		found := pattern.FindSubmatch(s.Get("/metrics").Body)
-		if found == nil {
-			s.t.Fatalf("no metric %s", name)
-		}
-		value, _ := strconv.ParseFloat(string(found[1]), 64)
-		if least <= value && value <= most {
-			return
-		}
-		if time.Now().After(deadline) {
-			s.t.Fatalf("%s is %v, want %v to %v", name, value, least, most)
-		}
-	}
-}
-
 // refused fails the test unless a reply is that refusal, and names its limit.
 func (s *server) refused(reply *servertest.Reply, status int, code, limit string) {
 	s.t.Helper()
@@ -141,15 +121,15 @@ func (s *server) refused(reply *servertest.Reply, status int, code, limit string
 	}
 }
 
-// together calls do so many times from each of some goroutines.
-func together(goroutines, times int, do func()) (wait func()) {
+// inBackground calls do so many times from each of some goroutines.
+func inBackground(goroutines, times int, do func()) (wait func()) {
 	var group sync.WaitGroup
-	for range goroutines {
-		group.Go(func() {
+	group.Go(func() {
+		servertest.Together(goroutines, func(int) {
 			for range times {
 				do()
 			}
 		})
-	}
+	})
 	return group.Wait
 }

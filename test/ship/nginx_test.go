@@ -14,6 +14,7 @@ import (
 
 	"github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 // nginxExamples are the files in deploy/nginx, and the path under which each serves.
@@ -90,7 +91,7 @@ func testNginxExample(t *testing.T, example string) {
 	}
 	replica.Stop()
 	get(stream, 502)
-	eventually(t, "the access log", func() bool { return strings.Contains(read(t, filepath.Join(logs, "runctl.log")), `events" 502`) })
+	testwait.UntilWithin(t, patience, "the access log", func() bool { return strings.Contains(read(t, filepath.Join(logs, "runctl.log")), `events" 502`) })
 	for _, name := range []string{"runctl.log", "error.log"} {
 		if log := read(t, filepath.Join(logs, name)); strings.Contains(log, token) {
 			t.Errorf("%s has the token:\n%s", name, log)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 const alertsFile = "deploy/prometheus/alerts.yml"
@@ -80,7 +81,7 @@ func TestPrometheusFindsEveryMetric(t *testing.T) {
 	evaluate := func(query string) []any {
 		return ask[struct{ Result []any }](t, addr, "query", url.Values{"query": {query}}).Result
 	}
-	eventually(t, "a scrape", func() bool { return len(evaluate(`up{job="runctl"} == 1`)) > 0 })
+	testwait.UntilWithin(t, patience, "a scrape", func() bool { return len(evaluate(`up{job="runctl"} == 1`)) > 0 })
 
 	// Each selector must find a series, so a wrong label fails as a wrong name does.
 	selectors := regexp.MustCompile(`\b(runctl|process|go)_\w+(\{.*?\})?`)

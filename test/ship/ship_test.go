@@ -20,6 +20,7 @@ import (
 	"github.com/moby/patternmatcher/ignorefile"
 
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 // patience covers compiling SQLite on a busy machine.
@@ -93,15 +94,6 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 	return string(out)
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 // A daemon is a command that runs, with its children, until the test ends.
 type daemon struct {
 	pid    int
@@ -141,7 +133,7 @@ func (d *daemon) stop() {
 func (d *daemon) await(t *testing.T, pattern string) string {
 	t.Helper()
 	var found []string
-	eventually(t, pattern, func() bool {
+	testwait.UntilWithin(t, patience, pattern, func() bool {
 		select {
 		case <-d.exited:
 			t.Fatalf("the process exited:\n%s", read(t, d.log))
