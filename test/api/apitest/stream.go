@@ -1,0 +1,93 @@
+package apitest
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testwait"
+)
+
+// A Stream reads server-sent events, as EventSource does.
+type Stream struct {
+	*http.Response
+	t     *testing.T
+	Lines *bufio.Reader
+	// LastID is the id to resume after.
+	LastID string
+}
+
+// OpenStream connects, and resumes after lastID unless that is empty.
+func OpenStream(t *testing.T, c *servertest.Client, path, lastID string) *Stream {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), testwait.Timeout)
+	t.Cleanup(cancel)
+	req, err := c.With("Accept", "text/event-stream").With("Last-Event-ID", lastID).Request(ctx, http.MethodGet, path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp, err := c.HTTP.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { resp.Body.Close() })
+	return &Stream{resp, t, bufio.NewReader(resp.Body), lastID}
+}
+
+// An Event is one event of a [Stream].
+type Event struct {
+	ID, Type, Message string
+	Metadata          servertest.Obj
+}
+
+// Next returns the next event, and fails the test on any line that is not a
+// comment, an id or data.
+func (s *Stream) Next() (e Event, err error) {
+	s.t.Helper()
+	for {
+		line, err := s.Lines.ReadString('\n')
+		if err != nil {
+			return e, err
+		}
+		line = strings.TrimSuffix(line, "\n")
+		switch field, value, _ := strings.Cut(line, ": "); {
+		case strings.Contains(line, "\r"):
+			s.t.Fatalf("a browser would break the line %q", line)
+		case line == "" && e.ID != "":
+			return e, nil
+		case field == "id":
+			s.LastID = value
+		case field == "data":
+			if err := json.Unmarshal([]byte(value), &e); err != nil || e.ID != s.LastID {
+				s.t.Fatalf("event %s has the data %q: %v", s.LastID, value, err)
+			}
+		case field != "":
+			s.t.Fatalf("the stream (status %d) has the line %q", s.StatusCode, line)
+		}
+	}
+}
+
+// Expect reads the next event, which must have this id and message.
+func (s *Stream) Expect(id int, message string) Event {
+	s.t.Helper()
+	e, err := s.Next()
+	if err != nil || e.ID != strconv.Itoa(id) || e.Message != message {
+		s.t.Fatalf("got event %+v and error %v, want %d %q", e, err, id, message)
+	}
+	return e
+}
+
+// ExpectEnd fails the test unless the stream ends with no further event.
+func (s *Stream) ExpectEnd() {
+	s.t.Helper()
+	if e, err := s.Next(); !errors.Is(err, io.EOF) {
+		s.t.Fatalf("got event %+v and error %v, want the stream's end", e, err)
+	}
+}
