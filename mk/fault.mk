@@ -3,13 +3,16 @@ SOAK_CALLS ?= 505000
 SOAK_TIMES ?= 6
 FUZZTIME   ?= 1m
 
-.PHONY: soak test-cluster fuzz fixtures
+.PHONY: soak test-cluster test-upgrade fuzz fixtures
 
 soak: ## Check histories under faults, for long (SOAK_CALLS on each layout, each fault SOAK_TIMES, SEED)
 	go test -count=1 -v -timeout=0 ./test/fault -run '^TestSoak$$' -seed=$(SEED) -soak.calls=$(SOAK_CALLS) -soak.times=$(SOAK_TIMES)
 
 test-cluster: ## Check histories on a three-node Galera cluster (needs galera-4, rsync and haproxy)
 	go test -count=1 -v -timeout=30m ./test/cluster -cluster -seed=$(SEED)
+
+test-upgrade: ## Run the format 1 release beside this checkout (needs git's full history)
+	$(WITHDB) go test -count=1 $(TESTFLAGS) ./test/upgrade -upgrade
 
 # go test fuzzes one target at a time. Its list gives a package's name after its targets.
 fuzz: ## Run each fuzz target for FUZZTIME (PKG=./internal/phpserial FUZZTIME=10s)

@@ -21,15 +21,16 @@ type Client struct {
 	URL  string
 	HTTP *http.Client
 
-	t      testing.TB
-	header http.Header
+	t            testing.TB
+	header       http.Header
+	skipContract bool
 }
 
 // NewClient returns a client that sends key as its bearer token.
 func NewClient(t testing.TB, url, key string) *Client {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 128}}
 	t.Cleanup(client.CloseIdleConnections)
-	return &Client{url, client, t, http.Header{"Authorization": {"Bearer " + key}}}
+	return &Client{URL: url, HTTP: client, t: t, header: http.Header{"Authorization": {"Bearer " + key}}}
 }
 
 // With returns a client that also sends a header or, if value is empty, omits it.
@@ -49,6 +50,14 @@ func (c *Client) As(owner string) *Client { return c.With("Runctl-Owner", owner)
 func (c *Client) For(t testing.TB) *Client {
 	clone := *c
 	clone.t = t
+	return &clone
+}
+
+// WithoutContract returns a client that does not check replies against
+// openapi.yaml, for a server of another release.
+func (c *Client) WithoutContract() *Client {
+	clone := *c
+	clone.skipContract = true
 	return &clone
 }
 
@@ -108,6 +117,9 @@ func (c *Client) exchange(reply *Reply, method, path string, body any) error {
 		if err := dec.Decode(&reply.json); err != nil {
 			return err
 		}
+	}
+	if c.skipContract {
+		return nil
 	}
 	return checkContract(req, reply)
 }
