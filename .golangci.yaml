@@ -113,19 +113,85 @@ linters:
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
-        layout:
-          files: ["**/internal/layout/**", "!$test"]
+        chat:
+          files: ["**/internal/chat/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
-            - github.com/runctl/runctl/internal/layout
-            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/run
+        layout:
+          files: ["**/internal/layout/*.go", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/chat
             - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run
-            - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
+            - github.com/runctl/runctl/internal/session
+        layout-shared:
+          files: ["**/internal/layout/head/**", "**/internal/layout/eventlog/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
+            - github.com/runctl/runctl/internal/layout$
+            - github.com/runctl/runctl/internal/layout/agentsapi/phpstate
+        layout-rows:
+          files: ["**/internal/layout/rows/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
+            - github.com/runctl/runctl/internal/layout$
+            - github.com/runctl/runctl/internal/layout/eventlog
+            - github.com/runctl/runctl/internal/layout/head
+            - github.com/runctl/runctl/internal/session
+        layout-agentsapi:
+          files: ["**/internal/layout/agentsapi/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
+            - github.com/runctl/runctl/internal/layout$
+            - github.com/runctl/runctl/internal/layout/agentsapi
+            - github.com/runctl/runctl/internal/layout/eventlog
+            - github.com/runctl/runctl/internal/layout/head
+            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/session
+        layout-migrate:
+          files: ["**/internal/layout/migrate/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
+            - github.com/runctl/runctl/internal/layout
+            - github.com/runctl/runctl/internal/lease
+            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/session
         lease:
           files: ["**/internal/lease/**", "!$test"]
           list-mode: lax
@@ -141,27 +207,22 @@ linters:
           list-mode: lax
           deny: *internal
           allow:
-            - github.com/runctl/runctl/internal/layout
-            - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/chat
             - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run
-            - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
-            - github.com/runctl/runctl/internal/watch
             - github.com/runctl/runctl/internal/wordpress
+            - github.com/runctl/runctl/internal/layout$
+            - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/watch
         sweep:
           files: ["**/internal/sweep/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
-            - github.com/runctl/runctl/internal/control
-            - github.com/runctl/runctl/internal/layout
             - github.com/runctl/runctl/internal/lease
-            - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/record
-            - github.com/runctl/runctl/internal/run
-            - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
         auth:
@@ -175,6 +236,7 @@ linters:
           allow:
             - github.com/runctl/runctl/internal/api
             - github.com/runctl/runctl/internal/auth
+            - github.com/runctl/runctl/internal/chat
             - github.com/runctl/runctl/internal/control
             - github.com/runctl/runctl/internal/layout
             - github.com/runctl/runctl/internal/lease
@@ -206,12 +268,13 @@ linters:
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
         pure:
-          files: ["**/internal/run/**", "**/internal/queue/**", "!$test"]
+          files: ["**/internal/chat/**", "**/internal/run/**", "**/internal/queue/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: database/sql, desc: the rules do no I/O}
             - {pkg: net, desc: the rules do no I/O}
             - {pkg: os, desc: the rules do no I/O}
+            - {pkg: github.com/prometheus, desc: the rules return facts for control to count}
         product:
           files: ["**/cmd/**", "**/internal/**", "!**/internal/testdb/**", "!**/internal/**/*test/**", "!$test"]
           list-mode: lax

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/config"
-	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/migrate"
 	"github.com/runctl/runctl/internal/store"
 )
 
@@ -39,10 +39,10 @@ func (c *importCommand) Run(ctx context.Context) error {
 	}
 
 	fmt.Println("The import is offline: stop every runctl replica, and everything in PHP that uses agents-api's run control, first.")
-	var total layout.Imported
-	problems, err := layout.Import(ctx, st, install, layout.ImportOptions{
+	var total migrate.Imported
+	problems, err := migrate.Import(ctx, st, install, migrate.ImportOptions{
 		DryRun: c.DryRun, LeaveBehind: c.LeaveBehind, Retention: c.Retention,
-		Progress: func(part layout.Imported) {
+		Progress: func(part migrate.Imported) {
 			rows := make([]string, len(part.From))
 			for i, key := range part.From {
 				rows[i] = key.String()
@@ -55,9 +55,9 @@ func (c *importCommand) Run(ctx context.Context) error {
 		fmt.Println("Cannot carry:", problem)
 	}
 	switch {
-	case errors.Is(err, layout.ErrCannotCarry):
+	case errors.Is(err, migrate.ErrCannotCarry):
 		return fmt.Errorf("%w, and nothing was changed: fix what is named above, or give --leave-behind", err)
-	case errors.Is(err, layout.ErrImported), errors.Is(err, layout.ErrStillInUse):
+	case errors.Is(err, migrate.ErrImported), errors.Is(err, migrate.ErrStillInUse):
 		return err
 	case err != nil:
 		return fmt.Errorf("the import stopped, and can be run again: %w", err)
@@ -65,11 +65,11 @@ func (c *importCommand) Run(ctx context.Context) error {
 		fmt.Printf("Would import: %s. Nothing was changed.\n", tally(total))
 	default:
 		fmt.Printf("Imported: %s. The layout is now rows: start the replicas, without --layout agents-api or --adopt-php-runs.\n", tally(total))
-		fmt.Printf("PHP's rows are kept as %s<name>. Delete them once you are satisfied.\n", layout.BackupPrefix)
+		fmt.Printf("PHP's rows are kept as %s<name>. Delete them once you are satisfied.\n", migrate.BackupPrefix)
 	}
 	return nil
 }
 
-func tally(i layout.Imported) string {
+func tally(i migrate.Imported) string {
 	return fmt.Sprintf("runs %d, events %d, messages %d", i.Runs, i.Events, i.Messages)
 }

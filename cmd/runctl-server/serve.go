@@ -24,7 +24,6 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	paceGC()
 	srv, err := server.New(ctx, c.Config, version(), log)
 	if err != nil {
 		return err

@@ -130,7 +130,7 @@ func (a *API) methodNotAllowed(w http.ResponseWriter, _ *http.Request) {
 func (a *API) endpoint(action auth.Action, handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		req := &request{Request: r, response: responseOf(w), reservation: reservation{limits: &a.limits}}
-		req.caller.Hold = req.reservation.reserveBytes
+		req.caller.ReserveReply = req.reservation.reserveTotal
 		defer req.reservation.release()
 		status, body, err := a.call(req, action, handle)
 		if err == nil && status != 0 {

@@ -84,6 +84,9 @@ func (t *reservation) reserveBytes(n int) error {
 	return err
 }
 
+// reserveTotal accounts for at least n bytes in all, so it can be repeated.
+func (t *reservation) reserveTotal(n int) error { return t.reserveBytes(max(n-t.held, 0)) }
+
 // releaseBytes gives back the bytes held.
 func (t *reservation) releaseBytes() {
 	t.limits.bytes.used.Add(int64(-t.counted))

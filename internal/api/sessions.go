@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/control"
 )
 
@@ -22,8 +23,8 @@ type sessionView struct {
 	InFlight     int      `json:"in_flight"`
 }
 
-func viewSession(s control.Summary) sessionView {
-	return sessionView{s.SessionID, s.Owner, orNull(s.Latest.ID), runIDs(s.Active), s.Queued, s.InFlight}
+func viewSession(s *chat.State) sessionView {
+	return sessionView{s.SessionID, s.Label, orNull(s.Latest.ID), runIDs(s.Active), s.Waiting.Count, s.Claim.Held.Count}
 }
 
 func (a *API) createSession(r *request) (int, any, error) {
@@ -47,9 +48,12 @@ func (a *API) getSession(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	summary, err := a.Control.Session(r.Context(), r.caller, id, since, wait)
-	summary.Owner = "" // only a listing, which spans owners, names them
-	return http.StatusOK, viewSession(summary), err
+	state, err := a.Control.Session(r.Context(), r.caller, id, since, wait)
+	if err != nil {
+		return 0, nil, err
+	}
+	state.Label = ""
+	return http.StatusOK, viewSession(state), nil
 }
 
 func (a *API) listSessions(r *request) (int, any, error) {

@@ -142,7 +142,7 @@ func (d Database) Open(ctx context.Context, metrics prometheus.Registerer) (*sto
 func (t Target) Open(ctx context.Context) (*store.Store, *wordpress.Install, error) {
 	st, err := store.Open(ctx, t.Store)
 	if err != nil {
-		return nil, nil, fmt.Errorf("open the database (see --db and --wp-config): %w", explainBadParameter(ctx, t.Store.MySQL, err))
+		return nil, nil, fmt.Errorf("open the database (see --db and --wp-config): %w", explainBadParameter(t.Store.MySQL, err))
 	}
 	install, err := wordpress.Open(ctx, st, t.WordPress)
 	if err != nil {

@@ -24,194 +24,117 @@ const (
 	tlsVerifyIdentity
 )
 
-// A tlsRange is the modes that agree with a setting.
-type tlsRange struct{ least, most tlsMode }
-
-func atLeast(mode tlsMode) tlsRange { return tlsRange{mode, tlsVerifyIdentity} }
-
-var (
-	anyTLS       = atLeast(tlsDisabled)
-	noTLS        = tlsRange{tlsDisabled, tlsDisabled}
-	uncheckedTLS = tlsRange{tlsRequired, tlsRequired}
-)
-
-// A tlsParameter is the values of a parameter, folded, and those to suggest.
-type tlsParameter struct {
-	values  map[string]tlsRange
-	suggest string
+// tlsParameters has the parameters of other clients and of the driver, folded, with
+// the least and the most strict mode that each agrees with.
+var tlsParameters = []struct {
+	least, most tlsMode
+	settings    string
+}{
+	{tlsDisabled, tlsDisabled, "sslmode=disabled sslmode=disable ssl=false ssl=0 usessl=false usessl=0 tls=false"},
+	{tlsDisabled, tlsPreferred, "allowfallbacktoplaintext=true"},
+	{tlsDisabled, tlsRequired, "verifyservercertificate=false verifyservercertificate=0"},
+	{tlsDisabled, tlsVerifyIdentity, "requiressl=false requiressl=0 allowfallbacktoplaintext=false"},
+	{tlsPreferred, tlsVerifyIdentity, "sslmode=preferred sslmode=prefer sslmode=allow tls=preferred"},
+	{tlsRequired, tlsRequired, `sslaccept=acceptinvalidcerts ssl={"rejectunauthorized":false} tls=skipverify`},
+	{tlsRequired, tlsVerifyIdentity, "sslmode=required sslmode=require ssl=true ssl=1 usessl=true usessl=1 requiressl=true requiressl=1"},
+	{tlsVerifyCA, tlsVerifyIdentity, "sslmode=verifyca verifyservercertificate=true verifyservercertificate=1"},
+	{tlsVerifyIdentity, tlsVerifyIdentity, `sslmode=verifyidentity sslmode=verifyfull sslaccept=strict ssl={"rejectunauthorized":true} sslrootcert=system tls=true`},
 }
 
-func tlsSwitch(on, off tlsRange) tlsParameter {
-	return tlsParameter{map[string]tlsRange{"true": on, "1": on, "false": off, "0": off}, "true or false"}
-}
-
-// tlsParameters are those of other clients, by folded name.
-var tlsParameters = map[string]tlsParameter{
-	"sslmode": {map[string]tlsRange{
-		"disabled": noTLS, "disable": noTLS,
-		"preferred": atLeast(tlsPreferred), "prefer": atLeast(tlsPreferred), "allow": atLeast(tlsPreferred),
-		"required": atLeast(tlsRequired), "require": atLeast(tlsRequired),
-		"verifyca":       atLeast(tlsVerifyCA),
-		"verifyidentity": atLeast(tlsVerifyIdentity), "verifyfull": atLeast(tlsVerifyIdentity),
-	}, "DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY"},
-	"ssl": {map[string]tlsRange{
-		"true": atLeast(tlsRequired), "1": atLeast(tlsRequired), "false": noTLS, "0": noTLS,
-		`{"rejectunauthorized":true}`: atLeast(tlsVerifyIdentity), `{"rejectunauthorized":false}`: uncheckedTLS,
-	}, "true or false"},
-	"sslaccept": {map[string]tlsRange{
-		"strict": atLeast(tlsVerifyIdentity), "acceptinvalidcerts": uncheckedTLS,
-	}, "strict or accept_invalid_certs"},
-	"usessl":                  tlsSwitch(atLeast(tlsRequired), noTLS),
-	"requiressl":              tlsSwitch(atLeast(tlsRequired), anyTLS),
-	"verifyservercertificate": tlsSwitch(atLeast(tlsVerifyCA), tlsRange{tlsDisabled, tlsRequired}),
-}
-
-// driverTLS is the values of the driver's own tls parameter.
-var driverTLS = map[string]tlsRange{
-	"": anyTLS, "false": noTLS, "preferred": atLeast(tlsPreferred), "skip-verify": uncheckedTLS, "true": atLeast(tlsVerifyIdentity),
-}
-
-var separators = strings.NewReplacer("-", "", "_", "", " ", "")
-
-func fold(text string) string { return separators.Replace(strings.ToLower(text)) }
-
-// A tlsConstraint is what one setting, known by its name, asks for.
-type tlsConstraint struct {
-	name string
-	tlsRange
+func fold(text string) string {
+	return strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(text))
 }
 
 // tlsSettings collect what is asked of TLS to the database.
 type tlsSettings struct {
-	// constraints are those that the driver does not know, and driver are its own.
-	constraints, driver []tlsConstraint
+	// The settings named floor and ceiling, if any, ask for at least and at most these modes.
+	least, most    tlsMode
+	floor, ceiling string
 	// caFile holds the authorities, and caName is the setting that gave it.
 	caFile, caName string
 }
 
-// parseParameter reports whether a parameter is one for TLS that the driver does not know.
+func (s *tlsSettings) demand(name string, least, most tlsMode) {
+	if least > s.least {
+		s.least, s.floor = least, name
+	}
+	if s.ceiling == "" || most < s.most {
+		s.most, s.ceiling = most, name
+	}
+}
+
+// parseParameter reports whether a parameter is one for TLS that the driver must not see.
 // The error completes a sentence about --db.
 func (s *tlsSettings) parseParameter(name, escaped string) (bool, error) {
-	parameter, known := tlsParameters[fold(name)]
-	if !known && fold(name) != "sslca" && fold(name) != "sslrootcert" {
-		return false, nil
+	value, _ := url.QueryUnescape(escaped) // a bad escape gives an empty value, which is unknown
+	ours, known := name != "tls" && name != "allowFallbackToPlaintext", false
+	for _, p := range tlsParameters {
+		if slices.Contains(strings.Fields(p.settings), fold(name+"="+value)) {
+			s.demand(name, p.least, p.most)
+			return ours, nil
+		}
+		known = known || strings.Contains(" "+p.settings, " "+fold(name)+"=")
 	}
-	value, err := url.QueryUnescape(escaped)
 	switch {
-	case err != nil || value == "":
-		return true, fmt.Errorf("has the parameter %s with an empty or badly escaped value: correct it, or drop it", name)
-	case known:
-		modes, ok := parameter.values[fold(value)]
-		if !ok {
-			return true, fmt.Errorf("has the parameter %s with an unknown value: give %s", name, parameter.suggest)
-		}
-		s.constraints = append(s.constraints, tlsConstraint{name, modes})
-	case value == "system": // PostgreSQL's word for the system's authorities
-		s.constraints = append(s.constraints, tlsConstraint{name, atLeast(tlsVerifyIdentity)})
-	default:
-		if !s.setCA(name, value) {
-			return true, fmt.Errorf("has the parameters %s and %s, which name different files: drop one", s.caName, name)
-		}
+	case value != "" && (fold(name) == "sslca" || fold(name) == "sslrootcert"):
+		return true, s.setCA(name, value)
+	case known && ours:
+		return true, fmt.Errorf("has the parameter %s with an unknown value: ask with ssl-mode, as DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY", name)
 	}
-	return true, nil
+	return false, nil
 }
 
-// addDriverParameters notes the driver's own parameters, which the others must agree with.
-func (s *tlsSettings) addDriverParameters(cfg *mysql.Config) {
-	s.driver = append(s.driver, tlsConstraint{"tls", driverTLS[cfg.TLSConfig]})
-	if cfg.AllowFallbackToPlaintext && cfg.TLSConfig != "preferred" {
-		s.driver = append(s.driver, tlsConstraint{"allowFallbackToPlaintext", tlsRange{tlsDisabled, tlsPreferred}})
-	}
-}
-
-// setCA reports false if another file is named already.
-func (s *tlsSettings) setCA(name, file string) bool {
+func (s *tlsSettings) setCA(name, file string) error {
 	if s.caFile != "" && s.caFile != file {
-		return false
+		return fmt.Errorf("has two authorities: %s and %s name different files, so drop one", s.caName, name)
 	}
 	s.caFile, s.caName = file, name
-	s.constraints = append(s.constraints, tlsConstraint{name, atLeast(tlsVerifyCA)})
-	return true
+	s.demand(name, tlsVerifyCA, tlsVerifyIdentity)
+	return nil
 }
 
-// mode returns the least strict mode that agrees with every setting.
-func (s *tlsSettings) mode() (tlsMode, error) {
-	floor, ceiling := tlsConstraint{tlsRange: anyTLS}, tlsConstraint{tlsRange: anyTLS}
-	for _, constraint := range slices.Concat(s.constraints, s.driver) {
-		if constraint.least > floor.least {
-			floor = constraint
-		}
-		if constraint.most < ceiling.most {
-			ceiling = constraint
-		}
-	}
-	if floor.least > ceiling.most {
-		return 0, fmt.Errorf("the database's TLS settings contradict each other: %s asks for more than %s allows, so drop one", floor.name, ceiling.name)
-	}
-	return floor.least, nil
-}
-
-// apply sets cfg's TLS from the settings and --db-ca, which may be empty. With
-// neither, it leaves cfg as it is. It never makes cfg less strict.
+// apply sets cfg's TLS to the least strict mode that agrees with every setting and
+// with --db-ca, which may be empty. If none asks for TLS, it leaves cfg as it is.
 func (s *tlsSettings) apply(cfg *mysql.Config, caFlag string) error {
-	if caFlag != "" && !s.setCA("--db-ca", caFlag) {
-		return fmt.Errorf("--db-ca and the parameter %s of --db name different files: drop one", s.caName)
+	if caFlag != "" {
+		if err := s.setCA("--db-ca", caFlag); err != nil {
+			return fmt.Errorf("--db %w", err)
+		}
 	}
-	if len(s.constraints) == 0 {
-		return nil
-	}
-	mode, err := s.mode()
-	if err != nil {
-		return err
-	}
+	mode := s.least
 	// wp-config.php may ask for the name to be checked. So does the lack of a
 	// private authority, since a public one gives anyone a certificate.
 	if cfg.TLSConfig == "true" || (mode == tlsVerifyCA && s.caFile == "") {
 		mode = tlsVerifyIdentity
 	}
-	if mode >= tlsVerifyCA && cfg.Net == "unix" {
+	switch {
+	case s.least == tlsDisabled:
+		return nil
+	case s.least > s.most:
+		return fmt.Errorf("the database's TLS settings contradict each other: %s asks for more than %s allows, so drop one", s.floor, s.ceiling)
+	case mode >= tlsVerifyCA && cfg.Net == "unix":
 		return errors.New("the database is reached by a socket, where no certificate is checked: connect over TCP, or drop --db-ca and the TLS parameters of --db")
 	}
-	roots, err := s.roots()
-	if err != nil {
-		return err
+	secure := &tls.Config{InsecureSkipVerify: mode < tlsVerifyIdentity} // the driver adds the host's name
+	if s.caFile != "" {
+		pem, err := os.ReadFile(s.caFile)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.caName, err)
+		}
+		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
+			return fmt.Errorf("%s: %s holds no PEM certificate", s.caName, s.caFile)
+		}
 	}
-	cfg.TLS, cfg.TLSConfig, cfg.AllowFallbackToPlaintext = tlsConfig(mode, roots), "", mode == tlsPreferred
-	return nil
-}
-
-// roots returns nil for the system's authorities.
-func (s *tlsSettings) roots() (*x509.CertPool, error) {
-	if s.caFile == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(s.caFile)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.caName, err)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s: %s holds no PEM certificate", s.caName, s.caFile)
-	}
-	return roots, nil
-}
-
-func tlsConfig(mode tlsMode, roots *x509.CertPool) *tls.Config {
-	switch mode {
-	case tlsDisabled:
-		return nil
-	case tlsVerifyIdentity:
-		return &tls.Config{RootCAs: roots} // the driver adds the host's name
-	case tlsVerifyCA:
-		// crypto/tls has no switch that skips only the check of the name.
-		return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-			opts := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+	if mode == tlsVerifyCA { // crypto/tls has no switch that skips only the check of the name
+		secure.VerifyConnection = func(state tls.ConnectionState) error {
+			opts := x509.VerifyOptions{Roots: secure.RootCAs, Intermediates: x509.NewCertPool()}
 			for _, cert := range state.PeerCertificates[1:] {
 				opts.Intermediates.AddCert(cert)
 			}
 			_, err := state.PeerCertificates[0].Verify(opts)
 			return err
-		}}
+		}
 	}
-	return &tls.Config{InsecureSkipVerify: true}
+	cfg.TLS, cfg.TLSConfig, cfg.AllowFallbackToPlaintext = secure, "", mode == tlsPreferred
+	return nil
 }

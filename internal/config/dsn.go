@@ -1,7 +1,6 @@
 package config
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -118,7 +116,6 @@ func parseDSN(address, query string) (_ *dsn, err error) {
 	if db.Config, err = mysql.ParseDSN(address); err != nil {
 		return nil, errors.New("is not a valid DSN: it must be " + dbForms + ", with known parameters")
 	}
-	db.tls.addDriverParameters(db.Config)
 	return &db, nil
 }
 
@@ -131,34 +128,15 @@ func driverAccepts(name, param string) bool {
 	return err == nil
 }
 
-// explainBadParameter replaces a server's refusal with the name of the parameter that
-// causes it, if one does. The driver sends all the parameters that it does not
-// know in one SET statement, and the server's error may not name the wrong one.
-func explainBadParameter(ctx context.Context, cfg *mysql.Config, cause error) error {
-	if cfg == nil || len(cfg.Params) == 0 || !errors.As(cause, new(*mysql.MySQLError)) || connectWith(ctx, cfg, nil) != nil {
+// explainBadParameter replaces a server's refusal with the names of the parameters
+// that may have caused it. The driver sends all that it does not know in one SET
+// statement, and the server's error may quote their values.
+func explainBadParameter(cfg *mysql.Config, cause error) error {
+	refusal, ok := errors.AsType[*mysql.MySQLError](cause)
+	// The numbers are those of bad syntax, an unknown column or variable, and a bad scope, value or type.
+	if !ok || cfg == nil || len(cfg.Params) == 0 || !slices.Contains([]uint16{1064, 1054, 1193, 1229, 1238, 1231, 1232}, refusal.Number) {
 		return cause
 	}
-	for _, name := range slices.Sorted(maps.Keys(cfg.Params)) {
-		if refusal, ok := errors.AsType[*mysql.MySQLError](connectWith(ctx, cfg, map[string]string{name: cfg.Params[name]})); ok {
-			return fmt.Errorf("--db has the parameter %q, which is not go-sql-driver/mysql's, and which the server does not accept as a variable (error %d): correct it, or drop it",
-				name, refusal.Number)
-		}
-	}
-	return cause
-}
-
-func connectWith(ctx context.Context, cfg *mysql.Config, params map[string]string) error {
-	cfg = cfg.Clone()
-	cfg.Params, cfg.Logger = params, &mysql.NopLogger{}
-	connector, err := mysql.NewConnector(cfg)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	conn, err := connector.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	return conn.Close()
+	return fmt.Errorf("--db has the parameters %q, which are not go-sql-driver/mysql's, and the server does not accept them all as variables (error %d): correct them, or drop them",
+		slices.Sorted(maps.Keys(cfg.Params)), refusal.Number)
 }

@@ -3,10 +3,8 @@ package control
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
@@ -36,46 +34,32 @@ type Claimed struct {
 
 // Claim takes a session's oldest messages, and waits for some if asked to. The
 // source is asked again before each try.
-func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, req ClaimRequest) (out Claimed, err error) {
-	a, err := newAttempt(c, key, "claim", sessionID, req)
-	if err != nil {
-		return out, err
-	}
-	t := s.target(c, sessionID)
-	t.RunID, t.Replay = req.RunID, a.key
-	end := time.Now().Add(time.Duration(req.WaitSeconds * float64(time.Second)))
-	var held int // over all runs of the step
-	err = s.await(ctx, t, end, s.authorized(c, s.change), func(ses *layout.Session, last bool) (bool, error) {
-		out = Claimed{}
-		repeated, err := s.recall(ses, a, &out)
-		switch {
-		case err != nil:
-			return false, err
-		case !repeated:
-			out, err = s.claim(ses, req)
-		case out.ClaimID != "" && out.ClaimID != ses.Claim().ID:
-			err = checkAcked(ses, out.ClaimID)
+func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, req ClaimRequest) (Claimed, error) {
+	op := s.onSession(c, sessionID)
+	op.runID, op.replay = req.RunID, newReplayKey(c, key, "claim", sessionID, req)
+	op.checkReplay = func(ses *openSession, result any) error {
+		claimed := result.(*Claimed)
+		if claimed.ClaimID != "" { // its messages may have gone back since
+			acked, err := ses.stored.Acked(claimed.ClaimID)
+			if err := cmp.Or(err, ses.CheckClaim(claimed.ClaimID, acked)); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return false, err
+		return c.ReserveReply(queue.Measure(claimed.Messages...).Bytes)
+	}
+	return await(ctx, s, op, time.Duration(req.WaitSeconds*float64(time.Second)), func(ses *openSession, timeUp bool) (Claimed, error) {
+		claimed, err := req.claim(ses)
+		if err == nil && len(claimed.Messages) == 0 && claimed.RunStatus != run.Cancelling && !timeUp {
+			return claimed, errNotYet
 		}
 		// After the commit it would be too late to refuse.
-		more := max(queue.Measure(out.Messages).Bytes-held, 0)
-		held += more
-		if err := c.hold(more); err != nil || repeated {
-			return true, err
-		}
-		if len(out.Messages) == 0 && out.RunStatus != run.Cancelling && !last {
-			return false, nil
-		}
-		return true, remember(ses, a, out)
+		return claimed, cmp.Or(err, c.ReserveReply(queue.Measure(claimed.Messages...).Bytes))
 	})
-	return out, err
 }
 
-func (s *Service) claim(ses *layout.Session, req ClaimRequest) (out Claimed, err error) {
+func (req ClaimRequest) claim(ses *openSession) (out Claimed, err error) {
 	if req.RunID != "" {
-		r, err := sessionRun(ses, req.RunID)
+		r, err := ses.ownRun(req.RunID)
 		if err != nil {
 			return out, err
 		}
@@ -84,60 +68,46 @@ func (s *Service) claim(ses *layout.Session, req ClaimRequest) (out Claimed, err
 		}
 		out.RunStatus = r.Status
 	}
-	// A cancelling run is about to stop, and senders have been told that it will
-	// not see their messages.
-	if !ses.Claim().Open() && out.RunStatus != run.Cancelling {
-		if out.Messages, out.ClaimID, err = s.take(ses, req); err != nil {
+	if ses.MayClaim(out.RunStatus) {
+		oldest, err := ses.oldest(cmp.Or(req.Limit, queue.MaxMessages), func(got []queue.Message) bool { return len(queue.Batch(got)) < len(got) })
+		if err != nil {
 			return out, err
 		}
+		claim := queue.Claim{RunID: req.RunID, AckSeconds: req.AckSeconds}
+		if req.AckSeconds > 0 {
+			claim.ID = record.NewID("batch_")
+		}
+		out.Messages = ses.ClaimMessages(oldest, claim)
+		out.ClaimID = ses.Claim.ID
 	}
-	out.Queued = ses.Depth().Count
+	out.Queued = ses.Waiting.Count
 	return out, nil
 }
 
-func (s *Service) take(ses *layout.Session, req ClaimRequest) (messages []queue.Message, claimID string, err error) {
-	overfull := func(waiting []queue.Message) bool { return len(queue.Batch(waiting)) < len(waiting) }
-	waiting, err := oldest(ses, cmp.Or(req.Limit, queue.MaxMessages), overfull)
-	if len(waiting) == 0 {
-		return nil, "", err
+// oldest returns up to limit waiting messages. It fetches about as many as fill a
+// claim, and then twice as many each time, until they are enough.
+func (ses *openSession) oldest(limit int, enough func([]queue.Message) bool) ([]queue.Message, error) {
+	limit = min(limit, ses.Waiting.Count)
+	for n := 2 + ses.Waiting.Count*queue.MaxClaimBytes/max(ses.Waiting.Bytes, 1); ; n *= 2 {
+		waiting, err := ses.stored.Waiting(min(n, limit))
+		if err != nil || n >= limit || enough(waiting) {
+			return waiting, err
+		}
 	}
-	messages = queue.Batch(waiting)
-	count(ses, s.metrics.claimed, len(messages))
-	if err := ses.Remove(messages); err != nil || req.AckSeconds == 0 {
-		return messages, "", err
-	}
-	claim := queue.Claim{ID: record.NewID("batch_"), RunID: req.RunID, AckSeconds: req.AckSeconds, Held: queue.Measure(messages)}
-	return messages, claim.ID, ses.OpenClaim(claim.Renewed(ses.Now()), messages)
 }
 
 // Ack deletes a claim's messages for good. It can be repeated for an hour.
 func (s *Service) Ack(ctx context.Context, c Caller, sessionID, claimID string) error {
-	return s.inSession(ctx, c, s.target(c, sessionID), s.change, func(ses *layout.Session) error {
-		if ses.Claim().ID != claimID {
-			return checkAcked(ses, claimID)
-		}
-		return ses.AckClaim(ses.Now().Add(replayWindow))
+	return applyOnly(ctx, s, s.onSession(c, sessionID), func(ses *openSession) error {
+		acked, err := ses.stored.Acked(claimID)
+		return cmp.Or(err, ses.Ack(claimID, acked))
 	})
 }
 
 // Nack puts a claim's messages back at once.
 func (s *Service) Nack(ctx context.Context, c Caller, sessionID, claimID string) error {
-	return s.inSession(ctx, c, s.target(c, sessionID), s.change, func(ses *layout.Session) error {
-		if ses.Claim().ID == claimID {
-			return s.returnClaim(ses)
-		}
-		if err := checkAcked(ses, claimID); err != nil {
-			return err
-		}
-		return fmt.Errorf("%w: it was acked", queue.ErrClaimExpired)
+	return applyOnly(ctx, s, s.onSession(c, sessionID), func(ses *openSession) error {
+		acked, err := ses.stored.Acked(claimID)
+		return cmp.Or(err, ses.Nack(claimID, acked))
 	})
-}
-
-// checkAcked fails unless a claim that is no longer open was acked.
-func checkAcked(ses *layout.Session, claimID string) error {
-	acked, err := ses.Acked(claimID)
-	if err == nil && !acked {
-		return fmt.Errorf("%w: its messages went back to the queue, or claim_id is not known here", queue.ErrClaimExpired)
-	}
-	return err
 }

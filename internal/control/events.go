@@ -1,20 +1,20 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/run"
 )
 
 const (
-	// A page ends early once it has maxPageBytes. Events are fetched a chunk at
+	// A page ends early once it has maxPageBytes. Events are fetched a few at
 	// a time, so that large ones are not fetched only to be left out.
-	maxPageBytes = 1 << 20
-	eventChunk   = 32
+	maxPageBytes  = 1 << 20
+	eventsPerRead = 32
 )
 
 // A ReportRequest is a worker's event.
@@ -26,28 +26,12 @@ type ReportRequest struct {
 }
 
 // Report appends a worker's event to its run, and renews the run's deadline.
-func (s *Service) Report(ctx context.Context, c Caller, key, id string, req ReportRequest) (out run.Event, err error) {
-	a, err := newAttempt(c, key, "report", id, req)
-	if err != nil {
-		return out, err
-	}
-	err = s.atRun(ctx, c, id, func(t layout.Target) error {
-		t.Replay = a.key
-		return s.change(ctx, t, withRun(c, id, func(ses *layout.Session, r *run.Run) error {
-			out = run.Event{}
-			return s.once(ses, a, &out, func() (err error) {
-				if err := r.CheckWorker(req.Token); err != nil {
-					return err
-				}
-				event := run.Event{Type: req.Type, Message: req.Message, Metadata: req.Metadata}
-				if out, err = r.Report(ses.Now(), event, s.retention); err != nil {
-					return err
-				}
-				return s.saveAlive(ses, r, []run.Event{out})
-			})
-		}))
+func (s *Service) Report(ctx context.Context, c Caller, key, id string, req ReportRequest) (run.Event, error) {
+	op := s.onRun(c, id)
+	op.replay = newReplayKey(c, key, "report", id, req)
+	return applyToRun(ctx, s, op, func(ses *openSession, r *run.Run) (run.Event, error) {
+		return ses.AppendEvent(r, req.Token, run.Event{Type: req.Type, Message: req.Message, Metadata: req.Metadata})
 	})
-	return out, err
 }
 
 // A Page is some of a run's events, in order.
@@ -63,29 +47,27 @@ type Page struct {
 
 // Events returns up to limit events from a position on. If there are none yet
 // but some may come, it waits up to wait.
-func (s *Service) Events(ctx context.Context, c Caller, id string, from, limit int, wait time.Duration) (page Page, err error) {
-	b := &bulkRead{s: s, c: c}
-	err = s.awaitRun(ctx, c, id, wait, b.read, func(ses *layout.Session, r *run.Run, _ bool) (met bool, err error) {
-		page, err = b.page(ses, r, from, limit)
-		return page.Next > from || page.Final, err
+func (s *Service) Events(ctx context.Context, c Caller, id string, from, limit int, wait time.Duration) (Page, error) {
+	op := s.onRun(c, id)
+	op.readOnly = true
+	return awaitRun(ctx, s, op, wait, func(ses *openSession, r *run.Run, timeUp bool) (Page, error) {
+		if from >= r.Events && r.Status.Active() && !timeUp {
+			return Page{}, errNotYet
+		}
+		return c.readPage(ses, r, from, limit)
 	})
-	return page, err
 }
 
-func (b *bulkRead) page(ses *layout.Session, r *run.Run, from, limit int) (Page, error) {
-	page := Page{Next: from}
-	b.kept = 0
-	for end := min(from+limit, r.Events); page.Next < end && b.kept < maxPageBytes; {
-		to := min(page.Next+eventChunk, end)
-		if err := b.reserve(b.kept + (to-page.Next)*run.MaxEventBytes); err != nil {
-			return page, err
-		}
-		events, err := ses.Events(r, page.Next, to)
-		if err != nil {
-			return page, err
-		}
+func (c Caller) readPage(ses *openSession, r *run.Run, from, limit int) (Page, error) {
+	page, size := Page{Next: from}, 0
+	for end := min(from+limit, r.Events); page.Next < end && size < maxPageBytes; {
+		to := min(page.Next+eventsPerRead, end)
+		events, err := ses.stored.Events(r, page.Next, to)
 		for _, e := range events {
-			b.kept += e.Size()
+			size += e.Size()
+		}
+		if err := cmp.Or(err, c.ReserveReply(size)); err != nil {
+			return page, err
 		}
 		page.Events, page.Next = append(page.Events, events...), to
 	}

@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/watch"
 )
@@ -18,12 +17,14 @@ const keepAlive = 15 * time.Second
 // or ctx ends or the server drains. The first page is sent at once, and may be
 // empty, as is a page after each quiet spell. An idle follower reads nothing.
 func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, send func(Page) error) error {
-	f := &follower{bulk: bulkRead{s: s, c: c}, send: send, next: from}
-	return s.atRun(ctx, c, id, func(t layout.Target) error {
-		w := s.hub.Watch(s.layout.Rows(t.Ref))
+	f, o := &follower{send: send, next: from}, s.onRun(c, id)
+	o.readOnly = true
+	return s.locate(ctx, o, func(op op) error {
+		w := s.Hub.Watch(s.Layout.SessionRows(op.ref))
 		defer w.Close()
+		read := func() error { return applyOnly(ctx, s, op, func(ses *openSession) error { return f.read(ses, op) }) }
 		for {
-			if err := aside(func() error { return f.bulk.read(ctx, t, withRun(c, id, f.look)) }); err != nil {
+			if err := onNewStack(read); err != nil {
 				return err
 			}
 			if done, err := f.advance(ctx, w); done || err != nil {
@@ -35,27 +36,30 @@ func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, sen
 
 // A follower is one reader's place in a run's events.
 type follower struct {
-	bulk bulkRead
 	send func(Page) error
 	next int
 	sent time.Time
 
-	// What the last look found.
+	// What the last read found.
 	log   string
 	page  Page
 	again time.Duration
 }
 
-func (f *follower) look(ses *layout.Session, r *run.Run) (err error) {
+func (f *follower) read(ses *openSession, op op) error {
+	r, err := ses.callersRun(op)
+	if err != nil {
+		return err
+	}
 	if f.log != "" && f.log != r.Log { // the run was swept, and its id used again
 		return run.ErrNotFound
 	}
-	f.log, f.again = r.Log, untilDue(ses)
-	f.page, err = f.bulk.page(ses, r, f.next, eventChunk)
+	f.log, f.again = r.Log, untilDeadline(&ses.Change)
+	f.page, err = op.caller.readPage(ses, r, f.next, eventsPerRead)
 	return err
 }
 
-// advance sends what the last look found, and returns when it is time for
+// advance sends what the last read found, and returns when it is time for
 // another, or done.
 func (f *follower) advance(ctx context.Context, w *watch.Watch) (done bool, err error) {
 	if f.page.Next > f.next || f.page.Final || f.sent.IsZero() {
@@ -78,12 +82,12 @@ func (f *follower) advance(ctx context.Context, w *watch.Watch) (done bool, err 
 func (f *follower) deliver(page Page) error {
 	f.next, f.sent = page.Next, time.Now()
 	f.page.Events = nil // an idle follower keeps none
-	return aside(func() error { return f.send(page) })
+	return onNewStack(func() error { return f.send(page) })
 }
 
-// aside runs work on a stack of its own. A goroutine keeps the stack that its
+// onNewStack runs work on a stack of its own. A goroutine keeps the stack that its
 // deepest call needed, which for an idle follower is most of its memory.
-func aside(work func() error) error {
+func onNewStack(work func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		defer func() {

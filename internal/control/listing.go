@@ -1,13 +1,15 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
@@ -18,47 +20,46 @@ import (
 // the layout's pages.
 const listSize, listPages = 100, 200
 
-// A State picks sessions that need attention. The zero State picks all.
-type State string
+// A Filter picks the sessions that need attention. The zero Filter picks all.
+type Filter string
 
-// The states.
+// The filters.
 const (
-	Unattended State = "unattended" // messages wait, and no run is active
-	Stalled    State = "stalled"    // the latest run stalled
-	Paused     State = "paused"     // a run waits for a tool or a person
+	Unattended Filter = "unattended" // messages wait, and no run is active
+	Stalled    Filter = "stalled"    // the latest run stalled
+	Paused     Filter = "paused"     // a run waits for a tool or a person
 )
 
-func (st State) picks(s Summary) bool {
-	switch st {
+func (f Filter) picks(s *chat.State) bool {
+	switch f {
 	case Unattended:
-		return s.Queued > 0 && len(s.Active) == 0
+		return s.Waiting.Count > 0 && len(s.Active) == 0
 	case Stalled:
 		return s.Latest.Status == run.Stalled
 	case Paused:
 		return slices.ContainsFunc(s.Active, func(b run.Brief) bool { return b.Status.Paused() })
 	}
-	return s.Latest.ID != "" || len(s.Active)+s.Queued+s.InFlight > 0
+	return s.Latest.ID != "" || len(s.Active)+s.Waiting.Count > 0 || s.Claim.Open()
 }
 
-// Sessions lists the sessions in a state, for the caller's site or workspace,
-// and for its owner if it names one. The next cursor is empty after the last
-// page. Sessions that are corrupt, or due and locked, are left out.
-func (s *Service) Sessions(ctx context.Context, c Caller, state State, cursor string) (out []Summary, next string, err error) {
+// Sessions lists the sessions that a filter picks, for the caller's site or
+// workspace, and for its owner if it names one. The next cursor is empty after the
+// last page. Sessions that are corrupt, or overdue and locked, are left out.
+func (s *Service) Sessions(ctx context.Context, c Caller, filter Filter, cursor string) (out []*chat.State, next string, err error) {
 	owner := c.Owner.Fingerprint()
-	if owner != "" && s.authority.Source == nil {
+	if owner != "" && s.Authority.Source == nil {
 		return nil, "", session.ErrNoSource
 	}
 	for range listPages {
 		var refs []layout.Ref
-		if refs, cursor, err = s.layout.List(ctx, s.layout.Scope(c.Caller), cursor); err != nil {
+		if refs, cursor, err = s.Layout.List(ctx, s.Layout.Scope(c.Caller), cursor); err != nil {
 			return nil, "", err
 		}
-		refs = slices.DeleteFunc(refs, func(ref layout.Ref) bool { return owner != "" && ref.Owner != owner })
-		page, err := s.summaries(ctx, refs)
+		states, err := s.currentStates(ctx, slices.DeleteFunc(refs, func(ref layout.Ref) bool { return owner != "" && ref.Owner != owner }))
 		if err != nil {
 			return nil, "", err
 		}
-		out = append(out, slices.DeleteFunc(page, func(s Summary) bool { return !state.picks(s) })...)
+		out = append(out, slices.DeleteFunc(states, func(state *chat.State) bool { return state == nil || !filter.picks(state) })...)
 		if cursor == "" || len(out) >= listSize {
 			break
 		}
@@ -66,40 +67,43 @@ func (s *Service) Sessions(ctx context.Context, c Caller, state State, cursor st
 	return out, cursor, nil
 }
 
-// summaries reads sessions together, and settles together those that are due.
-func (s *Service) summaries(ctx context.Context, refs []layout.Ref) (out []Summary, err error) {
-	if len(refs) == 0 {
-		return nil, nil
-	}
-	var unsettled []layout.Ref
-	_, err = s.layout.Survey(ctx, refs, func(ses *layout.Session) {
-		if due(ses) {
-			unsettled = append(unsettled, ses.Ref())
-		} else {
-			out = append(out, summarize(ses))
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	var mu sync.Mutex
+// currentStates is readStates, with expired deadlines applied.
+func (s *Service) currentStates(ctx context.Context, refs []layout.Ref) ([]*chat.State, error) {
+	states, now, err := s.readStates(ctx, refs)
 	var group errgroup.Group
-	for _, ref := range unsettled {
-		group.Go(func() error {
-			var summary Summary
-			err := s.change(ctx, layout.Target{Ref: ref}, func(ses *layout.Session) error {
-				summary = summarize(ses)
-				return nil
-			})
+	for i, state := range states {
+		if state == nil || !state.Overdue(now) {
+			continue
+		}
+		group.Go(func() (err error) {
+			states[i], err = apply(ctx, s, op{ref: refs[i]}, func(ses *openSession) (*chat.State, error) { return ses.State, nil })
 			if errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrLockTimeout) {
-				return nil
+				states[i], err = nil, nil
 			}
-			mu.Lock()
-			defer mu.Unlock()
-			out = append(out, summary)
 			return err
 		})
 	}
-	err = group.Wait()
-	return out, err
+	return states, cmp.Or(err, group.Wait())
+}
+
+// readStates returns the state of each session, or nil for one that is corrupt,
+// with one read for all and no mutex.
+func (s *Service) readStates(ctx context.Context, refs []layout.Ref) (states []*chat.State, now time.Time, err error) {
+	var rows []store.Key
+	for _, ref := range refs {
+		rows = append(rows, s.Layout.SessionRows(ref)...)
+	}
+	states = make([]*chat.State, len(refs))
+	err = s.Store.View(ctx, rows, func(tx *store.Tx) error {
+		now = tx.Now()
+		for i, ref := range refs {
+			if stored, err := s.Layout.Open(tx, ref); err == nil {
+				states[i] = stored.State()
+			} else if !errors.Is(err, store.ErrCorrupt) {
+				return err
+			}
+		}
+		return nil
+	})
+	return states, now, err
 }

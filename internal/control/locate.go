@@ -3,9 +3,12 @@ package control
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
 )
 
 // A runName is a run as one owner knows it.
@@ -14,74 +17,96 @@ type runName struct {
 	owner, id string
 }
 
-// A movedError says that a run is in another session than the one locked.
+// A movedError says that a run is in another session than the one that is open.
 type movedError struct{ session string }
 
 func (*movedError) Error() string { return "the run is in another session" }
 
-// atRun calls use with the session of the caller's run, and again if the run
-// turns out to have moved, as a reservation does when it is bound.
-func (s *Service) atRun(ctx context.Context, c Caller, id string, use func(layout.Target) error) error {
-	if err := s.authority.CheckCaller(c.Caller); err != nil {
+// onRun returns the op for a call that names a run. The run's own owner decides,
+// so the source is not asked. [Service.locate] finds the session.
+func (s *Service) onRun(c Caller, id string) op {
+	op := s.onSession(c, "")
+	op.askSource, op.runID = false, id
+	return op
+}
+
+// applyToRun is [apply] for an op from onRun.
+func applyToRun[T any](ctx context.Context, s *Service, op op, rule func(*openSession, *run.Run) (T, error)) (T, error) {
+	return awaitRun(ctx, s, op, 0, func(ses *openSession, r *run.Run, _ bool) (T, error) { return rule(ses, r) })
+}
+
+// awaitRun is [await] for an op from onRun.
+func awaitRun[T any](ctx context.Context, s *Service, o op, wait time.Duration, rule func(ses *openSession, r *run.Run, timeUp bool) (T, error)) (out T, err error) {
+	err = s.locate(ctx, o, func(op op) (err error) {
+		out, err = await(ctx, s, op, wait, func(ses *openSession, timeUp bool) (none T, err error) {
+			r, err := ses.callersRun(op)
+			if err != nil {
+				return none, err
+			}
+			return rule(ses, r, timeUp)
+		})
+		return err
+	})
+	return out, err
+}
+
+// locate calls use with the op's session filled in, and again if the run turns
+// out to have moved, as a reservation does when it is bound.
+func (s *Service) locate(ctx context.Context, op op, use func(op) error) error {
+	if err := s.Authority.CheckCaller(op.caller.Caller); err != nil {
 		return err
 	}
-	t := s.target(c, "")
-	t.RunID = id
-	name := runName{t.Scope, t.Owner, id}
+	name := runName{op.ref.Scope, op.ref.Owner, op.runID}
 	var known bool
-	if t.Session, known = s.homes.Get(name); !known {
-		r, err := s.layout.FindRun(ctx, t.Scope, id)
+	if op.ref.Session, known = s.runSessions.Get(name); !known {
+		var r *run.Run
+		err := s.Store.View(ctx, []store.Key{s.Layout.RunRow(name.scope, name.id)}, func(tx *store.Tx) (err error) {
+			r, err = s.Layout.FindRun(tx, name.scope, name.id)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		if !c.sees(r, t.Owner) {
+		if !op.sees(r) {
 			return run.ErrNotFound
 		}
-		t.Session = r.SessionID
-		s.homes.Add(name, t.Session)
+		op.ref.Session = r.SessionID
 	}
 	for {
-		err := use(t)
+		s.runSessions.Add(name, op.ref.Session)
+		err := use(op)
 		moved, ok := errors.AsType[*movedError](err)
 		if !ok {
 			return err
 		}
-		t.Session = moved.session
-		s.homes.Add(name, t.Session)
+		op.ref.Session = moved.session
 	}
 }
 
 // sees reports whether r exists as far as the caller may know.
-func (c Caller) sees(r *run.Run, owner string) bool {
-	return r != nil && !r.Erased && r.Owner == owner && (c.TokenSession == "" || c.TokenSession == r.SessionID)
+func (op op) sees(r *run.Run) bool {
+	return r.BelongsTo(op.ref.Owner) && (op.caller.TokenSession == "" || op.caller.TokenSession == r.SessionID)
 }
 
-// runIn returns the caller's run, which should be in this session.
-func (c Caller) runIn(ses *layout.Session, id string) (*run.Run, error) {
-	r, err := ses.Run(id)
-	switch {
+// callersRun returns the run that an op from onRun names.
+func (ses *openSession) callersRun(op op) (*run.Run, error) {
+	switch r, err := ses.stored.Run(op.runID); {
 	case err != nil:
 		return nil, err
-	case !c.sees(r, ses.Ref().Owner):
+	case !op.sees(r):
 		return nil, run.ErrNotFound
-	case r.SessionID != ses.Ref().Session:
+	case r.SessionID != ses.SessionID:
 		return nil, &movedError{r.SessionID}
-	}
-	return r, nil
-}
-
-// withRun makes a step of what a call does with its run.
-func withRun(c Caller, id string, do func(*layout.Session, *run.Run) error) step {
-	return func(ses *layout.Session) error {
-		r, err := c.runIn(ses, id)
-		if err != nil {
-			return err
-		}
-		return do(ses, r)
+	default:
+		return r, nil
 	}
 }
 
-// changeRun runs do under the mutex of the run's session.
-func (s *Service) changeRun(ctx context.Context, c Caller, id string, do func(*layout.Session, *run.Run) error) error {
-	return s.atRun(ctx, c, id, func(t layout.Target) error { return s.change(ctx, t, withRun(c, id, do)) })
+// ownRun returns a run that a call on the session names.
+func (ses *openSession) ownRun(id string) (*run.Run, error) {
+	r, err := ses.stored.Run(id)
+	if err == nil && !ses.Has(r) {
+		return nil, fmt.Errorf("%w in this session", run.ErrNotFound)
+	}
+	return r, err
 }

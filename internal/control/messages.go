@@ -3,15 +3,12 @@ package control
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
-	"github.com/runctl/runctl/internal/run"
 )
 
 // A Draft is a message as its sender gives it.
@@ -40,122 +37,51 @@ type Enqueued struct {
 	Attended bool `json:"attended"`
 }
 
-// Enqueue queues a message behind the session's others.
-func (s *Service) Enqueue(ctx context.Context, c Caller, key, sessionID string, req EnqueueRequest) (out Enqueued, err error) {
-	a, err := newAttempt(c, key, "enqueue", sessionID, req)
-	if err != nil {
-		return out, err
+// Enqueue queues a message behind the session's others. key is the
+// Idempotency-Key, if any, here and in other methods.
+func (s *Service) Enqueue(ctx context.Context, c Caller, key, sessionID string, req EnqueueRequest) (Enqueued, error) {
+	op := s.onSession(c, sessionID)
+	op.runID, op.replay = req.RunID, newReplayKey(c, key, "enqueue", sessionID, req)
+	return apply(ctx, s, op, req.enqueue)
+}
+
+func (req EnqueueRequest) enqueue(ses *openSession) (Enqueued, error) {
+	if req.RunID != "" {
+		if _, err := ses.ownRun(req.RunID); err != nil {
+			return Enqueued{}, err
+		}
 	}
-	t := s.target(c, sessionID)
-	t.RunID, t.Replay = req.RunID, a.key
-	err = s.inSession(ctx, c, t, s.change, func(ses *layout.Session) error {
-		return s.once(ses, a, &out, func() (err error) {
-			out, err = s.enqueue(ses, req)
-			return err
-		})
+	m, err := ses.Enqueue(queue.Message{
+		ID: record.NewID("queued_"), RunID: req.RunID, Agent: req.Draft.Agent, Text: req.Draft.Text,
+		Attachments: req.Draft.Attachments, ClientContext: req.Draft.ClientContext,
 	})
-	return out, err
-}
-
-func (s *Service) enqueue(ses *layout.Session, req EnqueueRequest) (Enqueued, error) {
-	runID, err := addressee(ses, req.RunID)
-	if err != nil {
-		return Enqueued{}, err
-	}
-	m := queue.Message{
-		ID: record.NewID("queued_"), SessionID: ses.Ref().Session, RunID: runID, Agent: req.Draft.Agent, Text: req.Draft.Text,
-		Attachments: req.Draft.Attachments, ClientContext: req.Draft.ClientContext, CreatedAt: ses.Now(), Attempt: 1,
-	}
-	if err := queue.CheckLimits(m, ses.Depth(), ses.Claim().Held, ses.MaxQueueBytes()); err != nil {
-		return Enqueued{}, err
-	}
-	if err := ses.Push(m); err != nil {
-		return Enqueued{}, err
-	}
-	count(ses, s.metrics.enqueued, 1)
-	return Enqueued{m.ID, m.SessionID, runID, ses.Depth().Count, queue.Attended(ses.Active())}, nil
-}
-
-// addressee returns the id of the run that a message is for.
-func addressee(ses *layout.Session, named string) (string, error) {
-	switch active := ses.Active(); {
-	case named != "":
-		_, err := sessionRun(ses, named)
-		return named, err
-	case ses.Latest().ID != "":
-		return ses.Latest().ID, nil
-	case len(active) > 0: // the latest has been swept, and an older one goes on
-		return active[len(active)-1].ID, nil
-	}
-	return "", fmt.Errorf("%w in this session: start one first", run.ErrNotFound)
-}
-
-// sessionRun returns a run of the session and its owner.
-func sessionRun(ses *layout.Session, id string) (*run.Run, error) {
-	r, err := ses.Run(id)
-	if err == nil && !(Caller{TokenSession: ses.Ref().Session}).sees(r, ses.Ref().Owner) {
-		return nil, fmt.Errorf("%w in this session", run.ErrNotFound)
-	}
-	return r, err
+	return Enqueued{m.ID, m.SessionID, m.RunID, ses.Waiting.Count, queue.Attended(ses.Active)}, err
 }
 
 // Messages returns the waiting messages, oldest first, without taking them.
-func (s *Service) Messages(ctx context.Context, c Caller, sessionID string) (out []queue.Message, err error) {
-	b := &bulkRead{s: s, c: c}
-	err = s.inSession(ctx, c, s.target(c, sessionID), b.read, func(ses *layout.Session) (err error) {
-		b.kept = ses.Depth().Bytes
-		if err := b.reserve(b.kept); err != nil {
-			return err
+func (s *Service) Messages(ctx context.Context, c Caller, sessionID string) ([]queue.Message, error) {
+	op := s.onSession(c, sessionID)
+	op.readOnly = true
+	return apply(ctx, s, op, func(ses *openSession) ([]queue.Message, error) {
+		if err := c.ReserveReply(ses.Waiting.Bytes); err != nil {
+			return nil, err
 		}
-		out, err = ses.Waiting(ses.Depth().Count)
-		return err
+		return ses.stored.Waiting(ses.Waiting.Count)
 	})
-	return out, err
 }
 
 // Withdraw deletes a message that has not been claimed.
 func (s *Service) Withdraw(ctx context.Context, c Caller, sessionID, messageID string) error {
-	var found []queue.Message
-	find := func(ses *layout.Session) error {
-		at := func(waiting []queue.Message) int {
-			return slices.IndexFunc(waiting, func(m queue.Message) bool { return m.ID == messageID })
+	named := func(m queue.Message) bool { return m.ID == messageID }
+	return applyOnly(ctx, s, s.onSession(c, sessionID), func(ses *openSession) error {
+		if err := c.ReserveReply(ses.Waiting.Bytes); err != nil { // the search may read the whole queue
+			return err
 		}
-		waiting, err := oldest(ses, ses.Depth().Count, func(waiting []queue.Message) bool { return at(waiting) >= 0 })
-		if i := at(waiting); i >= 0 {
-			found = []queue.Message{waiting[i]}
+		waiting, err := ses.oldest(ses.Waiting.Count, func(got []queue.Message) bool { return slices.ContainsFunc(got, named) })
+		if i := slices.IndexFunc(waiting, named); i >= 0 {
+			ses.Withdraw(waiting[i])
 			return nil
 		}
 		return cmp.Or(err, queue.ErrNotFound)
-	}
-	// The search may read the whole queue. So it runs first where it takes its
-	// turn for room, and where a miss holds up no transaction.
-	t, b := s.target(c, sessionID), &bulkRead{s: s, c: c}
-	err := s.inSession(ctx, c, t, b.read, func(ses *layout.Session) error {
-		if err := b.reserve(ses.Depth().Bytes); err != nil {
-			return err
-		}
-		return find(ses)
 	})
-	if err != nil {
-		return err
-	}
-	return s.change(ctx, t, func(ses *layout.Session) error {
-		if err := find(ses); err != nil {
-			return err
-		}
-		return ses.Remove(found)
-	})
-}
-
-// oldest returns up to limit waiting messages. It fetches about as many as fill
-// a claim, and then twice as many each time, until they are enough.
-func oldest(ses *layout.Session, limit int, enough func([]queue.Message) bool) ([]queue.Message, error) {
-	depth := ses.Depth()
-	limit = min(limit, depth.Count)
-	for n := 2 + depth.Count*queue.MaxClaimBytes/max(depth.Bytes, 1); ; n *= 2 {
-		waiting, err := ses.Waiting(min(n, limit))
-		if err != nil || n >= limit || enough(waiting) {
-			return waiting, err
-		}
-	}
 }

@@ -4,76 +4,59 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/store"
 )
 
-// replayWindow is how long a call with a key, or an ack, can be repeated.
-const replayWindow = time.Hour
-
 // ErrKeyReused refuses a key that was first sent with another body.
 var ErrKeyReused = errors.New("this Idempotency-Key was first sent with a different body")
 
-// An attempt identifies a call that may be repeated. The zero attempt is a call
-// with no key.
-type attempt struct{ key, request string }
+// A replayKey identifies a call that may be repeated. It is zero for a call with no key.
+//
+// The JSON form of a request tells whether a key came with the same body, and that
+// of a result is stored, so a new field of either must be omitted when it is zero.
+type replayKey struct{ name, request string }
 
-// newAttempt gives a key its namespace: the site, the owner, the verb and its
+// newReplayKey gives a key its namespace: the site, the owner, the verb and its
 // object. The layout adds the workspace.
-func newAttempt(c Caller, key, verb, object string, request any) (attempt, error) {
+func newReplayKey(c Caller, key, verb, object string, request any) replayKey {
 	if key == "" {
-		return attempt{}, nil
+		return replayKey{}
 	}
-	asked, err := json.Marshal(request)
-	return attempt{
-		key:     record.Hash(strconv.FormatInt(c.Site.ID, 10), c.Owner.String(), verb, object, key),
-		request: record.Hash(string(asked)),
-	}, err
+	asked, _ := json.Marshal(request) // its text and its JSON have been checked
+	return replayKey{record.Hash(strconv.FormatInt(c.Site.ID, 10), c.Owner.String(), verb, object, key), record.Hash(string(asked))}
 }
 
-// once runs do and records the result that it leaves, unless the attempt has
-// been made: then result is set to what was recorded.
-func (s *Service) once(ses *layout.Session, a attempt, result any, do func() error) error {
-	if repeated, err := s.recall(ses, a, result); repeated || err != nil {
-		return err
-	}
-	if err := do(); err != nil {
-		return err
-	}
-	return remember(ses, a, result)
-}
-
-func (s *Service) recall(ses *layout.Session, a attempt, result any) (repeated bool, err error) {
-	if a.key == "" {
+// replayInto sets result to the reply that is recorded for key, if there is one.
+func (s *Service) replayInto(result any, ses *openSession, key replayKey) (replayed bool, err error) {
+	if key.name == "" {
 		return false, nil
 	}
-	replay, err := ses.Replay(a.key)
-	if replay == nil {
+	switch replay, err := ses.stored.Replay(key.name); {
+	case replay == nil:
 		return false, err
-	}
-	if replay.Request != a.request {
+	case replay.Request != key.request:
 		return false, ErrKeyReused
-	}
-	if json.Unmarshal(replay.Result, result, json.RejectUnknownMembers(true)) != nil {
+	case json.Unmarshal(replay.Result, result) != nil:
 		return false, fmt.Errorf("%w: the reply recorded for this Idempotency-Key cannot be read", store.ErrCorrupt)
 	}
-	count(ses, s.metrics.replays, 1)
+	ses.tx.AfterCommit(s.metrics.replays.Inc)
 	return true, nil
 }
 
-func remember(ses *layout.Session, a attempt, result any) error {
-	if a.key == "" {
+func (ses *openSession) recordReply(key replayKey, result any) error {
+	if key.name == "" {
 		return nil
 	}
 	encoded, err := json.Marshal(result, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}
-	return ses.SaveReplay(layout.Replay{Key: a.key, Request: a.request, Result: encoded, Until: ses.Now().Add(replayWindow)})
+	return ses.stored.PutReplay(layout.Replay{Key: key.name, Request: key.request, Result: encoded, Until: ses.Now.Add(chat.ReplayWindow)})
 }

@@ -1,22 +1,20 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 )
 
 // A StartRequest asks for a run. An empty RunID or Token is generated, and an
 // empty SessionID only reserves the id.
-//
-// The JSON form of this and the other requests tells whether an
-// Idempotency-Key came with the same body, and that of their results is stored.
 type StartRequest struct {
 	RunID      string         `json:"run_id,omitzero"`
 	SessionID  string         `json:"session_id,omitzero"`
@@ -37,144 +35,108 @@ type Started struct {
 	Enqueued *Enqueued `json:"enqueued,omitzero"`
 }
 
-// Start starts a run exactly once, reserves its id, or binds a reservation to
-// its session. key is the Idempotency-Key, if any.
-func (s *Service) Start(ctx context.Context, c Caller, key string, req StartRequest) (out Started, err error) {
-	a, err := newAttempt(c, key, "start", "", req)
-	if err != nil {
-		return out, err
+// Start starts a run exactly once, reserves its id, or binds a reservation to its session.
+func (s *Service) Start(ctx context.Context, c Caller, key string, req StartRequest) (Started, error) {
+	if err := s.Authority.CheckCaller(c.Caller); err != nil {
+		return Started{}, err
 	}
-	// A start that only queues leaves no run to know its repeat by.
-	var unstarted attempt
-	if req.OnBusy == run.Enqueue && req.RunID != "" && req.Token != "" {
-		if unstarted, err = newAttempt(c, req.Token, "start and queue", req.RunID, req); err != nil {
-			return out, err
-		}
-		unstarted.key = record.Hash(unstarted.key, unstarted.request) // another message is another call
-	}
-	start := run.Start{
+	call := startCall{Service: s, req: req, start: run.Start{
 		ID: orNewID(req.RunID, "run_"), SessionID: req.SessionID, Owner: c.Owner.Fingerprint(),
 		Token: orNewID(req.Token, "claim_"), Metadata: req.Metadata, TTLSeconds: req.TTLSeconds,
-	}
-	pending := run.PendingPrefix + start.ID
-	t := s.target(c, start.Session())
-	t.RunID, t.Replay = start.ID, a.key
-
-	do := func(ses *layout.Session) error {
-		out = Started{}
-		return s.once(ses, a, &out, func() (err error) {
-			if repeated, err := s.recall(ses, unstarted, &out); repeated || err != nil {
-				return err
-			}
-			out, err = s.start(ses, start, req, t.Also != "")
-			if out.Queued = ses.Depth().Count; err != nil || out.Run != nil {
-				return err
-			}
-			return remember(ses, unstarted, out)
-		})
+	}}
+	call.op = s.onSession(c, call.start.Session())
+	call.op.runID, call.op.replay = call.start.ID, newReplayKey(c, key, "start", "", req)
+	if req.OnBusy == run.Enqueue && req.RunID != "" && req.Token != "" {
+		call.queueOnce = newReplayKey(c, req.Token, "start and queue", req.RunID, req)
+		call.queueOnce.name = record.Hash(call.queueOnce.name, call.queueOnce.request) // another message is another call
 	}
 	// Most ids are new, so we lock only the session named, and learn there if
 	// the run needs another.
+	reservation := run.PendingPrefix + call.start.ID
 	for {
-		if t.Session != pending {
-			err = s.inSession(ctx, c, t, s.change, do)
-		} else if err = s.authority.CheckCaller(c.Caller); err == nil {
-			err = s.change(ctx, t, do)
-		}
-		moved, ok := errors.AsType[*movedError](err)
-		switch {
-		case ok && start.SessionID != "":
-			t.Also = pending
+		call.op.askSource = call.op.ref.Session != reservation
+		out, err := apply(ctx, s, call.op, call.rule)
+		switch moved, ok := errors.AsType[*movedError](err); {
+		case ok && req.SessionID != "":
+			call.op.alsoLock = reservation
 		case ok:
-			t.Session = moved.session
-		case err == nil && out.Run != nil:
-			s.homes.Add(runName{t.Scope, t.Owner, out.Run.ID}, out.Run.SessionID)
-			return out, nil
+			call.op.ref.Session = moved.session
 		default:
+			if err == nil && out.Run != nil {
+				s.runSessions.Add(runName{call.op.ref.Scope, call.op.ref.Owner, out.Run.ID}, out.Run.SessionID)
+			}
 			return out, err
 		}
 	}
 }
 
-func (s *Service) start(ses *layout.Session, start run.Start, req StartRequest, mayBind bool) (out Started, err error) {
-	r, err := ses.Run(start.ID)
+// A startCall is one call of [Service.Start].
+type startCall struct {
+	*Service
+	op    op
+	req   StartRequest
+	start run.Start
+	// queueOnce knows the repeat of a start that only queued, and so left no run.
+	queueOnce replayKey
+}
+
+func (call startCall) rule(ses *openSession) (out Started, err error) {
+	if replayed, err := call.replayInto(&out, ses, call.queueOnce); replayed || err != nil {
+		return out, err
+	}
+	existing, err := ses.stored.Run(call.start.ID)
+	if existing != nil {
+		err = existing.CheckRestart(call.start)
+	}
 	switch {
 	case err != nil:
-		return out, err
-	case r == nil && start.Session() != ses.Ref().Session: // swept since we saw it
-		return out, &movedError{start.Session()}
-	case r == nil:
-		out.Run, err = s.begin(ses, start, req.OnBusy)
+	case existing == nil && call.start.Session() != ses.SessionID: // swept since we saw it
+		err = &movedError{call.start.Session()}
+	case existing == nil:
+		out.Run, err = call.startOrBind(ses, nil)
 		out.Created = out.Run != nil
+	case existing.SessionID == ses.SessionID: // a retry
+		return Started{Run: existing, Queued: ses.Waiting.Count}, nil
+	case call.op.alsoLock == "":
+		err = &movedError{existing.SessionID}
 	default:
-		if err := r.CheckRestart(start); err != nil {
-			return out, err
-		}
-		if r.SessionID == ses.Ref().Session {
-			return Started{Run: r}, nil
-		}
-		if !mayBind {
-			return out, &movedError{r.SessionID}
-		}
-		out.Run, err = s.bind(ses, start, req.OnBusy)
+		out.Run, err = call.startOrBind(ses, existing)
 	}
-	if err != nil || req.OnBusy != run.Enqueue {
+	if err == nil && call.req.OnBusy == run.Enqueue {
+		out.Enqueued = new(Enqueued)
+		*out.Enqueued, err = EnqueueRequest{Draft: call.req.Message}.enqueue(ses)
+	}
+	if out.Queued = ses.Waiting.Count; err != nil || out.Run != nil {
 		return out, err
 	}
-	enqueued, err := s.enqueue(ses, EnqueueRequest{Draft: req.Message})
-	out.Enqueued = &enqueued
-	return out, err
+	return out, ses.recordReply(call.queueOnce, out)
 }
 
-// makeRoom applies onBusy before a run joins the session. It reports false if the
-// session is busy and the start should only enqueue.
-func (s *Service) makeRoom(ses *layout.Session, onBusy run.OnBusy) (bool, error) {
-	switch active := ses.Active(); {
-	case len(active) == 0:
-	case onBusy == run.Reject:
-		return false, &run.BusyError{Active: slices.Clone(active)}
-	case onBusy == run.Enqueue:
-		return false, nil
-	case onBusy == run.Interrupt:
-		return true, s.endRuns(ses, func(run.Brief) bool { return true }, (*run.Run).Interrupt)
-	case len(active) >= run.MaxActive:
-		return false, run.ErrTooManyActive
+// startOrBind starts a new run or, if there is a reservation, moves that into the session.
+func (call startCall) startOrBind(ses *openSession, reserved *run.Run) (r *run.Run, err error) {
+	busy := chat.Busy{Policy: call.req.OnBusy}
+	if busy.Policy == run.Interrupt {
+		if busy.Active, err = ses.activeRuns(slices.Clone(ses.Active)); err != nil {
+			return nil, err
+		}
 	}
-	return true, nil
-}
-
-// begin starts a run with a new id, unless onBusy says not to.
-func (s *Service) begin(ses *layout.Session, start run.Start, onBusy run.OnBusy) (*run.Run, error) {
-	if ok, err := s.makeRoom(ses, onBusy); !ok || err != nil {
-		return nil, err
+	if reserved == nil {
+		return ses.Start(call.start, record.NewID(""), busy)
 	}
-	r, events := run.New(ses.Now(), start, record.NewID(""))
-	count(ses, s.metrics.runsStarted, 1)
-	return r, ses.AddRun(r, events)
-}
-
-// bind moves the worker's reservation into the session, unless onBusy says not
-// to. Both are locked.
-func (s *Service) bind(ses *layout.Session, start run.Start, onBusy run.OnBusy) (*run.Run, error) {
-	from, err := ses.Sibling(run.PendingPrefix + start.ID)
+	source := op{caller: call.op.caller, ref: ses.ref}
+	source.ref.Session = reserved.SessionID
+	from, err := call.open(ses.tx, source)
 	if err != nil {
 		return nil, err
 	}
-	var r *run.Run
-	err = s.settled(func(*layout.Session) (err error) {
-		if r, err = from.Run(start.ID); err != nil {
-			return err
-		}
-		if err := r.Bind(ses.Now(), start, s.retention); err != nil {
-			return err
-		}
-		if ok, err := s.makeRoom(ses, onBusy); !ok || err != nil {
-			r = nil
-			return err
-		}
-		return ses.MoveRun(r, from)
-	})(from)
-	return r, err
+	if reserved, err = ses.stored.Run(reserved.ID); err != nil { // opening may have expired it
+		return nil, err
+	}
+	if r, err = ses.Bind(reserved, &from.Change, call.start, busy); err != nil {
+		return nil, err
+	}
+	// The reservation's head refers to the session's, so that is saved first.
+	return r, cmp.Or(call.save(ses), call.save(from))
 }
 
 func orNewID(id, prefix string) string {

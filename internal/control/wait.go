@@ -2,39 +2,35 @@ package control
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/chat"
 )
 
-// A condition is a step that reports whether a wait is over. When last is set,
-// the wait is over regardless.
-type condition func(ses *layout.Session, last bool) (met bool, err error)
+// errNotYet is a rule's way of saying that its call should go on waiting.
+var errNotYet = errors.New("nothing has happened yet")
 
-// await runs a condition on each change to the session, and at each of its
-// deadlines, until it is met or end has come.
-func (s *Service) await(ctx context.Context, t layout.Target, end time.Time, via access, cond condition) error {
-	return s.hub.Until(ctx, s.layout.Rows(t.Ref), end, func(last bool) (met bool, again time.Duration, err error) {
-		err = via(ctx, t, func(ses *layout.Session) (err error) {
-			met, err = cond(ses, last)
-			again = untilDue(ses)
-			return err
+// await applies a rule at each change to the session, and at each of its deadlines,
+// until it returns anything but errNotYet. It must do so once timeUp is set.
+func await[T any](ctx context.Context, s *Service, op op, wait time.Duration, rule func(ses *openSession, timeUp bool) (T, error)) (out T, err error) {
+	err = s.Hub.Until(ctx, s.Layout.SessionRows(op.ref), time.Now().Add(wait), func(timeUp bool) (done bool, again time.Duration, err error) {
+		out, err = apply(ctx, s, op, func(ses *openSession) (T, error) {
+			again = untilDeadline(&ses.Change)
+			return rule(ses, timeUp)
 		})
-		return met, again, err
+		if errors.Is(err, errNotYet) {
+			return false, again, nil
+		}
+		return true, 0, err
 	})
+	return out, err
 }
 
-// awaitRun is await for a condition on a run, which it only reads.
-func (s *Service) awaitRun(ctx context.Context, c Caller, id string, wait time.Duration, read access, cond func(ses *layout.Session, r *run.Run, last bool) (bool, error)) error {
-	end := time.Now().Add(wait)
-	return s.atRun(ctx, c, id, func(t layout.Target) error {
-		return s.await(ctx, t, end, read, func(ses *layout.Session, last bool) (bool, error) {
-			r, err := c.runIn(ses, id)
-			if err != nil {
-				return false, err
-			}
-			return cond(ses, r, last)
-		})
-	})
+// untilDeadline returns the time to the session's next deadline, or 0 if it has none.
+func untilDeadline(c *chat.Change) time.Duration {
+	if c.NextDeadline().IsZero() {
+		return 0
+	}
+	return c.NextDeadline().Sub(c.Now) + time.Millisecond
 }

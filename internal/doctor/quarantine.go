@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/runctl/runctl/internal/config"
-	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/agentsapi"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
@@ -119,7 +119,7 @@ func moveToQuarantine(ctx context.Context, st *store.Store, site wordpress.Site,
 	// a corrupt row cannot say which mutex guards it, and PHP takes none for a lease.
 	mutex, own := record.Lock.Key(site.Options(), record.Hash("quarantine")), !stateName.MatchString(row.Key.Name)
 	if !own {
-		mutex = layout.MutexOf(site, row.Key)
+		mutex = agentsapi.MutexOf(site, row.Key)
 	}
 	err = st.Update(ctx, []store.Key{mutex}, []store.Key{row.Key}, func(tx *store.Tx) error {
 		switch value, found, err := tx.Get(row.Key); {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/doctor"
-	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/agentsapi"
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/store/storetest"
@@ -152,7 +152,7 @@ func TestQuarantineRefuses(t *testing.T) {
 	}
 	refuse(t, env, 0, stateRow, "not corrupt")
 	refuse(t, env, 0, "runctl_run_"+strings.Repeat("0", 64), "none is needed")
-	put(env, "wp_options", "runctl_marker", `{"v":2,"name":"runctl_marker"}`)
+	put(env, "wp_options", "runctl_marker", `{"v":3,"name":"runctl_marker"}`)
 	refuse(t, env, 0, "runctl_marker", "later release")
 }
 
@@ -161,7 +161,7 @@ func TestQuarantineRespectsPHPsMutex(t *testing.T) {
 	env, _ := site(t, "single-site.sql")
 	main := wordpress.Site{BasePrefix: "wp_", ID: 1, MainID: 1}
 	put(env, "wp_options", stateRow, junk)
-	put(env, "wp_options", layout.MutexOf(main, main.Options().Key(stateRow)).Name, `{"token":"php","expires_at":99999999999}`)
+	put(env, "wp_options", agentsapi.MutexOf(main, main.Options().Key(stateRow)).Name, `{"token":"php","expires_at":99999999999}`)
 	env.Config.Database.LockWait = 200 * time.Millisecond
 	if _, err := doctor.Quarantine(t.Context(), env.Config.Database, 0, stateRow); !errors.Is(err, store.ErrLockTimeout) {
 		t.Errorf("got %v, want a lock timeout", err)

@@ -62,7 +62,8 @@ func (c *checker) chooseLayout(ctx context.Context) error {
 		c.fault(checkLayout, fmt.Sprintf("--layout %q is no layout", asked), "give rows or agents-api")
 		asked = ""
 	}
-	marked, err := layout.Marked(ctx, c.store, c.install.Home())
+	marker, err := layout.ReadMarker(ctx, c.store, c.install.Home())
+	marked := marker.Layout
 	c.layout = cmp.Or(marked, asked)
 	switch {
 	case errors.Is(err, store.ErrCorrupt):

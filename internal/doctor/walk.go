@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"regexp"
@@ -8,6 +9,10 @@ import (
 	"strings"
 
 	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/agentsapi"
+	"github.com/runctl/runctl/internal/layout/eventlog"
+	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/session"
@@ -51,24 +56,18 @@ func walk(ctx context.Context, st *store.Store, site wordpress.Site, visit func(
 // corruption completes a sentence that begins with a corrupt row's name. It is
 // empty for a valid row.
 func corruption(row store.Row) string {
-	checks := []func(store.Key, string) error{layout.CheckRow, lease.CheckRow, checkSession}
-	for _, check := range checks {
-		if err := check(row.Key, row.Value); err != nil {
-			_, predicate, found := strings.Cut(err.Error(), row.Key.String()+" ")
-			if !found {
-				return "is corrupt"
-			}
-			return strings.TrimSuffix(predicate, " (see runctl-server doctor)")
-		}
+	err := cmp.Or(layout.CheckMarker(row), head.CheckRow(row), eventlog.CheckRow(row), rows.CheckRow(row), agentsapi.CheckRow(row),
+		session.CheckRow(row), lease.CheckRow(row))
+	if err == nil {
+		return ""
 	}
-	return ""
+	_, predicate, _ := strings.Cut(err.Error(), row.Key.String()+" ")
+	return strings.TrimSuffix(predicate, " (see runctl-server doctor)")
 }
 
-func checkSession(key store.Key, value string) (err error) {
-	if record.Session.Names(key) {
-		_, err = record.Decode[session.Ownership](key, value)
-	}
-	return err
+// needsOf returns the rows that a row refers to, and whose absence is corrupt.
+func needsOf(site wordpress.Site, row store.Row) []store.Key {
+	return append(rows.Needs(site, row), agentsapi.Needs(site, row)...)
 }
 
 // fromLaterRelease reports whether a row only looks corrupt to this release.
@@ -86,7 +85,7 @@ func missing(ctx context.Context, st *store.Store, site wordpress.Site, page []s
 	var names []string
 	needs := make([][]store.Key, len(page))
 	for i, row := range page {
-		needs[i] = layout.Needs(site, row.Key, row.Value)
+		needs[i] = needsOf(site, row)
 		for _, key := range needs[i] {
 			names = append(names, key.Name)
 		}
@@ -124,7 +123,7 @@ func stillMissing(ctx context.Context, st *store.Store, site wordpress.Site, ref
 		if err != nil {
 			return err
 		}
-		needs := layout.Needs(site, referrer, value)
+		needs := needsOf(site, store.Row{Key: referrer, Value: value})
 		for _, key := range keys {
 			_, exists, _ := tx.Get(key) // both were prefetched
 			_, quarantined, _ := tx.Get(record.QuarantineKey(key))

@@ -1,21 +1,20 @@
-// Package layout loads and saves runs and messages. It holds no rules.
+// Package layout says what a way of storing sessions must do. It holds no rules.
 //
-// A [Session] is one owner's state in one conversation, for the length of one
-// call. Runs, events and waiting messages are kept by a format: "rows", which
-// is ours, or "agents-api", which is PHP's. Both keep what PHP need not see
-// (open claims, receipts and replays) in the same rows of ours.
-//
-// Each session has a head row, which lists a thread for each owner. A thread has
-// a random epoch, and every row that depends on the thread carries it. Erasing
-// removes the thread, so those rows read as absent at once, and the sweeper
-// deletes them later.
+// There are two layouts. Package rows keeps runs and messages in rows of our own,
+// and package agentsapi keeps them in the row of PHP's agents-api. Both keep what
+// PHP need not see with packages head and eventlog. Package migrate moves state
+// from one layout or format to another.
 package layout
 
 import (
 	"context"
 	"errors"
+	"regexp"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
@@ -36,16 +35,22 @@ var (
 	ErrBadCursor   = errors.New("cursor is not one that this route gave")
 )
 
-// listLimit is how many sessions a page of a list covers.
-const listLimit = 100
+// PageSize is how many sessions a page of [Layout.List] covers.
+const PageSize = 100
+
+// IsHash reports whether text is a SHA-256 in hex, as fingerprints and cursors are.
+var IsHash = regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString
 
 // A Scope is a namespace of runs and sessions: a site's own, or a workspace's.
 type Scope struct {
-	// Home is the site whose options table holds our rows and the mutexes.
+	// Home is the site whose options table holds our rows.
 	Home wordpress.Site
 	// Workspace is a fingerprint, and empty for the site's own state.
 	Workspace string
 }
+
+// Table returns the table that holds the scope's rows.
+func (s Scope) Table() store.Table { return s.Home.Options() }
 
 // A Ref names one owner's state in one session.
 type Ref struct {
@@ -55,177 +60,80 @@ type Ref struct {
 	Owner string
 }
 
-func (r Ref) table() store.Table { return r.Scope.Home.Options() }
-func (r Ref) hash() string       { return record.Hash("head", r.Scope.Workspace, r.Session) }
-func (r Ref) headKey() store.Key { return record.Head.Key(r.table(), r.hash()) }
+// Hash names the session's rows, which all its owners share.
+func (r Ref) Hash() string { return record.Hash("head", r.Scope.Workspace, r.Session) }
 
-// A Target is a session, and what a call will need of it.
-type Target struct {
-	Ref
-	// Label is the owner in clear, if known, which listings show.
-	Label string
-	// RunID and Replay, if set, are fetched ahead.
-	RunID, Replay string
-	// Also is a second session to lock, for [Session.Sibling].
-	Also string
-}
+// A Layout keeps sessions in rows. Its methods that take no context do no I/O of
+// their own: they name rows, or work in the caller's transaction.
+type Layout interface {
+	// Scope returns the state that a caller reaches.
+	Scope(session.Caller) Scope
+	// Mutex guards every change to the session.
+	Mutex(Ref) store.Key
+	// SessionRows are those that Open reads. One of them changes whenever the session does.
+	SessionRows(Ref) []store.Key
+	// RunRow is the row that holds a run.
+	RunRow(scope Scope, id string) store.Key
 
-// A format is where one layout keeps runs, events and waiting messages.
-type format interface {
-	// scope says whose state a site's call in a workspace reaches.
-	scope(site wordpress.Site, workspace session.Workspace) Scope
-	// mutex guards the session, with its head row and all that depends on it.
-	mutex(Ref) store.Key
-	// sessionRows are the format's rows that change with the session.
-	sessionRows(Ref) []store.Key
-	// runRow is the row that holds a run.
-	runRow(scope Scope, id string) store.Key
-	// findRun returns any owner's run, or nil. If it also returns a tie, the
-	// run is erased unless that holds.
-	findRun(tx *store.Tx, scope Scope, id string) (*run.Run, tie, error)
-	open(*Session) (book, error)
+	// FindRun returns any owner's run, or nil. It only says where to look:
+	// decisions need the run as its session gives it.
+	FindRun(tx *store.Tx, scope Scope, id string) (*run.Run, error)
+	// Open loads a session, which is empty if nothing is stored.
+	Open(tx *store.Tx, ref Ref) (Session, error)
 
-	// list returns a page of the scope's sessions, and the cursor of the next,
+	// List returns a page of the scope's sessions, and the cursor of the next page,
 	// which is empty after the last.
-	list(ctx context.Context, scope Scope, cursor string) ([]Ref, string, error)
-	// unheaded visits the sessions at home on a site that retention must look
-	// at even though they have no head row.
-	unheaded(ctx context.Context, site wordpress.Site, c *record.Pass, visit func([]Ref) error) error
-	// collect deletes the format's own garbage at home on a site.
-	collect(ctx context.Context, l *Layout, site wordpress.Site, c *record.Pass) error
+	List(ctx context.Context, scope Scope, cursor string) ([]Ref, string, error)
+	// Walk visits, a page at a time, the sessions at home on a site that may have
+	// a deadline or have expired. It may visit one twice.
+	Walk(ctx context.Context, site wordpress.Site, pass *record.Pass, visit func([]Ref) error) error
+	// Collect deletes the runs at home on a site that ended before the pass's cutoff,
+	// and the rows whose session, run or time is gone.
+	Collect(ctx context.Context, site wordpress.Site, pass *record.Pass) error
 }
 
-// A book is one session as a format keeps it. Its mutating methods are called
-// after [Session.touch], so the thread exists.
-type book interface {
-	// active lists the owner's active runs, oldest first.
-	active() []run.Brief
-	// latest is the run that started last, or zero.
-	latest() run.Brief
-	// activeRun loads one of active. It returns nil, and forgets the run, if an
-	// operator has set its row aside.
-	activeRun(id string) (*run.Run, error)
-	// saveRun stores a run of this session, and the events that its change
-	// caused. arrived says that the run is new to the session.
-	saveRun(r *run.Run, arrived bool, events []run.Event) error
-	// dropRun forgets a reservation that is moving to another session.
-	dropRun(id string)
-	// events returns those of r's events whose positions are in [from, to).
-	events(r *run.Run, from, to int) ([]run.Event, error)
+// A Session is one owner's stored state in one session, for the length of a
+// transaction. A row that an operator has quarantined is left out of what its
+// methods return, and of the state.
+type Session interface {
+	// State returns the state, which the caller changes by the rules of package chat.
+	State() *chat.State
+	// Save stores the state, and the facts that changed it.
+	Save(facts []chat.Fact) error
 
-	depth() queue.Depth
-	maxQueueBytes() int
-	// waiting returns up to limit of the oldest messages.
-	waiting(limit int) ([]queue.Message, error)
-	// push adds messages, in order, behind all others or ahead of them.
-	push(messages []queue.Message, ahead bool) error
-	// remove deletes messages that waiting has returned.
-	remove(messages []queue.Message) error
-	// expendable reports whether retention may delete a waiting message.
-	expendable(queue.Message) bool
+	// HasOwners reports whether any named owner has state in the session.
+	HasOwners() bool
+	// Run returns the run with that id, of any owner and session, or nil.
+	Run(id string) (*run.Run, error)
+	// ActiveRun returns one of the state's active runs, or nil if it was quarantined.
+	ActiveRun(id string) (*run.Run, error)
+	// Events returns those of a run's events whose positions are in [from, to).
+	Events(r *run.Run, from, to int) ([]run.Event, error)
+	// Waiting returns up to limit of the oldest messages.
+	Waiting(limit int) ([]queue.Message, error)
+	// Expirable returns the waiting messages that retention may delete.
+	Expirable() ([]queue.Message, error)
+	// Acked reports whether there is a receipt for the claim.
+	Acked(claimID string) (bool, error)
 
-	// hasOwned reports whether the format holds any owner's state in the session.
-	hasOwned() bool
-	// touched is when the format last saw the session change, if it keeps track.
-	touched() time.Time
-	// erase removes what the loss of the thread does not.
-	erase() error
-	// tidy readies the thread to be stored.
-	tidy()
+	// Replay returns the reply recorded under key, in any session of the scope, or
+	// nil if there is none that is still in force.
+	Replay(key string) (*Replay, error)
+	// PutReplay records a reply, to be erased with this session. Save must follow.
+	PutReplay(Replay) error
 }
 
-// A Layout keeps sessions in a store, in one format.
-type Layout struct {
-	store  *store.Store
-	format format
+// A Replay is the first reply to a call that may be repeated.
+type Replay struct {
+	// Key is a hash that names the call within its scope.
+	Key string `json:"key"`
+	// Request is a hash of what the call asked.
+	Request string         `json:"request"`
+	Result  jsontext.Value `json:"result"`
+	Until   time.Time      `json:"until"`
 }
 
-// Scope returns the state that a caller reaches.
-func (l *Layout) Scope(c session.Caller) Scope { return l.format.scope(c.Site, c.Workspace) }
-
-// Update runs change on the session under its mutex. See [store.Store.Update].
-func (l *Layout) Update(ctx context.Context, t Target, change func(*Session) error) error {
-	mutexes := []store.Key{l.format.mutex(t.Ref)}
-	if t.Also != "" {
-		if also := l.format.mutex(Ref{t.Scope, t.Also, t.Owner}); also != mutexes[0] {
-			mutexes = append(mutexes, also)
-		}
-	}
-	return l.store.Update(ctx, mutexes, l.prefetch(t), l.within(t, change))
-}
-
-// View runs read on the session with no mutex, if that will do. If read changes
-// the session, or meets rows that disagree, it runs again under the mutex.
-func (l *Layout) View(ctx context.Context, t Target, read func(*Session) error) error {
-	err := l.store.View(ctx, l.prefetch(t), l.within(t, read))
-	if errors.Is(err, store.ErrWouldWrite) || errors.Is(err, store.ErrCorrupt) {
-		return l.Update(ctx, t, read)
-	}
-	return err
-}
-
-// Survey shows each of refs to look, with one read for all and no mutex. look
-// must not change a session. It returns the refs whose state is corrupt.
-func (l *Layout) Survey(ctx context.Context, refs []Ref, look func(*Session)) (corrupt []Ref, err error) {
-	var keys []store.Key
-	for _, ref := range refs {
-		keys = append(keys, l.Rows(ref)...)
-	}
-	err = l.store.View(ctx, keys, func(tx *store.Tx) error {
-		for _, ref := range refs {
-			switch s, err := l.open(tx, Target{Ref: ref}); {
-			case errors.Is(err, store.ErrCorrupt):
-				corrupt = append(corrupt, ref)
-			case err != nil:
-				return err
-			default:
-				look(s)
-			}
-		}
-		return nil
-	})
-	return corrupt, err
-}
-
-// List returns a page of the scope's sessions, and the cursor of the next,
-// which is empty after the last.
-func (l *Layout) List(ctx context.Context, scope Scope, cursor string) ([]Ref, string, error) {
-	return l.format.list(ctx, scope, cursor)
-}
-
-// FindRun returns any owner's run as it was last committed, or nil. It says
-// where to look: decisions need the run as its session gives it.
-func (l *Layout) FindRun(ctx context.Context, scope Scope, id string) (r *run.Run, err error) {
-	err = l.store.View(ctx, []store.Key{l.format.runRow(scope, id)}, func(tx *store.Tx) (err error) {
-		r, _, err = l.format.findRun(tx, scope, id)
-		return err
-	})
-	return r, err
-}
-
-// Rows returns rows of which one changes whenever the session does.
-func (l *Layout) Rows(ref Ref) []store.Key { return append(l.format.sessionRows(ref), ref.headKey()) }
-
-func (l *Layout) prefetch(t Target) []store.Key {
-	keys := l.Rows(t.Ref)
-	if t.RunID != "" {
-		keys = append(keys, l.format.runRow(t.Scope, t.RunID))
-	}
-	if t.Replay != "" {
-		keys = append(keys, replayKey(t.Scope, t.Replay))
-	}
-	return keys
-}
-
-func (l *Layout) within(t Target, use func(*Session) error) func(*store.Tx) error {
-	return func(tx *store.Tx) error {
-		s, err := l.open(tx, t)
-		if err != nil {
-			return err
-		}
-		if err := use(s); err != nil {
-			return err
-		}
-		return s.flush()
-	}
+// ReplayRow names the row of a replay.
+func (s Scope) ReplayRow(key string) store.Key {
+	return record.Replay.Key(s.Table(), record.Hash(s.Workspace, key))
 }

@@ -8,20 +8,25 @@ import (
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// A marker records a database's layout. Its envelope has the format version.
-type marker struct {
+// A Marker is the row that records a database's layout. Its format version keeps
+// a replica of an earlier format from starting.
+type Marker struct {
+	record.Base
 	Layout string `json:"layout"`
 	// Import names the latest import to have begun, until it ends.
 	Import string `json:"import,omitzero"`
 }
 
-func (m marker) Valid() bool { return m.Layout == RowsName || m.Layout == AgentsAPIName }
+// Valid implements [record.Shape].
+func (m Marker) Valid() bool { return m.Layout == RowsName || m.Layout == AgentsAPIName }
 
 const markerName = store.Prefix + "marker"
 
-func markerKey(home wordpress.Site) store.Key { return home.Options().Key(markerName) }
+// MarkerKey names the marker, which is on an installation's home site.
+func MarkerKey(home wordpress.Site) store.Key { return home.Options().Key(markerName) }
 
-func markerMutex(home wordpress.Site) store.Key {
+// MarkerMutex guards the marker.
+func MarkerMutex(home wordpress.Site) store.Key {
 	return record.Lock.Key(home.Options(), record.Hash("marker"))
 }
 
@@ -31,35 +36,35 @@ func MarkerNames() []string {
 	return []string{markerName, record.QuarantineKey(store.Key{Name: markerName}).Name}
 }
 
-// Marked returns the layout recorded in the database, or "" before the first start.
-func Marked(ctx context.Context, st *store.Store, home wordpress.Site) (name string, err error) {
-	key := markerKey(home)
-	err = st.View(ctx, []store.Key{key}, func(tx *store.Tx) error {
-		m, err := record.Get[marker](tx, key)
-		if m != nil {
-			name = m.Layout
-		}
+// ReadMarker returns the marker, which is zero before the first start.
+func ReadMarker(ctx context.Context, st *store.Store, home wordpress.Site) (marker Marker, err error) {
+	err = st.View(ctx, []store.Key{MarkerKey(home)}, func(tx *store.Tx) (err error) {
+		marker, err = record.GetOrZero[Marker](tx, MarkerKey(home))
 		return err
 	})
-	return name, err
+	return marker, err
 }
 
-// Mark changes the recorded layout to name if it is from, where "" is none. It
-// returns the layout that is then recorded.
-func Mark(ctx context.Context, st *store.Store, home wordpress.Site, from, name string) (marked string, err error) {
-	key := markerKey(home)
-	mutex := markerMutex(home)
-	err = st.Update(ctx, []store.Key{mutex}, []store.Key{key}, func(tx *store.Tx) error {
-		m, err := record.Get[marker](tx, key)
-		if marked = ""; m != nil {
-			marked = m.Layout
-		}
-		if err != nil || marked != from {
+// UpdateMarker writes the marker as change leaves it, in the current format, and returns it.
+func UpdateMarker(ctx context.Context, st *store.Store, home wordpress.Site, change func(*Marker) error) (marker Marker, err error) {
+	key, mutex := MarkerKey(home), MarkerMutex(home)
+	err = st.Update(ctx, []store.Key{mutex}, []store.Key{key}, func(tx *store.Tx) (err error) {
+		if marker, err = record.GetOrZero[Marker](tx, key); err != nil {
 			return err
 		}
-		marked = name
+		if err := change(&marker); err != nil {
+			return err
+		}
 		tx.DeleteMutex(mutex)
-		return record.Put(tx, key, marker{Layout: name})
+		return record.Put(tx, key, marker)
 	})
-	return marked, err
+	return marker, err
+}
+
+// CheckMarker fails with [store.ErrCorrupt] if the row is a marker that does not decode.
+func CheckMarker(row store.Row) (err error) {
+	if row.Key.Name == markerName {
+		_, err = record.Decode[Marker](row.Key, row.Value)
+	}
+	return err
 }

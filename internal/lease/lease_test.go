@@ -54,7 +54,7 @@ func TestStatusIsPHPs(t *testing.T) {
 		}
 		// PHP calls text unlocked and then can never take it. We name the fault.
 		if text, ok := value.(string); ok {
-			if err := CheckRow(options.Key(workerLock), text); !errors.Is(err, store.ErrCorrupt) {
+			if err := CheckRow(store.Row{Key: options.Key(workerLock), Value: text}); !errors.Is(err, store.ErrCorrupt) {
 				t.Errorf("%s: got %v, want corrupt", c.Payload, err)
 			}
 			continue

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,6 +14,7 @@ import (
 // A fenceRow holds what PHP's format has no room for. It outlives its grant,
 // so that the next fence is higher even if the clock has stepped back.
 type fenceRow struct {
+	record.Base
 	Name  string `json:"name"`
 	Fence int64  `json:"fence"`
 	// Grant is a hash of the token that Fence and Metadata go with. A lease that
@@ -70,14 +72,11 @@ func (p leaseRows) describe(tx *store.Tx, fields payload, ttl int) (Lease, error
 // grant gives the lease to a new holder. PHP takes no mutex for these rows, so
 // each write to one depends on the bytes that were read.
 func (p leaseRows) grant(tx *store.Tx, req Request) (Lease, error) {
-	previous, err := record.Get[fenceRow](tx, p.fence)
+	c, err := record.GetOrZero[fenceRow](tx, p.fence)
 	if err != nil {
 		return Lease{}, err
 	}
-	c := fenceRow{p.name, tx.Now().UnixMicro(), record.Hash(req.Token), req.Metadata}
-	if previous != nil {
-		c.Fence = max(c.Fence, previous.Fence+1)
-	}
+	c.Name, c.Fence, c.Grant, c.Metadata = p.name, max(tx.Now().UnixMicro(), c.Fence+1), record.Hash(req.Token), req.Metadata
 	fields := newPayload(req.Token, req.Holder, tx.Now(), req.TTLSeconds).withLane(p.name).inCharset(tx.Charset())
 	if err := tx.PutIfUnchanged(p.row, fields.encode()); err != nil {
 		return Lease{}, err
@@ -109,14 +108,9 @@ func Expiry(key store.Key, value string) time.Time {
 
 // CheckRow fails with [store.ErrCorrupt] if the row is a lease, a fence row or
 // a fenced value that cannot be read. It passes any other row.
-func CheckRow(key store.Key, value string) (err error) {
-	switch {
-	case IsRow(key):
-		_, err = decodePayload(key, value)
-	case record.Fence.Names(key):
-		_, err = record.Decode[fenceRow](key, value)
-	case record.Value.Names(key):
-		_, err = record.Decode[valueRow](key, value)
+func CheckRow(row store.Row) (err error) {
+	if IsRow(row.Key) {
+		_, err = decodePayload(row.Key, row.Value)
 	}
-	return err
+	return cmp.Or(err, record.Check[fenceRow](record.Fence, row), record.Check[valueRow](record.Value, row))
 }

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -11,6 +12,7 @@ import (
 
 // A valueRow is a fenced value of ours. One shared with PHP is the bare text.
 type valueRow struct {
+	record.Base
 	Value *string `json:"value"`
 }
 
@@ -55,7 +57,9 @@ func (s *Service) Swap(ctx context.Context, t store.Table, name, token, key stri
 		if SharedValue(key) {
 			return tx.Put(row, store.Text(value))
 		}
-		return record.Put(tx, row, valueRow{&value})
+		stored, err := record.GetOrZero[valueRow](tx, row)
+		stored.Value = &value
+		return cmp.Or(err, record.Put(tx, row, stored))
 	})
 }
 

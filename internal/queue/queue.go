@@ -45,6 +45,8 @@ type Message struct {
 	CreatedAt     time.Time      `json:"created_at"`
 	// Attempt numbers the message's next or current delivery, from 1.
 	Attempt int `json:"attempt"`
+	// Unknown keeps the stored fields of a later release.
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // Size is the message's weight against the limits in bytes.
@@ -59,13 +61,19 @@ type Depth struct {
 }
 
 // Measure returns the depth of messages.
-func Measure(messages []Message) Depth {
+func Measure(messages ...Message) Depth {
 	depth := Depth{Count: len(messages)}
 	for _, m := range messages {
 		depth.Bytes += m.Size()
 	}
 	return depth
 }
+
+// Plus returns the depth of both sets of messages together.
+func (d Depth) Plus(o Depth) Depth { return Depth{d.Count + o.Count, d.Bytes + o.Bytes} }
+
+// Minus returns the depth that is left without some of the messages.
+func (d Depth) Minus(o Depth) Depth { return Depth{d.Count - o.Count, d.Bytes - o.Bytes} }
 
 // A Claim holds messages until they are acked. Its JSON form is stored. The
 // zero Claim stands for none.
@@ -76,6 +84,8 @@ type Claim struct {
 	AckSeconds int       `json:"ack_seconds"`
 	Deadline   time.Time `json:"deadline"`
 	Held       Depth     `json:"held"`
+	// Unknown keeps the stored fields of a later release.
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // Open reports whether there is a claim.

@@ -5,13 +5,18 @@
 // holds, inside an envelope that carries the format's version and the row's own
 // name:
 //
-//	{"v":1,"name":"runctl_run_<64 hex>","data":{…}}
+//	{"v":2,"name":"runctl_run_<64 hex>","data":{…}}
 //
-// A row that does not decode, or has another shape, name or version, is
+// Fields of the data that this release does not know are written back as they
+// were read, so a later release can add one without raising the version. A row of
+// format 1 is upgraded as it is read, and stored in format 2 when it next changes.
+//
+// A row that does not decode, or has another shape or name or a later version, is
 // corrupt. It is never read as missing.
 package record
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
@@ -27,8 +32,8 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-// Version is the format that this release reads and writes.
-const Version = 1
+// Version is the format that this release writes. It reads every earlier one too.
+const Version = 2
 
 // A Kind is a family of rows. Kinds sort between the store's guard rows.
 type Kind string
@@ -38,12 +43,12 @@ const (
 	Ack        Kind = "ack"        // the receipt of an acked claim
 	Claim      Kind = "claim"      // the messages of an open claim
 	Event      Kind = "event"      // one event of a run
-	Fence      Kind = "fence"      // a lease's companion
+	Fence      Kind = "fence"      // a lease's last fence
 	Head       Kind = "head"       // a session's active runs, queue index and open claim
 	Lease      Kind = "lease"      // a lease that is not shared with PHP, in PHP's format
 	Lock       Kind = "lock"       // a mutex, in PHP's format
 	Message    Kind = "message"    // one waiting message
-	Quarantine Kind = "quarantine" // the bytes of a corrupt row that an operator set aside
+	Quarantine Kind = "quarantine" // the bytes of a corrupt row that an operator quarantined
 	Replay     Kind = "replay"     // the first reply to an Idempotency-Key
 	Run        Kind = "run"
 	Session    Kind = "session" // a session of the builtin source
@@ -80,8 +85,36 @@ func NewID(prefix string) string {
 	return prefix + hex.EncodeToString(id[:])
 }
 
-// A Shape is the data of a row. Valid reports whether a decoded one is whole.
-type Shape interface{ Valid() bool }
+// A Shape is the data of a row: a struct that embeds [Base].
+type Shape interface {
+	// Valid reports whether a decoded row is whole.
+	Valid() bool
+	hasBase()
+}
+
+// Unknown holds the fields of a stored object that this release does not know. A
+// struct keeps them in a field with the tag json:",embed".
+type Unknown = jsontext.Value
+
+// Base is what the data of every row has.
+type Base struct {
+	Unknown Unknown `json:",embed"`
+	// Upgraded says that the row was read from an earlier format.
+	Upgraded bool `json:"-"`
+}
+
+// Upgrade turns the data of format 1 into that of format 2. A kind whose meaning
+// has changed declares its own.
+func (*Base) Upgrade() {}
+
+func (Base) hasBase() {} //nolint:unused // it makes Shape require a Base
+
+func (b *Base) base() *Base { return b }
+
+type upgrader interface {
+	Upgrade()
+	base() *Base
+}
 
 type envelope[T any] struct {
 	Version int    `json:"v"`
@@ -98,20 +131,26 @@ func Get[T Shape](tx *store.Tx, key store.Key) (*T, error) {
 	return Decode[T](key, value)
 }
 
+// GetOrZero is Get for a kind whose zero value stands for a missing row.
+func GetOrZero[T Shape](tx *store.Tx, key store.Key) (T, error) {
+	data, err := Get[T](tx, key)
+	return *cmp.Or(data, new(T)), err
+}
+
 // Need reads a row that another row refers to, so that its absence is corrupt.
-// It returns nil only if an operator has set the row aside.
+// It returns nil only if an operator has quarantined the row.
 func Need[T Shape](tx *store.Tx, key store.Key) (*T, error) {
 	data, err := Get[T](tx, key)
 	if data != nil || err != nil {
 		return data, err
 	}
-	if _, aside, err := tx.Get(QuarantineKey(key)); aside || err != nil {
+	if _, quarantined, err := tx.Get(QuarantineKey(key)); quarantined || err != nil {
 		return nil, err
 	}
 	return nil, store.Corrupt(key, "is missing")
 }
 
-// QuarantineKey names the row that keeps key's bytes once it is set aside.
+// QuarantineKey names the row that keeps key's bytes once it is quarantined.
 func QuarantineKey(key store.Key) store.Key { return Quarantine.Key(key.Table, Hash(key.Name)) }
 
 // Decode decodes a row's value, or fails with [store.ErrCorrupt].
@@ -124,14 +163,33 @@ func Decode[T Shape](key store.Key, value string) (*T, error) {
 	}
 	err := json.Unmarshal(raw, &row, json.RejectUnknownMembers(true))
 	switch {
-	case row.Version != 0 && row.Version != Version:
-		return nil, store.Corrupt(key, fmt.Sprintf("has format version %d, and this release reads %d", row.Version, Version))
-	case err != nil, row.Version == 0, row.Data == nil, !(*row.Data).Valid():
+	case row.Version > Version:
+		return nil, store.Corrupt(key, fmt.Sprintf("has format version %d, and this release reads up to %d", row.Version, Version))
+	case err != nil, row.Version < 1, row.Data == nil, !(*row.Data).Valid():
 		return nil, store.Corrupt(key, "does not have the shape of its kind")
 	case row.Name != key.Name:
 		return nil, store.Corrupt(key, "holds another row's data")
 	}
+	if row.Version < Version {
+		data := any(row.Data).(upgrader)
+		data.Upgrade()
+		data.base().Upgraded = true
+	}
 	return row.Data, nil
+}
+
+// DecodeIf is Decode for a row of that kind, and returns nil for any other.
+func DecodeIf[T Shape](kind Kind, row store.Row) (*T, error) {
+	if !kind.Names(row.Key) {
+		return nil, nil
+	}
+	return Decode[T](row.Key, row.Value)
+}
+
+// Check fails with [store.ErrCorrupt] if the row is of that kind, and does not decode.
+func Check[T Shape](kind Kind, row store.Row) error {
+	_, err := DecodeIf[T](kind, row)
+	return err
 }
 
 // Put creates or replaces a row.

@@ -20,9 +20,13 @@ var (
 )
 
 type note struct {
+	record.Base
 	Text string         `json:"text"`
 	Raw  jsontext.Value `json:"raw,omitzero"`
 }
+
+// Upgrade stands for a kind whose meaning changed in format 2.
+func (n *note) Upgrade() { n.Text += " (upgraded)" }
 
 func (n note) Valid() bool { return n.Text != "" }
 
@@ -72,9 +76,9 @@ func TestDecodeRefusesWhatIsNotThisRow(t *testing.T) {
 		with(`{"text":"private"}`, `null`): "shape",
 		with(`"private"`, `""`):            "shape",
 		with(`"private"`, `7`):             "shape",
-		with(`}}`, `,"more":1}}`):          "shape",
+		with(`}}`, `},"more":1}`):          "shape",
 		with(`}}`, `,"text":"\u0041"}}`):   "shape",
-		with(`"v":1`, `"v":2,"new":1`):     "version 2",
+		with(`"v":1`, `"v":3,"new":1`):     "version 3",
 		with(`abc`, `abd`):                 "another row",
 	} {
 		_, err := record.Decode[note](key, value)
@@ -82,6 +86,21 @@ func TestDecodeRefusesWhatIsNotThisRow(t *testing.T) {
 			t.Errorf("%s: got %v, want a corrupt row, the words %q, and none of its text", value, err, reason)
 		}
 	}
+}
+
+func TestRewriteUpgradesARowOnceAndKeepsUnknownFields(t *testing.T) {
+	inTx(t, func(tx *store.Tx) error {
+		err := tx.Put(key, store.Text(`{"v":1,"name":"runctl_run_abc","data":{"later":{"b":1.0,"a":["\u00e9"]},"text":"old"}}`))
+		for range 2 {
+			row, getErr := record.GetOrZero[note](tx, key)
+			err = errors.Join(err, getErr, record.Put(tx, key, row))
+		}
+		const want = `{"v":2,"name":"runctl_run_abc","data":{"text":"old (upgraded)","later":{"b":1.0,"a":["\u00e9"]}}}`
+		if got, _, _ := tx.Get(key); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		return err
+	})
 }
 
 func TestNeededRowIsCorruptUnlessSetAside(t *testing.T) {

@@ -38,6 +38,8 @@ type Event struct {
 	Message   string         `json:"message,omitzero"`
 	Metadata  jsontext.Value `json:"metadata,omitzero"`
 	CreatedAt time.Time      `json:"created_at"`
+	// Unknown keeps the stored fields of a later release.
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // Size is the event's weight against [MaxEventBytes].

@@ -51,17 +51,26 @@ type Run struct {
 	Events int `json:"events"`
 	// Erased says that only the id's reservation is left.
 	Erased bool `json:"erased,omitzero"`
+	// Unknown keeps the stored fields of a later release.
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // A Brief is what a session needs to know of its runs.
 type Brief struct {
-	ID       string    `json:"id"`
-	Status   Status    `json:"status"`
-	Deadline time.Time `json:"deadline,omitzero"`
+	ID       string         `json:"id"`
+	Status   Status         `json:"status"`
+	Deadline time.Time      `json:"deadline,omitzero"`
+	Unknown  jsontext.Value `json:",embed"`
 }
 
 // Brief returns the run's brief.
-func (r *Run) Brief() Brief { return Brief{r.ID, r.Status, r.Deadline} }
+func (r *Run) Brief() Brief { return Brief{ID: r.ID, Status: r.Status, Deadline: r.Deadline} }
+
+// Is reports whether b is a brief of r.
+func (r *Run) Is(b Brief) bool { return b.ID == r.ID }
+
+// BelongsTo reports whether r exists as far as an owner may know. r may be nil.
+func (r *Run) BelongsTo(owner string) bool { return r != nil && !r.Erased && r.Owner == owner }
 
 // Overdue reports whether the run's deadline has passed.
 func (b Brief) Overdue(now time.Time) bool { return !b.Deadline.IsZero() && !now.Before(b.Deadline) }

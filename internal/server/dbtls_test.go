@@ -172,7 +172,7 @@ func TestDatabaseTLS(t *testing.T) {
 
 		connectsWith(t, db, "", map[string]string{
 			"ssl-mode=hunter2":                         "ssl-mode with an unknown value",
-			"useSSL=":                                  "useSSL with an empty",
+			"useSSL=":                                  "useSSL with an unknown value",
 			"ssl-mode=DISABLED&useSSL=true":            "useSSL asks for more than ssl-mode",
 			"sslmode=require&sslmode=disable":          "contradict",
 			"tls=false&ssl-mode=REQUIRED":              "ssl-mode asks for more than tls",

@@ -8,7 +8,6 @@ import (
 	stdlog "log"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -69,17 +68,9 @@ func (s *Server) listenOn(ctx context.Context, flag, addr string, handler http.H
 		Handler: handler, TLSConfig: secure, MaxHeaderBytes: 32 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute,
 		WriteTimeout: 3 * time.Minute, // past the longest wait; streams and large replies set their own
-		ErrorLog:     stdlog.New(warnings{s.log}, "", 0),
+		ErrorLog:     stdlog.New(s.log.With().Str(zerolog.LevelFieldName, "warn").Logger(), "", 0),
 	}})
 	return l.Addr().(*net.TCPAddr), nil
-}
-
-// warnings carries net/http's own complaints to our log.
-type warnings struct{ log zerolog.Logger }
-
-func (w warnings) Write(line []byte) (int, error) {
-	w.log.Warn().Msg(strings.TrimSpace(string(line)))
-	return len(line), nil
 }
 
 // Run serves until ctx ends. It then drains: long polls answer at once, streams

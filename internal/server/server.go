@@ -16,6 +16,7 @@ import (
 
 	"github.com/runctl/runctl/internal/api"
 	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/lease"
@@ -79,11 +80,6 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	if err := s.store.CheckTable(ctx, install.Home().Options()); err != nil {
 		return nil, err
 	}
-	if target.WasUTF8MB4 && s.store.Charset() != store.UTF8MB4 {
-		if err := escapeUTF8MB4Rows(ctx, target.Store, install, s.store.Charset()); err != nil {
-			return nil, err
-		}
-	}
 	if s.source, s.Source, err = session.ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret); err != nil {
 		return nil, err
 	}
@@ -92,7 +88,7 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	}
 	s.hub = watch.New(s.store, registry)
 	s.store.OnCommit(s.hub.Notify)
-	sessions, layoutName, err := chooseLayout(ctx, s.store, install, cfg, log, registry)
+	sessions, layoutName, err := chooseLayout(ctx, s.store, install, target, cfg, log)
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +97,8 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	}
 
 	runs := control.New(control.Config{
-		Layout: sessions, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
-		Hub: s.hub, Retention: cfg.Retention, Log: log, Metrics: registry,
+		Store: s.store, Layout: sessions, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
+		Hub: s.hub, Settings: chat.Settings{Retention: cfg.Retention}, Log: log, Metrics: registry,
 	})
 	leases := lease.New(s.store, s.hub, registry)
 	s.Sweeper = sweep.New(sweep.Config{

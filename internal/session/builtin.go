@@ -12,9 +12,24 @@ import (
 // session's ownership in a row of the home site's options table until it is erased.
 type Builtin struct{ Store *store.Store }
 
-// Valid implements [record.Shape].
-func (o Ownership) Valid() bool {
-	return o.OwnerType != "" && o.Owner != "" && o.WorkspaceType != "" && o.WorkspaceID != ""
+type builtinRow struct {
+	record.Base
+	Ownership
+}
+
+func (r builtinRow) Valid() bool {
+	return r.OwnerType != "" && r.Owner != "" && r.WorkspaceType != "" && r.WorkspaceID != ""
+}
+
+// CheckRow fails with [store.ErrCorrupt] if the row is a builtin session that does not decode.
+func CheckRow(row store.Row) error { return record.Check[builtinRow](record.Session, row) }
+
+func getOwnership(tx *store.Tx, key store.Key) (*Ownership, error) {
+	row, err := record.Get[builtinRow](tx, key)
+	if row == nil {
+		return nil, err
+	}
+	return &row.Ownership, nil
 }
 
 func builtinKey(site wordpress.Site, id string) store.Key {
@@ -25,7 +40,7 @@ func builtinKey(site wordpress.Site, id string) store.Key {
 func (b Builtin) Lookup(ctx context.Context, site wordpress.Site, id string) (ownership *Ownership, err error) {
 	key := builtinKey(site, id)
 	err = b.Store.View(ctx, []store.Key{key}, func(tx *store.Tx) (err error) {
-		ownership, err = record.Get[Ownership](tx, key)
+		ownership, err = getOwnership(tx, key)
 		return err
 	})
 	return ownership, err
@@ -35,12 +50,12 @@ func (b Builtin) Lookup(ctx context.Context, site wordpress.Site, id string) (ow
 // already was, and fails with [ErrForbidden] if it is another's.
 func (Builtin) Create(tx *store.Tx, c Caller, id string) (created bool, err error) {
 	key := builtinKey(c.Site, id)
-	switch ownership, err := record.Get[Ownership](tx, key); {
+	switch ownership, err := getOwnership(tx, key); {
 	case err != nil:
 		return false, err
 	case ownership == nil:
 		// The unique key decides between callers who hold different mutexes.
-		return true, record.Put(tx, key, c.ownership())
+		return true, record.Put(tx, key, builtinRow{Ownership: c.ownership()})
 	case *ownership != c.ownership():
 		return false, ErrForbidden
 	}
@@ -49,7 +64,7 @@ func (Builtin) Create(tx *store.Tx, c Caller, id string) (created bool, err erro
 
 // Confirm fails with [ErrForbidden] unless, within tx, the session is the caller's.
 func (Builtin) Confirm(tx *store.Tx, c Caller, id string) error {
-	ownership, err := record.Get[Ownership](tx, builtinKey(c.Site, id))
+	ownership, err := getOwnership(tx, builtinKey(c.Site, id))
 	if err == nil && (ownership == nil || *ownership != c.ownership()) {
 		return ErrForbidden
 	}
@@ -59,7 +74,7 @@ func (Builtin) Confirm(tx *store.Tx, c Caller, id string) error {
 // Forget deletes the session, within tx, if it is the caller's.
 func (Builtin) Forget(tx *store.Tx, c Caller, id string) error {
 	key := builtinKey(c.Site, id)
-	ownership, err := record.Get[Ownership](tx, key)
+	ownership, err := getOwnership(tx, key)
 	if ownership == nil || *ownership != c.ownership() {
 		return err
 	}

@@ -28,8 +28,8 @@ type cell struct {
 
 // A write is what a change wants of a row.
 type write struct {
-	value  Value // nil: absent
-	pinned bool
+	value       Value // nil: absent
+	conditional bool
 }
 
 func (s *Store) newCache(fetch func(Table, []string) (snapshot, error)) *cache {

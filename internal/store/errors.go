@@ -36,9 +36,6 @@ func Corrupt(key Key, reason string) error {
 // errConflict is a conditional write that matched too few rows.
 var errConflict = errors.New("a row changed after it was read")
 
-// errPutOff ends a change that will run again once its rows are fetched.
-var errPutOff = errors.New("the row has yet to be fetched")
-
 var errPanic = errors.New("panic")
 
 func panicked(p any) error { return fmt.Errorf("%w: %v\n%s", errPanic, p, debug.Stack()) }

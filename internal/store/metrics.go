@@ -1,10 +1,9 @@
 package store
 
 import (
-	"database/sql"
-
 	"github.com/jmoiron/sqlx"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
@@ -16,17 +15,17 @@ type metrics struct {
 func newMetrics(reg prometheus.Registerer, reader, writer *sqlx.DB) *metrics {
 	add := promauto.With(reg)
 	for pool, db := range map[string]*sqlx.DB{"read": reader, "write": writer} {
-		opts := func(name, help string) prometheus.Opts {
-			return prometheus.Opts{Name: name, Help: help, ConstLabels: prometheus.Labels{"pool": pool}}
+		if reg != nil {
+			reg.MustRegister(collectors.NewDBStatsCollector(db.DB, pool))
 		}
-		gauge := func(name, help string, stat func(sql.DBStats) int) {
-			add.NewGaugeFunc(prometheus.GaugeOpts(opts(name, help)), func() float64 { return float64(stat(db.Stats())) })
+		// Released dashboards know four of the collector's figures by these names.
+		alias := func(name, of string) prometheus.Opts {
+			return prometheus.Opts{Name: "runctl_db_" + name, Help: "The same as go_sql_" + of + ".", ConstLabels: prometheus.Labels{"pool": pool}}
 		}
-		gauge("runctl_db_connections_open", "Open database connections.", func(s sql.DBStats) int { return s.OpenConnections })
-		gauge("runctl_db_connections_in_use", "Database connections in use.", func(s sql.DBStats) int { return s.InUse })
-		gauge("runctl_db_connections_max", "The size of the pool.", func(s sql.DBStats) int { return s.MaxOpenConnections })
-		add.NewCounterFunc(prometheus.CounterOpts(opts("runctl_db_connection_wait_seconds_total", "Time spent waiting for a free connection.")),
-			func() float64 { return db.Stats().WaitDuration.Seconds() })
+		add.NewGaugeFunc(prometheus.GaugeOpts(alias("connections_open", "open_connections")), func() float64 { return float64(db.Stats().OpenConnections) })
+		add.NewGaugeFunc(prometheus.GaugeOpts(alias("connections_in_use", "in_use_connections")), func() float64 { return float64(db.Stats().InUse) })
+		add.NewGaugeFunc(prometheus.GaugeOpts(alias("connections_max", "max_open_connections")), func() float64 { return float64(db.Stats().MaxOpenConnections) })
+		add.NewCounterFunc(prometheus.CounterOpts(alias("connection_wait_seconds_total", "wait_duration_seconds_total")), func() float64 { return db.Stats().WaitDuration.Seconds() })
 	}
 	return &metrics{
 		mutexWait: add.NewHistogram(prometheus.HistogramOpts{

@@ -208,12 +208,12 @@ func (t *transaction) createLocks(ctx context.Context, table Table, names []stri
 // release is the fence: it frees each mutex that still holds our token, and
 // fails the transaction if one does not.
 func (t *transaction) release(ctx context.Context) error {
-	var kept, retired []Key
+	var kept, deletedMutexes []Key
 	for mutex, state := range t.locks {
 		switch {
 		case state != held:
-		case slices.Contains(t.retired, mutex):
-			retired = append(retired, mutex)
+		case slices.Contains(t.deletedMutexes, mutex):
+			deletedMutexes = append(deletedMutexes, mutex)
 		default:
 			kept = append(kept, mutex)
 		}
@@ -223,7 +223,7 @@ func (t *transaction) release(ctx context.Context) error {
 			return cmp.Or(err, ErrLockLost)
 		}
 	}
-	for table, names := range byTable(retired) {
+	for table, names := range byTable(deletedMutexes) {
 		remove := func(sc schema, rows string) (string, []any) { return sc.delete + rows, nil }
 		if all, err := t.writeLocks(ctx, table, names, t.token, remove); !all {
 			return cmp.Or(err, ErrLockLost)

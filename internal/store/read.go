@@ -38,7 +38,7 @@ func (s *Store) View(ctx context.Context, prefetch []Key, read func(*Tx) error) 
 	}
 	tx := &Tx{cache: rows}
 	err := read(tx)
-	if tx.kept || (err == nil && len(tx.writes) > 0) {
+	if tx.mustCommit || (err == nil && len(tx.writes) > 0) {
 		return ErrWouldWrite
 	}
 	return err

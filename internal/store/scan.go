@@ -68,6 +68,18 @@ func (s *Store) Walk(ctx context.Context, t Table, prefix string, visit func([]R
 	}
 }
 
+// WalkRows is Walk, a row at a time.
+func (s *Store) WalkRows(ctx context.Context, t Table, prefix string, visit func(Row) error) error {
+	return s.Walk(ctx, t, prefix, func(page []Row) error {
+		for _, row := range page {
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // Digests returns a short fingerprint of each named row that exists. The
 // server computes them, so watching a large row does not transfer it.
 func (s *Store) Digests(ctx context.Context, t Table, names []string) (map[string]string, error) {

@@ -8,21 +8,21 @@ import (
 )
 
 const (
-	// patience is how long a shared batch counts as at work. After that it is
+	// slowBatch is how long a shared batch counts as at work. After that it is
 	// probably waiting for a lock, and must not hold up other keys.
-	patience = 50 * time.Millisecond
-	// crowd is how many waiting calls are worth a second shared batch.
-	crowd    = 12
-	maxBatch = 256
+	slowBatch = 50 * time.Millisecond
+	// secondBatchAt is how many waiting calls are worth a second shared batch.
+	secondBatchAt = 12
+	maxBatch      = 256
 )
 
-// company says which calls may share a call's transaction.
-type company int
+// A batchMode says which calls may share a call's transaction.
+type batchMode int
 
 const (
-	anyone    company = iota
-	sameMutex         // its mutex is contended, and it will wait for it
-	nobody            // a statement failed, and this call may be the reason
+	withAny       batchMode = iota
+	withSameMutex           // its mutex is contended, and it will wait for it
+	alone                   // a statement failed, and this call may be the reason
 )
 
 // A scheduler turns waiting calls into batches. It keeps each mutex's calls in
@@ -30,21 +30,21 @@ const (
 //
 // A statement costs about as much as ten of its rows, so batches should be large.
 // The next shared one starts when the last begins to commit or, beside it, once
-// a crowd is waiting.
+// secondBatchAt calls are waiting.
 type scheduler struct {
 	transact transactor
 	conns    int
 	answered atomic.Int64 // when the server last did, on the scale of started
 	started  time.Time
 
-	mu      sync.Mutex
-	waiting []*call
-	busy    map[Key]bool
-	running int // all batches
-	shared  int // shared batches that have yet to commit
-	apart   int // batches whose calls were set apart
-	closed  bool
-	batches sync.WaitGroup
+	mu       sync.Mutex
+	waiting  []*call
+	busy     map[Key]bool
+	running  int // all batches
+	shared   int // shared batches that have yet to commit
+	isolated int // batches of any other mode
+	closed   bool
+	batches  sync.WaitGroup
 }
 
 // A transactor ends some of the calls, and returns those to try again. It calls
@@ -62,7 +62,7 @@ func (s *scheduler) add(c *call) bool {
 		return false
 	}
 	s.waiting = append(s.waiting, c)
-	if s.hasRoom(anyone) && !holdsAny(s.busy, c.mutexes) {
+	if s.hasRoom(withAny) && !holdsAny(s.busy, c.mutexes) {
 		s.dispatch()
 	}
 	return true
@@ -76,16 +76,16 @@ func (s *scheduler) close() {
 	s.batches.Wait()
 }
 
-func (s *scheduler) heard() { s.answered.Store(int64(time.Since(s.started))) }
-func (s *scheduler) silence() time.Duration {
+func (s *scheduler) noteAnswer() { s.answered.Store(int64(time.Since(s.started))) }
+func (s *scheduler) sinceAnswer() time.Duration {
 	return time.Since(s.started) - time.Duration(s.answered.Load())
 }
 
-func (s *scheduler) hasRoom(c company) bool {
-	if c == anyone {
-		return s.running < s.conns && (s.shared == 0 || (s.shared == 1 && len(s.waiting) >= crowd))
+func (s *scheduler) hasRoom(c batchMode) bool {
+	if c == withAny {
+		return s.running < s.conns && (s.shared == 0 || (s.shared == 1 && len(s.waiting) >= secondBatchAt))
 	}
-	return s.running < s.conns && s.apart <= s.conns/2
+	return s.running < s.conns && s.isolated <= s.conns/2
 }
 
 func (s *scheduler) dispatch() {
@@ -121,18 +121,18 @@ func (s *scheduler) next() (batch []*call) {
 func (s *scheduler) fits(c *call, batch []*call) bool {
 	switch {
 	case len(batch) == 0:
-		return s.hasRoom(c.company)
-	case len(batch) == maxBatch, c.company == nobody, batch[0].company == nobody:
+		return s.hasRoom(c.batchMode)
+	case len(batch) == maxBatch, c.batchMode == alone, batch[0].batchMode == alone:
 		return false
-	case batch[0].company == sameMutex:
+	case batch[0].batchMode == withSameMutex:
 		return slices.Equal(c.mutexes, batch[0].mutexes)
 	}
-	return c.company == anyone
+	return c.batchMode == withAny
 }
 
 func (s *scheduler) start(batch []*call) {
-	slot := &s.apart
-	if batch[0].company == anyone {
+	slot := &s.isolated
+	if batch[0].batchMode == withAny {
 		slot = &s.shared
 	}
 	*slot++
@@ -144,12 +144,12 @@ func (s *scheduler) start(batch []*call) {
 	}
 	freeSlot := sync.OnceFunc(func() { *slot-- })
 	s.batches.Go(func() {
-		passTurn := func() {}
+		startNext := func() {}
 		if slot == &s.shared {
-			passTurn = func() { s.then(freeSlot) }
-			defer time.AfterFunc(patience, passTurn).Stop()
+			startNext = func() { s.then(freeSlot) }
+			defer time.AfterFunc(slowBatch, startNext).Stop()
 		}
-		again := s.transact(batch, passTurn)
+		again := s.transact(batch, startNext)
 		s.then(func() {
 			freeSlot()
 			s.running--

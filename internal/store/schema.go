@@ -74,7 +74,7 @@ func (s *Store) CreateTable(ctx context.Context, t Table) error {
 	return err
 }
 
-// CheckTable fails with [ErrNoTable], or with the mend for a table that is not
+// CheckTable fails with [ErrNoTable], or with the fix for a table that is not
 // transactional or lacks its unique key.
 func (s *Store) CheckTable(ctx context.Context, t Table) error {
 	_, err := s.schema(ctx, t)

@@ -31,7 +31,7 @@ func (f *fixture) useAccount(limits string) {
 		account := fmt.Sprintf("'%s'@'%s'", cfg.User, host)
 		f.db.MustExec("CREATE USER " + account + " IDENTIFIED BY 'secret' " + limits)
 		f.db.MustExec("GRANT ALL ON " + cfg.DBName + ".* TO " + account)
-		f.Cleanup(func() { f.db.Exec("DROP USER " + account) })
+		f.Cleanup(func() { f.db.MustExec("DROP USER " + account) })
 	}
 	f.opts.MySQL = cfg
 }

@@ -22,11 +22,11 @@ type transaction struct {
 	lockIDs map[Key]int64
 	rows    *cache
 
-	ran       []*call // calls whose change has run
-	retired   []Key
-	takeovers int
-	changed   []Key
-	committed bool
+	ran            []*call // calls whose change has run
+	deletedMutexes []Key
+	takeovers      int
+	changed        []Key
+	committed      bool
 }
 
 // transact runs a batch, answers the calls that it can, and returns the rest
@@ -82,7 +82,7 @@ func (s *Store) transact(calls []*call, committing func()) (again []*call) {
 
 // awaitMutex readies a call that did not get its mutexes for another try.
 func (c *call) awaitMutex(state lockState, pause time.Time) {
-	c.company = max(c.company, sameMutex)
+	c.batchMode = max(c.batchMode, withSameMutex)
 	if state == heldByOther {
 		// There is no row lock to wait on, so we poll: eagerly at first, since
 		// PHP holds a mutex for a few milliseconds, and then less often.
@@ -96,17 +96,17 @@ func (c *call) prepareRetry(err error, size int, pause time.Time) bool {
 	switch causeOf(err) {
 	case causeConflict:
 		if c.conflicts++; c.conflicts > 1 {
-			c.company, c.notBefore = max(c.company, sameMutex), pause
+			c.batchMode, c.notBefore = max(c.batchMode, withSameMutex), pause
 		}
 	case causeRowLocked:
 		// The pause gives its place to a call that has yet to try.
-		c.company, c.notBefore = max(c.company, sameMutex), pause
+		c.batchMode, c.notBefore = max(c.batchMode, withSameMutex), pause
 	case causeConnection, causeReadOnly:
 		c.breaks++
 		c.notBefore = pause
 		return c.breaks <= 2
 	case causeTooLarge, causeCharset, causeRefused:
-		c.company = nobody
+		c.batchMode = alone
 		return size > 1
 	}
 	return true
@@ -127,11 +127,11 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 	defer t.end(ctx)
 	if _, err := t.db.ExecContext(ctx, t.dialect.begin); err != nil {
 		if causeOf(err) == causeRowLocked {
-			t.calls.heard()
+			t.calls.noteAnswer()
 		}
 		return err
 	}
-	t.calls.heard()
+	t.calls.noteAnswer()
 
 	if err := t.acquire(ctx, calls); err != nil {
 		return err
@@ -139,7 +139,7 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 	if err := t.runChanges(ctx, calls); err != nil || len(t.ran) == 0 {
 		return err
 	}
-	if t.changed, err = t.write(ctx); err != nil || len(t.changed)+len(t.retired) == 0 {
+	if t.changed, err = t.write(ctx); err != nil || len(t.changed)+len(t.deletedMutexes) == 0 {
 		return err
 	}
 	if err := t.release(ctx); err != nil {
@@ -189,42 +189,18 @@ func (t *transaction) runChanges(ctx context.Context, calls []*call) error {
 	if t.rows.begin(slices.Compact(prefetch)) != nil {
 		return t.rows.err
 	}
-	for len(ready) > 0 && t.rows.err == nil {
-		ready = t.runRound(ready)
+	for _, c := range ready {
+		if t.rows.err == nil && t.startCall(c) {
+			tx := &Tx{cache: t.rows, readBeforeInsert: c.conflicts > 0}
+			c.run(tx)
+			t.deletedMutexes = append(t.deletedMutexes, tx.deletedMutexes...)
+		}
 	}
 	return t.rows.err
 }
 
-// runRound runs calls, and returns those that it put off. A call is put off the
-// first time that it needs a row which was not prefetched, as are the later ones
-// on its mutexes, so that one statement fetches such rows for all.
-func (t *transaction) runRound(calls []*call) (later []*call) {
-	var wanted []Key
-	putOff := map[Key]bool{}
-	for _, c := range calls {
-		if !holdsAny(putOff, c.mutexes) {
-			first := c.state.Load() != running
-			if t.rows.err != nil || (first && !t.admit(c)) {
-				continue
-			}
-			tx := &Tx{cache: t.rows, wary: c.conflicts > 0, patient: first && len(t.locks) > len(c.mutexes)}
-			if c.run(tx); tx.wanted == nil {
-				t.retired = append(t.retired, tx.retired...)
-				continue
-			}
-			wanted = append(wanted, tx.wanted...)
-		}
-		later = append(later, c)
-		for _, mutex := range c.mutexes {
-			putOff[mutex] = true
-		}
-	}
-	_ = t.rows.load(wanted) // the cache keeps the error
-	return later
-}
-
-// admit commits to running a call, unless its caller has gone.
-func (t *transaction) admit(c *call) bool {
+// startCall commits to running a call, unless its caller has gone.
+func (t *transaction) startCall(c *call) bool {
 	if c.ctx.Err() != nil || !c.state.CompareAndSwap(waiting, running) {
 		return false
 	}

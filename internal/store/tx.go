@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -20,16 +19,13 @@ func (t Text) Encode() string { return string(t) }
 // A Tx is one call's view of the rows. It sees its own writes, and those of
 // earlier calls in the same transaction. It must not outlive the call.
 type Tx struct {
-	cache   *cache
-	writes  map[Key]write
-	retired []Key
-	kept    bool
-	effects []func()
-	// wary makes Insert look first, on the try after a conflict.
-	wary bool
-	// patient makes Load fail rather than fetch, and note the rows in wanted.
-	patient bool
-	wanted  []Key
+	cache          *cache
+	writes         map[Key]write
+	deletedMutexes []Key
+	mustCommit     bool
+	effects        []func()
+	// readBeforeInsert makes Insert look first, on the try after a conflict.
+	readBeforeInsert bool
 }
 
 // Now returns the database's time, read after the mutexes were taken.
@@ -39,13 +35,7 @@ func (tx *Tx) Now() time.Time { return tx.cache.now }
 func (tx *Tx) Charset() Charset { return tx.cache.charset }
 
 // Load fetches rows in one statement, ahead of their use.
-func (tx *Tx) Load(keys ...Key) error {
-	if tx.patient && slices.ContainsFunc(keys, func(key Key) bool { return tx.cache.cells[key] == nil }) {
-		tx.wanted = append(tx.wanted, keys...)
-		return errPutOff
-	}
-	return tx.cache.load(keys)
-}
+func (tx *Tx) Load(keys ...Key) error { return tx.cache.load(keys) }
 
 // Value returns a row as it was put, or nil if it does not exist.
 func (tx *Tx) Value(key Key) (Value, error) {
@@ -79,7 +69,7 @@ func (tx *Tx) Put(key Key, value Value) error {
 // Insert creates a row whose name cannot have been used, without the read that
 // Put needs. If the row does exist, the state is corrupt.
 func (tx *Tx) Insert(key Key, value Value) error {
-	if tx.wary || tx.cache.cells[key] != nil {
+	if tx.readBeforeInsert || tx.cache.cells[key] != nil {
 		if v, err := tx.Value(key); err != nil {
 			return err
 		} else if v != nil {
@@ -92,7 +82,7 @@ func (tx *Tx) Insert(key Key, value Value) error {
 // Delete removes a row, if it exists.
 func (tx *Tx) Delete(key Key) error { return tx.Put(key, nil) }
 
-// Pin makes the commit depend on the row still having the bytes that were
+// RequireUnchanged makes the commit depend on the row still having the bytes that were
 // read; otherwise the change runs again. It protects rows that others write
 // without our mutex.
 func (tx *Tx) RequireUnchanged(key Key) error {
@@ -100,19 +90,16 @@ func (tx *Tx) RequireUnchanged(key Key) error {
 	if err != nil {
 		return err
 	}
-	tx.record(key, write{value: value, pinned: true})
+	tx.record(key, write{value: value, conditional: true})
 	return nil
 }
 
-// DeleteIfUnchanged is Pin, then Delete.
+// DeleteIfUnchanged is RequireUnchanged, then Delete.
 func (tx *Tx) DeleteIfUnchanged(key Key) error {
-	if err := tx.RequireUnchanged(key); err != nil {
-		return err
-	}
-	return tx.Delete(key)
+	return tx.PutIfUnchanged(key, nil)
 }
 
-// PutIfUnchanged is Pin, then Put.
+// PutIfUnchanged is RequireUnchanged, then Put.
 func (tx *Tx) PutIfUnchanged(key Key, value Value) error {
 	if err := tx.RequireUnchanged(key); err != nil {
 		return err
@@ -120,26 +107,23 @@ func (tx *Tx) PutIfUnchanged(key Key, value Value) error {
 	return tx.Put(key, value)
 }
 
-// Retire deletes one of the call's mutex rows when it is released.
-func (tx *Tx) DeleteMutex(mutex Key) { tx.retired = append(tx.retired, mutex) }
+// DeleteMutex deletes one of the call's mutex rows when it is released.
+func (tx *Tx) DeleteMutex(mutex Key) { tx.deletedMutexes = append(tx.deletedMutexes, mutex) }
 
 // AfterCommit has effect run once the writes so far, if any, are committed. It is
 // how a change that may run twice counts or logs something once.
 func (tx *Tx) AfterCommit(effect func()) { tx.effects = append(tx.effects, effect) }
 
-// Keep makes the writes so far stand, even if the change goes on to fail.
+// CommitOnError makes the writes so far stand, even if the change goes on to fail.
 func (tx *Tx) CommitOnError() {
-	if tx.wanted != nil {
-		return
-	}
 	for key, w := range tx.writes {
 		c := tx.cache.cells[key]
 		if c == nil {
 			c = &cell{}
 			tx.cache.cells[key] = c
 		}
-		c.value, c.pinned, c.dirty = w.value, c.pinned || w.pinned, true
-		tx.kept = true
+		c.value, c.conditional, c.dirty = w.value, c.conditional || w.conditional, true
+		tx.mustCommit = true
 	}
 	clear(tx.writes)
 	tx.cache.effects = append(tx.cache.effects, tx.effects...)
@@ -150,7 +134,7 @@ func (tx *Tx) set(key Key, value Value) error {
 	if text, ok := value.(Text); ok && len(text) > tx.cache.maxValue {
 		return fmt.Errorf("%w: it has %d bytes, and %d fit", ErrTooLarge, len(text), tx.cache.maxValue)
 	}
-	tx.record(key, write{value: value, pinned: tx.writes[key].pinned})
+	tx.record(key, write{value: value, conditional: tx.writes[key].conditional})
 	return nil
 }
 

@@ -63,7 +63,7 @@ func (s *Store) awaitGuards(ctx context.Context, mutex Key, deadline time.Time) 
 // timedOut tells a held mutex from a silent server. A server that makes us
 // wait for a row lock answers again within two seconds.
 func (s *Store) timedOut() error {
-	if s.calls.silence() > max(s.opts.LockWait, 2500*time.Millisecond) {
+	if s.calls.sinceAnswer() > max(s.opts.LockWait, 2500*time.Millisecond) {
 		return fmt.Errorf("%w: it does not answer", ErrUnavailable)
 	}
 	return ErrLockTimeout
@@ -86,7 +86,7 @@ type call struct {
 	done              chan error
 
 	// The rest belongs to whoever has the call: the scheduler, or its batch.
-	company   company
+	batchMode batchMode
 	notBefore time.Time
 	admitted  bool // on any try
 	conflicts int
@@ -104,7 +104,7 @@ func (c *call) run(tx *Tx) {
 		if c.wrote = c.result == nil && len(tx.writes) > 0; c.result == nil {
 			tx.CommitOnError()
 		} else {
-			tx.retired = nil
+			tx.deletedMutexes = nil
 		}
 	}()
 	c.result = c.change(tx)

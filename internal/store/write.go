@@ -11,15 +11,15 @@ import (
 type edit struct {
 	id          int64
 	name, value string
-	seen        string // for a pinned row: the bytes that it must still have
+	seen        string // for a conditional row: the bytes that it must still have
 }
 
 // An editKind is the statement that carries an edit. Statements run in this
 // order, the likeliest to conflict first.
 type editKind struct {
-	verb   int
-	pinned bool
-	// autoload is never one of the values that WordPress autoloads. Pinned rows
+	verb        int
+	conditional bool
+	// autoload is never one of the values that WordPress autoloads. Conditional rows
 	// get "off", as Data Machine's leases do, and all others "no".
 	autoload string
 }
@@ -31,17 +31,17 @@ const (
 )
 
 var (
-	insertPinned = editKind{verbInsert, true, "off"}
-	insertPlain  = editKind{verbInsert, false, "no"}
-	// touchPinned precedes the update of a row that keeps its bytes. Galera
+	insertConditional = editKind{verbInsert, true, "off"}
+	insertPlain       = editKind{verbInsert, false, "no"}
+	// touchConditional precedes the update of a row that keeps its bytes. Galera
 	// certifies only real changes, so we make one and then undo it.
-	touchPinned  = editKind{verbUpdate, true, "no"}
-	updatePinned = editKind{verbUpdate, true, "off"}
-	updatePlain  = editKind{verbUpdate, false, "no"}
-	deletePinned = editKind{verb: verbDelete, pinned: true}
-	deletePlain  = editKind{verb: verbDelete}
+	touchConditional  = editKind{verbUpdate, true, "no"}
+	updateConditional = editKind{verbUpdate, true, "off"}
+	updatePlain       = editKind{verbUpdate, false, "no"}
+	deleteConditional = editKind{verb: verbDelete, conditional: true}
+	deletePlain       = editKind{verb: verbDelete}
 
-	editOrder = []editKind{insertPinned, insertPlain, touchPinned, updatePinned, deletePinned, updatePlain, deletePlain}
+	editOrder = []editKind{insertConditional, insertPlain, touchConditional, updateConditional, deleteConditional, updatePlain, deletePlain}
 )
 
 // write sends the batch's writes in as few statements as fit, and returns the
@@ -79,8 +79,8 @@ func (c *cell) plan(name string, edits map[editKind][]edit) bool {
 		e.value = c.value.Encode()
 	}
 	insert, update, remove := insertPlain, updatePlain, deletePlain
-	if c.pinned {
-		insert, update, remove = insertPinned, updatePinned, deletePinned
+	if c.conditional {
+		insert, update, remove = insertConditional, updateConditional, deleteConditional
 		e.seen = c.stored.value
 	}
 	var kinds []editKind
@@ -93,8 +93,8 @@ func (c *cell) plan(name string, edits map[editKind][]edit) bool {
 		kinds = []editKind{remove}
 	case e.value != c.stored.value:
 		kinds = []editKind{update}
-	case c.pinned:
-		kinds = []editKind{touchPinned, update}
+	case c.conditional:
+		kinds = []editKind{touchConditional, update}
 	}
 	for _, kind := range kinds {
 		for _, e.id = range c.stored.ids {
@@ -186,7 +186,7 @@ func (t *transaction) whereClause(cols columns, kind editKind, edits []edit) (st
 	}
 	list, args := in(ids)
 	where := " WHERE " + cols.id + list
-	if !kind.pinned {
+	if !kind.conditional {
 		return where, args
 	}
 	seen, seenArgs := byID(cols, edits, func(e edit) any { return []byte(e.seen) })

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/migrate"
 	"github.com/runctl/runctl/internal/phpserial"
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/wordpress"
@@ -42,7 +43,7 @@ func importUntil(t *testing.T, env *Env, interrupt func(cancel func())) error {
 		t.Fatal(err)
 	}
 	defer st.Close()
-	_, err = layout.Import(ctx, st, install, layout.ImportOptions{Retention: time.Hour, Progress: func(layout.Imported) { interrupt(cancel) }})
+	_, err = migrate.Import(ctx, st, install, migrate.ImportOptions{Retention: time.Hour, Progress: func(migrate.Imported) { interrupt(cancel) }})
 	return err
 }
 
@@ -110,7 +111,7 @@ func TestImportGivesTheSameReads(t *testing.T) {
 			t.Error("a replica started on the old layout")
 		}
 		for row, value := range backups {
-			if stored(t, env, row[0], row[1]) != "" || stored(t, env, row[0], layout.BackupPrefix+row[1]) != value {
+			if stored(t, env, row[0], row[1]) != "" || stored(t, env, row[0], migrate.BackupPrefix+row[1]) != value {
 				t.Errorf("%s in %s did not become its backup", row[1], row[0])
 			}
 		}
@@ -261,7 +262,7 @@ func TestImportNamesWhatItCannotCarry(t *testing.T) {
 		t.Error("the refused import wrote")
 	}
 	runImport(t, env, true, "--leave-behind", named...)
-	if stored(t, env, "wp_options", layout.BackupPrefix+corrupt) != "junk" {
+	if stored(t, env, "wp_options", migrate.BackupPrefix+corrupt) != "junk" {
 		t.Error("the corrupt row has no backup")
 	}
 	alice = onRows(t, env).As("user:2")
@@ -277,11 +278,11 @@ func TestImportDoesNotSwitchWhileOthersWrite(t *testing.T) {
 	php.do("start", "r", "")
 	php.do("enqueue", "r", "claimed meanwhile")
 
-	if err := importUntil(t, env, func(func()) { php.do("claim", "", "") }); !errors.Is(err, layout.ErrStillInUse) {
+	if err := importUntil(t, env, func(func()) { php.do("claim", "", "") }); !errors.Is(err, migrate.ErrStillInUse) {
 		t.Fatalf("an import beside PHP: %v", err)
 	}
 	php.do("enqueue", "r", "later")
-	if err := importUntil(t, env, func(func()) { runImport(t, env, true, "") }); !errors.Is(err, layout.ErrStillInUse) {
+	if err := importUntil(t, env, func(func()) { runImport(t, env, true, "") }); !errors.Is(err, migrate.ErrStillInUse) {
 		t.Fatalf("an import that another overtook: %v", err)
 	}
 	alice := onRows(t, env).As("user:2")

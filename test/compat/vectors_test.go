@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/layout/phpstate"
+	"github.com/runctl/runctl/internal/layout/agentsapi"
+	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
@@ -39,8 +39,8 @@ func TestRowNamesArePHPs(t *testing.T) {
 				t.Errorf("%q: %v", *v.Input, err)
 			}
 		}
-		state := layout.StateRow(layout.AgentsAPI(&store.Store{}, layout.AgentsAPIOptions{}).Scope(c))
-		mutex := layout.MutexOf(c.Site, state)
+		state := agentsapi.StateRow(agentsapi.New(&store.Store{}, agentsapi.Options{}).Scope(c))
+		mutex := agentsapi.MutexOf(c.Site, state)
 		if got, want := fmt.Sprint(state, mutex), fmt.Sprintf("%s in %s %s in %s", v.Name, v.Table, v.LockName, v.LockTable); got != want {
 			t.Errorf("site %d, workspace %q:\n got %s\nwant %s", v.BlogID, c.Workspace, got, want)
 		}

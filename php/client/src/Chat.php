@@ -303,14 +303,14 @@ final class Chat
      */
     public function ack(Claim $claim): void
     {
-        $this->settle($claim, 'ack');
+        $this->closeClaim($claim, 'ack');
     }
 
     /** Puts a claim's messages back at the head of the queue, unless they are back already. */
     public function nack(Claim $claim): void
     {
         try {
-            $this->settle($claim, 'nack');
+            $this->closeClaim($claim, 'nack');
         } catch (ConflictException $e) {
             if ($e->errorCode !== 'claim_expired') {
                 throw $e;
@@ -348,7 +348,7 @@ final class Chat
         return Run::fromArray($token + $this->connection->call('POST', $path, $token + $fields, $repeatable));
     }
 
-    private function settle(Claim $claim, string $action): void
+    private function closeClaim(Claim $claim, string $action): void
     {
         if ($claim->messages === []) {
             return;

@@ -24,14 +24,14 @@ final class HealthCheck
             // One read that needs the key, the site and the database.
             runctl(timeout: 5, retryFor: 0)->getLease('site-health');
         } catch (UnauthenticatedException) {
-            $mend = __('Set RUNCTL_API_KEY in wp-config.php to one of the server\'s API keys.', 'runctl');
-            return self::result('critical', __('runctl refuses this site\'s key', 'runctl'), $mend);
+            $fix = __('Set RUNCTL_API_KEY in wp-config.php to one of the server\'s API keys.', 'runctl');
+            return self::result('critical', __('runctl refuses this site\'s key', 'runctl'), $fix);
         } catch (RunctlException $e) {
             return self::result('critical', __('This site cannot use runctl', 'runctl'), $e->getMessage());
         }
         if (defined('AGENTS_API_LOADED') && self::recordedLayout() !== 'agents-api') {
-            $mend = __('To share runs, the server must use this site\'s database, with --layout agents-api.', 'runctl');
-            return self::result('recommended', __('runctl does not see the runs of agents-api', 'runctl'), $mend);
+            $fix = __('To share runs, the server must use this site\'s database, with --layout agents-api.', 'runctl');
+            return self::result('recommended', __('runctl does not see the runs of agents-api', 'runctl'), $fix);
         }
         $detail = __('The server accepts this site\'s key, and can read its database.', 'runctl');
         return self::result('good', __('runctl is connected', 'runctl'), $detail);

@@ -1,0 +1,86 @@
+// Package chat holds the rules of a session as a whole: its deadlines, what a
+// start does when it is busy, its queue and its claims. Packages run and queue
+// hold the rules of one run and of one queue.
+//
+// The rules do no I/O and read no clock. A [Change] begins with a [State] and
+// the time, and a rule is one of its methods. The rule leaves the new state and
+// a list of facts, from which the caller stores rows and counts metrics. What a
+// rule needs beyond the state, such as a whole run, is among its arguments.
+//
+// A rule that refuses may have changed the state, so the caller discards it.
+package chat
+
+import (
+	"slices"
+	"time"
+
+	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/run"
+)
+
+// ReplayWindow is how long a call with an Idempotency-Key, or an ack, can be repeated.
+const ReplayWindow = time.Hour
+
+// A State summarises one owner's state in one session.
+type State struct {
+	SessionID string
+	// Owner is a fingerprint, and empty for unowned state. Label is the owner as
+	// "type:key", if a call has given it.
+	Owner, Label string
+	// Active lists the runs that have not ended, oldest first.
+	Active []run.Brief
+	// Latest is the run that started last, or zero.
+	Latest  run.Brief
+	Waiting queue.Depth
+	// Claim is the open claim, or zero.
+	Claim queue.Claim
+	// ChangedAt is when retention begins. It is zero for a session with no state.
+	ChangedAt time.Time
+	// ReplaysExpireAt is when the last replay or receipt may be forgotten.
+	ReplaysExpireAt time.Time
+	// MaxQueueBytes is the layout's limit.
+	MaxQueueBytes int
+}
+
+// Has reports whether r is a run of this session and owner. r may be nil.
+func (s *State) Has(r *run.Run) bool { return r.BelongsTo(s.Owner) && r.SessionID == s.SessionID }
+
+// Settings are the server's settings that the rules depend on.
+type Settings struct {
+	// Retention is how long a paused run waits, and an idle session is kept.
+	Retention time.Duration
+}
+
+// A Change is one step in the life of a session.
+type Change struct {
+	*State
+	Settings
+	Now time.Time
+	// Facts says what the rules have done so far, in order.
+	Facts []Fact
+}
+
+func (c *Change) record(fact Fact) { c.Facts = append(c.Facts, fact) }
+
+// track brings the lists of runs up to date with r.
+func (c *Change) track(r *run.Run) {
+	switch i := slices.IndexFunc(c.Active, r.Is); {
+	case i < 0 && r.Status.Active():
+		c.Active = append(c.Active, r.Brief())
+	case i >= 0 && r.Status.Active():
+		c.Active[i].Status, c.Active[i].Deadline = r.Status, r.Deadline
+	case i >= 0:
+		c.Active = slices.Delete(c.Active, i, i+1)
+	}
+	if r.Is(c.Latest) {
+		c.Latest.Status = r.Status
+	}
+}
+
+// DropRun takes a run out of the session's lists.
+func (s *State) DropRun(id string) {
+	s.Active = slices.DeleteFunc(s.Active, func(b run.Brief) bool { return b.ID == id })
+	if s.Latest.ID == id {
+		s.Latest = run.Brief{}
+	}
+}

@@ -1,0 +1,60 @@
+package chat
+
+import (
+	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/run"
+)
+
+// A Fact is something that a rule did. It has one of the types below.
+type Fact any
+
+// The facts about runs. Events are those that the change added to the run's log.
+type (
+	// RunStarted is a run with a new id, which may only reserve that id.
+	RunStarted struct {
+		Run    *run.Run
+		Events []run.Event
+	}
+	// RunBound is a reservation that has moved into this session.
+	RunBound struct{ Run *run.Run }
+	// RunMoved is a reservation that has left for the session To.
+	RunMoved struct{ To string }
+	// RunChanged is a run that is still active.
+	RunChanged struct {
+		Run    *run.Run
+		Events []run.Event
+	}
+	// RunEnded is a run that has just reached its final status.
+	RunEnded struct {
+		Run    *run.Run
+		Events []run.Event
+	}
+)
+
+// The facts about messages.
+type (
+	// MessageQueued is a new message, behind all others.
+	MessageQueued struct{ Message queue.Message }
+	// MessageWithdrawn is a waiting message that its owner deleted.
+	MessageWithdrawn struct{ Message queue.Message }
+	// MessagesClaimed have left the queue: for good if ClaimID is empty, and
+	// otherwise until that claim closes.
+	MessagesClaimed struct {
+		Messages []queue.Message
+		ClaimID  string
+	}
+	// ClaimAcked is a claim whose messages are gone for good.
+	ClaimAcked struct{ ClaimID string }
+	// MessagesReturned are those of an unacked claim, now ahead of all others.
+	MessagesReturned struct{ Claim queue.Claim }
+	// MessagesExpired have waited out the retention.
+	MessagesExpired struct{ Messages []queue.Message }
+)
+
+// The facts that end the owner's state. No other fact follows them.
+type (
+	// SessionExpired is a session that has been idle for the retention.
+	SessionExpired struct{}
+	// SessionErased counts the active runs and the unanswered messages that were lost.
+	SessionErased struct{ Runs, Messages int }
+)

@@ -1,0 +1,185 @@
+package control
+
+import (
+	"context"
+	"errors"
+
+	"github.com/runctl/runctl/internal/chat"
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/session"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// An op describes one call on one session.
+type op struct {
+	caller Caller
+	ref    layout.Ref
+	// askSource has the source asked whether the session is the caller's.
+	askSource bool
+	// readOnly tries the rule with no mutex first.
+	readOnly bool
+	// skipDeadlines keeps a corrupt run or claim from standing in the way.
+	skipDeadlines bool
+	// runID is a run that the rule will read, which is fetched with the session.
+	runID string
+	// alsoLock is a second session that the rule may open.
+	alsoLock string
+	replay   replayKey
+	// checkReplay, if set, may refuse a repeat, given a pointer to the recorded result.
+	checkReplay func(ses *openSession, result any) error
+}
+
+// onSession returns the op for a call that names a session, which must be the caller's.
+func (s *Service) onSession(c Caller, id string) op {
+	return op{caller: c, ref: layout.Ref{Scope: s.Layout.Scope(c.Caller), Session: id, Owner: c.Owner.Fingerprint()}, askSource: true}
+}
+
+// A rule is what a call does with its session. It may run more than once, on
+// another goroutine, and must not block.
+type rule[T any] func(*openSession) (T, error)
+
+// An openSession is a session inside a transaction: the change under way, and the
+// rows that it came from.
+type openSession struct {
+	chat.Change
+	stored layout.Session
+	ref    layout.Ref
+	tx     *store.Tx
+}
+
+// apply authorises a call, and runs its rule under the session's mutex. It returns
+// once what the rule did is committed.
+func apply[T any](ctx context.Context, s *Service, op op, rule rule[T]) (out T, err error) {
+	if op.askSource {
+		if err := s.Authority.Authorize(ctx, op.caller.Caller, op.ref.Session); err != nil {
+			return out, err
+		}
+	}
+	inTransaction := func(tx *store.Tx) (err error) {
+		out, err = applyIn(tx, s, op, rule)
+		return err
+	}
+	if op.readOnly {
+		// Without the mutex, rows may disagree, and an expired deadline cannot be stored.
+		err := s.Store.View(ctx, s.rowsOf(op), inTransaction)
+		if !errors.Is(err, store.ErrWouldWrite) && !errors.Is(err, store.ErrCorrupt) {
+			return out, err
+		}
+	}
+	err = s.Store.Update(ctx, s.mutexesOf(op), s.rowsOf(op), inTransaction)
+	return out, err
+}
+
+// applyIn loads the session, runs the rule unless the call is a repeat, and saves.
+func applyIn[T any](tx *store.Tx, s *Service, op op, rule rule[T]) (out T, err error) {
+	ses, err := s.open(tx, op)
+	if err != nil {
+		return out, err
+	}
+	switch replayed, err := s.replayInto(&out, ses, op.replay); {
+	case replayed && op.checkReplay != nil:
+		return out, op.checkReplay(ses, &out)
+	case replayed || err != nil:
+		return out, err
+	}
+	if out, err = rule(ses); err != nil {
+		return out, err
+	}
+	if err := ses.recordReply(op.replay, out); err != nil {
+		return out, err
+	}
+	return out, s.save(ses)
+}
+
+// open loads a session and applies its expired deadlines. What that changes is
+// committed even if the call goes on to be refused.
+func (s *Service) open(tx *store.Tx, op op) (*openSession, error) {
+	stored, err := s.Layout.Open(tx, op.ref)
+	if err != nil {
+		return nil, err
+	}
+	ses := &openSession{chat.Change{State: stored.State(), Settings: s.Settings, Now: tx.Now()}, stored, op.ref, tx}
+	if op.caller.Owner != (session.Owner{}) {
+		ses.Label = op.caller.Owner.String()
+	}
+	if !op.skipDeadlines && ses.Overdue(ses.Now) {
+		overdue, err := ses.activeRuns(ses.OverdueRuns(ses.Now))
+		if err != nil {
+			return nil, err
+		}
+		ses.ExpireDeadlines(overdue)
+		if err := s.save(ses); err != nil {
+			return nil, err
+		}
+		tx.CommitOnError()
+	}
+	return ses, s.confirmOwner(ses, op)
+}
+
+// confirmOwner makes the checks of ownership that need the session's state.
+func (s *Service) confirmOwner(ses *openSession, op op) error {
+	builtin, isBuiltin := s.Authority.Source.(session.Builtin)
+	switch {
+	case !op.askSource:
+	case ses.Owner == "" && ses.stored.HasOwners():
+		return session.ErrForbidden
+	case ses.Owner != "" && isBuiltin && ses.ChangedAt.IsZero():
+		// An erase may have come between the source's answer and the mutex. It
+		// leaves no state, so only a session that has none needs a second look.
+		return builtin.Confirm(ses.tx, op.caller.Caller, ses.SessionID)
+	}
+	return nil
+}
+
+// save stores what the rules have done to a session so far.
+func (s *Service) save(ses *openSession) error {
+	facts := ses.Facts
+	if ses.Facts = nil; len(facts) > 0 {
+		ses.tx.AfterCommit(func() { s.observe(ses.ref, facts) })
+	}
+	return ses.stored.Save(facts)
+}
+
+// activeRuns loads some of the session's active runs.
+func (ses *openSession) activeRuns(briefs []run.Brief) (runs []*run.Run, err error) {
+	for _, brief := range briefs {
+		r, err := ses.stored.ActiveRun(brief.ID)
+		if err != nil {
+			return nil, err
+		}
+		if r != nil {
+			runs = append(runs, r)
+		}
+	}
+	return runs, nil
+}
+
+func (s *Service) mutexesOf(op op) []store.Key {
+	mutexes := []store.Key{s.Layout.Mutex(op.ref)}
+	if op.alsoLock != "" {
+		op.ref.Session = op.alsoLock
+		if second := s.Layout.Mutex(op.ref); second != mutexes[0] {
+			mutexes = append(mutexes, second)
+		}
+	}
+	return mutexes
+}
+
+// rowsOf names the rows that a call is sure to read.
+func (s *Service) rowsOf(op op) []store.Key {
+	rows := s.Layout.SessionRows(op.ref)
+	if op.runID != "" {
+		rows = append(rows, s.Layout.RunRow(op.ref.Scope, op.runID))
+	}
+	if op.replay.name != "" {
+		rows = append(rows, op.ref.Scope.ReplayRow(op.replay.name))
+	}
+	return rows
+}
+
+// applyOnly is [apply] for a rule that has no result.
+func applyOnly(ctx context.Context, s *Service, op op, rule func(*openSession) error) error {
+	_, err := apply(ctx, s, op, func(ses *openSession) (struct{}, error) { return struct{}{}, rule(ses) })
+	return err
+}

@@ -1,0 +1,132 @@
+package doctor
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
+	"github.com/runctl/runctl/internal/layout/eventlog"
+	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/layout/rows"
+	"github.com/runctl/runctl/internal/phpserial"
+	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// wholeRows returns a row of each kind, by name.
+func wholeRows(t testing.TB) map[string]string {
+	now, ref := time.Unix(1798193057, 0).UTC(), head.SessionRef{Head: "head", Epoch: "epoch"}
+	r, events := run.New(now, run.Start{ID: "r", SessionID: "s", Token: "t", Metadata: jsontext.Value(`{"a":{}}`)}, "log")
+	m := queue.Message{ID: "m", SessionID: "s", RunID: "r", Text: "é", Attachments: jsontext.Value(`[1]`), CreatedAt: now, Attempt: 1}
+	owner := &head.OwnerState{Epoch: "epoch", ChangedAt: now, Active: []run.Brief{r.Brief()}}
+	owner.Queue.Add(head.Back, queue.Measure(m))
+	_, event := eventlog.NewRow(layout.Scope{}, r, events[0])
+
+	state := &phpstate.State{}
+	item, _ := phpstate.NewItem(m, "")
+	state.PutRun(phpstate.NewRun(r).With(r, 1, 1))
+	state.PutQueue("s", phpstate.Queue{item})
+	state.PutEvents("r", state.Events("r").With(events[0]))
+
+	values := map[string]string{wordpress.StateName: state.Encode()}
+	for name, data := range map[string]any{
+		record.Ack.Prefix():     head.AckRow{Session: ref, Claim: "c", Until: now},
+		record.Claim.Prefix():   head.ClaimRow{Session: ref, Messages: []queue.Message{m}},
+		record.Event.Prefix():   event,
+		record.Head.Prefix():    head.Head{Session: "s", Owners: []*head.OwnerState{owner}},
+		record.Message.Prefix(): rows.MessageRow{Session: ref, Message: m},
+		record.Replay.Prefix():  head.ReplayRow{Session: ref, Replay: layout.Replay{Key: "k", Request: "q", Result: jsontext.Value(`{}`), Until: now}},
+		record.Run.Prefix():     rows.RunRow{Session: ref, Run: *r},
+		layout.MarkerNames()[0]: layout.Marker{Layout: layout.RowsName},
+	} {
+		encoded, err := json.Marshal(map[string]any{"v": record.Version, "name": name, "data": data})
+		if err != nil {
+			t.Fatal(err)
+		}
+		values[name] = string(encoded)
+	}
+	return values
+}
+
+func rowOf(name, value string) store.Row { return store.Row{Key: store.Key{Name: name}, Value: value} }
+
+func TestCheckRowKnowsEachKind(t *testing.T) {
+	values := wholeRows(t)
+	for name, value := range values {
+		if fault := corruption(rowOf(name, value)); fault != "" {
+			t.Errorf("a whole %s %s", name, fault)
+		}
+		if corruption(rowOf(name, value[:len(value)/2])) == "" {
+			t.Errorf("half of %s passes", name)
+		}
+	}
+	if corruption(rowOf(wordpress.StateName, strings.Replace(values[wordpress.StateName], `"ours":true`, `"ours":1234`, 1))) == "" {
+		t.Error("a run with damaged extras passes")
+	}
+}
+
+// FuzzStoredRow reads any bytes as each kind of row. None causes a panic,
+// and a state row that we accept can be used, changed and read again.
+func FuzzStoredRow(f *testing.F) {
+	values := wholeRows(f)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		f.Add(values[name])
+	}
+	f.Add(`a:2:{s:4:"runs";a:2:{s:1:"a";a:2:{s:10:"session_id";i:5;s:8:"metadata";a:1:{i:0;O:1:"C":0:{}}}s:1:"b";R:3;}s:6:"events";N;}`)
+	f.Fuzz(func(t *testing.T, value string) {
+		for name := range values {
+			corruption(rowOf(name, value))
+			needsOf(wordpress.Site{}, rowOf(name, value))
+		}
+		if state, err := phpstate.Decode(value); err == nil {
+			text := reread(t, state)
+			reread(t, changeAll(t, state))
+			if state.Encode() != text {
+				t.Fatal("changing a clone changed the state")
+			}
+		}
+	})
+}
+
+func reread(t *testing.T, state *phpstate.State) string {
+	text := state.Encode()
+	if _, err := phpserial.Unmarshal(text); err != nil {
+		t.Fatalf("PHP could not read %q: %v", text, err)
+	}
+	if again, err := phpstate.Decode(text); err != nil || again.Encode() != text || state.Size() < len(text) {
+		t.Fatalf("%q, measured at %d bytes, does not read back as itself: %v", text, state.Size(), err)
+	}
+	return text
+}
+
+func changeAll(t *testing.T, state *phpstate.State) *phpstate.State {
+	next := state.Clone()
+	for id, entry := range state.Runs() {
+		r := entry.Load()
+		if r.Metadata != nil && !r.Metadata.IsValid() {
+			t.Fatalf("metadata %q is not JSON", r.Metadata)
+		}
+		state.Events(id).Load(entry.Extras.Copied, entry.Extras.Rows)
+		next.PutEvents(id, state.Events(id).With(r.Interrupt(time.Unix(1, 0))[0]))
+		next.PutRun(entry.With(r, 0, 0))
+	}
+	for session, items := range state.Queues() {
+		var copies phpstate.Queue
+		for _, item := range items {
+			again, _ := phpstate.NewItem(item.Message, item.Owner)
+			copies = append(copies, again)
+		}
+		next.PutQueue(session, slices.Concat(items, copies))
+	}
+	return next
+}

@@ -1,0 +1,119 @@
+package agentsapi
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
+	"github.com/runctl/runctl/internal/layout/eventlog"
+	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// eachState visits the states at home on a site, and skips those that are
+// corrupt or locked.
+func (l *Layout) eachState(ctx context.Context, site wordpress.Site, pass *record.Pass, visit func(layout.Scope, *phpstate.State) error) error {
+	return WalkStates(ctx, l.store, site, func(scope layout.Scope, row store.Row) error {
+		state, err := l.states.Decode(row.Key, row.Value)
+		if err == nil {
+			err = visit(scope, state)
+		}
+		return pass.Skip(err)
+	})
+}
+
+// Walk visits the sessions that have a head, and then those of PHP's that we manage.
+func (l *Layout) Walk(ctx context.Context, site wordpress.Site, pass *record.Pass, visit func([]layout.Ref) error) error {
+	if err := head.Walk(ctx, site, pass, visit); err != nil {
+		return err
+	}
+	return l.eachState(ctx, site, pass, func(scope layout.Scope, state *phpstate.State) error {
+		refs := slices.DeleteFunc(Refs(scope, state), func(ref layout.Ref) bool {
+			due := slices.ContainsFunc(state.RunsIn(ref.Session), func(r *phpstate.Run) bool { return !l.deadline(r).IsZero() })
+			return !due && (!l.AdoptPHPRuns || len(state.Queue(ref.Session)) == 0)
+		})
+		for page := range slices.Chunk(refs, layout.PageSize) {
+			if err := visit(page); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (l *Layout) Collect(ctx context.Context, site wordpress.Site, pass *record.Pass) error {
+	stranded := map[string]bool{}
+	for _, key := range l.Stranded {
+		stranded[strings.TrimPrefix(key.Name, wordpress.WorkspaceStatePrefix)] = true
+	}
+	err := l.eachState(ctx, site, pass, func(scope layout.Scope, state *phpstate.State) error {
+		if len(l.expiredRuns(state, pass.Cutoff)) == 0 {
+			return nil
+		}
+		key := StateRow(scope)
+		return l.store.Update(ctx, []store.Key{MutexOf(site, key)}, []store.Key{key}, func(tx *store.Tx) error { return l.prune(tx, scope, pass) })
+	})
+	return cmp.Or(err, eventlog.Collect(ctx, l, site, pass, stranded), head.Collect(ctx, pass))
+}
+
+func (l *Layout) prune(tx *store.Tx, scope layout.Scope, pass *record.Pass) error {
+	state, err := l.State(tx, scope)
+	if err != nil {
+		return err
+	}
+	expired := l.expiredRuns(state, pass.Cutoff)
+	if len(expired) == 0 {
+		return nil
+	}
+	state = state.Clone()
+	for _, id := range expired {
+		state.RemoveRun(id)
+	}
+	pass.Count(tx, len(expired))
+	return tx.Put(StateRow(scope), state)
+}
+
+// expiredRuns returns the ids of the runs that retention may delete.
+func (l *Layout) expiredRuns(state *phpstate.State, cutoff time.Time) (ids []string) {
+	for id, r := range state.Runs() {
+		if l.manages(r) && (r.Status.Terminal() || r.Extras.Erased) && r.UpdatedAt.Before(cutoff) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// CheckRow fails with [store.ErrCorrupt] if the row is one of PHP's states, and
+// does not decode.
+func CheckRow(row store.Row) error {
+	if !strings.HasPrefix(row.Key.Name, wordpress.StateName) {
+		return nil
+	}
+	state, err := phpstate.Decode(row.Value)
+	if err != nil {
+		return store.Corrupt(row.Key, err.Error())
+	}
+	for _, r := range state.Runs() {
+		if r.Damaged {
+			return errDamagedRun(row.Key)
+		}
+	}
+	return nil
+}
+
+// Needs returns the rows that one of PHP's states refers to, and whose absence is
+// corrupt. See [record.Need].
+func Needs(home wordpress.Site, row store.Row) (keys []store.Key) {
+	if state, err := phpstate.Decode(row.Value); err == nil && strings.HasPrefix(row.Key.Name, wordpress.StateName) {
+		for _, r := range state.Runs() {
+			keys = append(keys, eventlog.Keys(home.Options(), r.Extras.Log, 0, r.Extras.Rows)...)
+		}
+	}
+	return keys
+}

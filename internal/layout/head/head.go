@@ -1,0 +1,140 @@
+// Package head keeps the rows that both layouts have for a session: its head, the
+// messages of its open claim, its receipts and its replays.
+//
+// The head is the row that every change to a session writes. It lists a state for
+// each owner. An owner's state has a random epoch, which every row that depends
+// on it repeats in a [SessionRef]. Erasing removes the state, so those rows read
+// as absent at once, and the sweeper deletes them later.
+package head
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
+	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+// A Head is the row of a session.
+type Head struct {
+	record.Base
+	Workspace string `json:"workspace,omitzero"`
+	Session   string `json:"session"`
+	// Revision makes each change visible to those who watch the row.
+	Revision int64         `json:"revision"`
+	Owners   []*OwnerState `json:"threads"`
+}
+
+// An OwnerState is one owner's part of a head. See [chat.State] for the fields
+// that have no comment here.
+type OwnerState struct {
+	Unknown         record.Unknown `json:",embed"`
+	Owner           string         `json:"owner"`
+	Label           string         `json:"label,omitzero"`
+	Epoch           string         `json:"epoch"`
+	ChangedAt       time.Time      `json:"touched"`
+	ReplaysExpireAt time.Time      `json:"promised,omitzero"`
+	Claim           queue.Claim    `json:"claim,omitzero"`
+	// BoundTo is the session that a reservation went to. The replays that the
+	// reservation leaves behind are erased with that session.
+	BoundTo SessionRef `json:"bound_to,omitzero"`
+
+	// The agents-api layout keeps the ids of the waiting messages that came through
+	// runctl, and what PHP's form of a message leaves out.
+	Sent  []string                 `json:"sent,omitempty"`
+	Notes map[string]phpstate.Note `json:"notes,omitempty"`
+
+	// The rows layout keeps the lists of runs, and the order of the queue.
+	Active []run.Brief `json:"active,omitempty"`
+	Latest run.Brief   `json:"latest,omitzero"`
+	Queue  Index       `json:"queue,omitzero"`
+}
+
+// Valid implements [record.Shape].
+func (h Head) Valid() bool {
+	return h.Session != "" && len(h.Owners) > 0 && !slices.ContainsFunc(h.Owners, func(o *OwnerState) bool { return !o.valid() })
+}
+
+func (o *OwnerState) valid() bool {
+	return o != nil && o.Epoch != "" && !o.ChangedAt.IsZero() && o.Queue.valid() &&
+		!slices.ContainsFunc(o.Active, func(b run.Brief) bool { return b.ID == "" || !b.Status.Active() })
+}
+
+func (h Head) clone() *Head {
+	h.Owners = slices.Clone(h.Owners)
+	for i, original := range h.Owners {
+		o := *original
+		o.Sent, o.Notes = slices.Clone(o.Sent), maps.Clone(o.Notes)
+		o.Active, o.Queue.Spans = slices.Clone(o.Active), slices.Clone(o.Queue.Spans)
+		h.Owners[i] = &o
+	}
+	return &h
+}
+
+// Key names a session's head.
+func Key(ref layout.Ref) store.Key { return record.Head.Key(ref.Scope.Table(), ref.Hash()) }
+
+// get returns a head that the caller may change, or nil. The calls of a batch
+// pass it on decoded.
+func get(tx *store.Tx, key store.Key) (*Head, error) {
+	value, err := tx.Value(key)
+	if put, ok := value.(record.Decoded[Head]); ok {
+		return put.Data.clone(), nil
+	}
+	if value == nil {
+		return nil, err
+	}
+	return record.Decode[Head](key, value.Encode())
+}
+
+// Refs returns the owners' states in some head rows, and an error for each row
+// that is corrupt.
+func Refs(home wordpress.Site, heads []store.Row) (refs []layout.Ref, corrupt []error) {
+	for _, row := range heads {
+		h, err := record.Decode[Head](row.Key, row.Value)
+		if err != nil {
+			corrupt = append(corrupt, err)
+			continue
+		}
+		for _, o := range h.Owners {
+			refs = append(refs, layout.Ref{Scope: layout.Scope{Home: home, Workspace: h.Workspace}, Session: h.Session, Owner: o.Owner})
+		}
+	}
+	return refs, corrupt
+}
+
+// A SessionRef is how a row names the owner's state that it depends on.
+type SessionRef struct {
+	// Head is the hash in the name of the head.
+	Head  string `json:"head"`
+	Epoch string `json:"epoch"`
+}
+
+// Valid reports whether the reference names anything.
+func (r SessionRef) Valid() bool { return r.Head != "" && r.Epoch != "" }
+
+// Exists reports whether the owner's state is still there. An epoch never
+// returns, so false is final, and needs no mutex.
+func (r SessionRef) Exists(tx *store.Tx, table store.Table) (bool, error) {
+	// A reservation is bound once, so there is at most one reference to follow.
+	for range 2 {
+		h, err := get(tx, record.Head.Key(table, r.Head))
+		if h == nil {
+			return false, err
+		}
+		i := slices.IndexFunc(h.Owners, func(o *OwnerState) bool { return o.Epoch == r.Epoch })
+		if i < 0 {
+			return false, nil
+		}
+		if r = h.Owners[i].BoundTo; !r.Valid() {
+			break
+		}
+	}
+	return true, nil
+}

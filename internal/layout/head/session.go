@@ -1,0 +1,151 @@
+package head
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/runctl/runctl/internal/chat"
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// A Session is the part of a [layout.Session] that both layouts share.
+type Session struct {
+	Tx   *store.Tx
+	Ref  layout.Ref
+	Head *Head
+	// Stored is the owner's part of the head. It joins the head when it gets an epoch.
+	Stored *OwnerState
+
+	hash    string
+	state   chat.State
+	changed bool
+}
+
+// Open reads a session's head.
+func Open(tx *store.Tx, ref layout.Ref) (*Session, error) {
+	s := &Session{Tx: tx, Ref: ref, hash: ref.Hash(), Stored: &OwnerState{Owner: ref.Owner}}
+	var err error
+	switch s.Head, err = get(tx, s.Key()); {
+	case err != nil:
+		return nil, err
+	case s.Head == nil:
+		s.Head = &Head{Workspace: ref.Scope.Workspace, Session: ref.Session}
+	case s.Head.Workspace != ref.Scope.Workspace || s.Head.Session != ref.Session:
+		return nil, store.Corrupt(s.Key(), "holds another session")
+	}
+	if i := slices.IndexFunc(s.Head.Owners, func(o *OwnerState) bool { return o.Owner == ref.Owner }); i >= 0 {
+		s.Stored = s.Head.Owners[i]
+	}
+	s.state = chat.State{
+		SessionID: ref.Session, Owner: ref.Owner, Label: s.Stored.Label, Claim: s.Stored.Claim,
+		ChangedAt: s.Stored.ChangedAt, ReplaysExpireAt: s.Stored.ReplaysExpireAt,
+	}
+	return s, nil
+}
+
+// Key names the head.
+func (s *Session) Key() store.Key { return record.Head.Key(s.Ref.Scope.Table(), s.hash) }
+
+// SessionRef is what the rows that depend on the owner's state must repeat.
+func (s *Session) SessionRef() SessionRef { return SessionRef{s.hash, s.Stored.Epoch} }
+
+// State implements [layout.Session]. The layout fills in the runs and the queue.
+func (s *Session) State() *chat.State { return &s.state }
+
+// HasOwners implements [layout.Session], as far as the head knows.
+func (s *Session) HasOwners() bool {
+	return slices.ContainsFunc(s.Head.Owners, func(o *OwnerState) bool { return o.Owner != "" })
+}
+
+// Exists is [SessionRef.Exists], without a read for the session's own rows.
+func (s *Session) Exists(ref SessionRef) (bool, error) {
+	if ref == s.SessionRef() && !s.Stored.BoundTo.Valid() {
+		return true, nil
+	}
+	return ref.Exists(s.Tx, s.Ref.Scope.Table())
+}
+
+// Touch notes a change, from which retention counts. The first gives the owner's
+// state its epoch.
+func (s *Session) Touch() {
+	if s.Stored.Epoch == "" {
+		s.Stored.Epoch = record.NewID("")
+		s.Head.Owners = append(s.Head.Owners, s.Stored)
+	}
+	s.state.ChangedAt, s.changed = s.Tx.Now(), true
+}
+
+// MarkChanged has the head written again, without counting as activity.
+func (s *Session) MarkChanged() { s.changed = true }
+
+// Contents is the part of a session that each layout stores in its own way.
+type Contents interface {
+	// AddRun stores a run that is new to the session, and PutRun one that has changed.
+	AddRun(r *run.Run, events []run.Event) error
+	PutRun(r *run.Run, events []run.Event) error
+	Push(end End, messages ...queue.Message) error
+	// Remove deletes waiting messages that have been read.
+	Remove(messages ...queue.Message) error
+}
+
+// Apply stores a fact, in the head and in the contents. [Session.Write] must follow.
+func (s *Session) Apply(fact chat.Fact, contents Contents) error {
+	switch fact := fact.(type) {
+	case chat.MessagesExpired:
+		s.MarkChanged()
+		return contents.Remove(fact.Messages...)
+	case chat.SessionExpired, chat.SessionErased:
+		if i := slices.Index(s.Head.Owners, s.Stored); i >= 0 {
+			s.Head.Owners, s.changed = slices.Delete(s.Head.Owners, i, i+1), true
+		}
+		return nil
+	}
+	s.Touch()
+	switch fact := fact.(type) {
+	case chat.RunStarted:
+		s.Stored.BoundTo = SessionRef{} // a reservation's id may be reused once its run is swept
+		return contents.AddRun(fact.Run, fact.Events)
+	case chat.RunBound:
+		return contents.AddRun(fact.Run, nil)
+	case chat.RunMoved:
+		to, err := Open(s.Tx, layout.Ref{Scope: s.Ref.Scope, Session: fact.To, Owner: s.Ref.Owner})
+		if err == nil {
+			s.Stored.BoundTo = to.SessionRef()
+		}
+		return err
+	case chat.RunChanged:
+		return contents.PutRun(fact.Run, fact.Events)
+	case chat.RunEnded:
+		return contents.PutRun(fact.Run, fact.Events)
+	case chat.MessageQueued:
+		return contents.Push(Back, fact.Message)
+	case chat.MessageWithdrawn:
+		return contents.Remove(fact.Message)
+	case chat.MessagesClaimed:
+		return cmp.Or(contents.Remove(fact.Messages...), s.holdMessages(fact.ClaimID, fact.Messages))
+	case chat.ClaimAcked:
+		return s.ack(fact.ClaimID)
+	case chat.MessagesReturned:
+		held, err := s.closeClaim(fact.Claim.ID)
+		return cmp.Or(err, contents.Push(Front, queue.Returned(held)...))
+	}
+	return nil
+}
+
+// Write stores the head, if anything has changed.
+func (s *Session) Write() error {
+	if !s.changed {
+		return nil
+	}
+	if s.changed = false; len(s.Head.Owners) == 0 {
+		return s.Tx.Delete(s.Key())
+	}
+	o := s.Stored
+	o.Label, o.Claim, o.ChangedAt, o.ReplaysExpireAt = s.state.Label, s.state.Claim, s.state.ChangedAt, s.state.ReplaysExpireAt
+	s.Head.Revision++
+	return s.Tx.Put(s.Key(), record.Decoded[Head]{Key: s.Key(), Data: s.Head.clone()})
+}

@@ -1,0 +1,347 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/agentsapi"
+	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
+	"github.com/runctl/runctl/internal/layout/eventlog"
+	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/layout/rows"
+	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/session"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// A plan is the rows that one scope will have in the rows layout.
+//
+// Both layouts give heads, claims, receipts and replays the same names, so those
+// stay where they are, and each owner's state keeps its epoch. Only those of workspace
+// site:<id> move.
+type plan struct {
+	Imported
+	// beforeSwitch are the edits that the agents-api layout does not notice.
+	beforeSwitch, atSwitch []edit
+
+	im           *importer
+	tx           *store.Tx
+	to           layout.Scope
+	destinations []*destination
+	byRef        map[layout.Ref]*destination
+	ids          map[string]bool
+	moved        map[head.SessionRef]head.SessionRef
+}
+
+// A destination is one owner's session in the rows layout, and what goes into it.
+type destination struct {
+	*head.Session
+	runs     []*run.Run
+	messages []queue.Message
+}
+
+func (im *importer) plan(ctx context.Context, to layout.Scope, sources []layout.Scope, heads map[layout.Scope][]layout.Ref) (*plan, error) {
+	p := &plan{im: im, to: to, byRef: map[layout.Ref]*destination{}, ids: map[string]bool{}, moved: map[head.SessionRef]head.SessionRef{}}
+	for _, from := range sources {
+		p.From = append(p.From, agentsapi.StateRow(from))
+	}
+	return p, im.store.View(ctx, p.From, func(tx *store.Tx) error {
+		p.tx = tx
+		for _, from := range sources {
+			if err := p.gather(from, heads[from]); err != nil {
+				return err
+			}
+		}
+		p.planHeads()
+		if len(p.moved) == 0 {
+			return nil
+		}
+		return p.planReceipts(ctx, sources[len(sources)-1])
+	})
+}
+
+func (p *plan) problem(from layout.Scope, format string, args ...any) {
+	p.Problems = append(p.Problems, fmt.Sprintf("row %s: ", agentsapi.StateRow(from))+fmt.Sprintf(format, args...))
+}
+
+// tolerate makes corrupt state a problem, and returns any other error.
+func (p *plan) tolerate(what string, err error) error {
+	if !errors.Is(err, store.ErrCorrupt) {
+		return err
+	}
+	p.Problems = append(p.Problems, fmt.Sprintf("%s: %v", what, err))
+	return nil
+}
+
+// nameable reports whether a call could name a run or session with this id and owner.
+func nameable(id, owner string) bool {
+	clean, err := session.CleanID(id)
+	return err == nil && clean == id && (owner == "" || layout.IsHash(owner))
+}
+
+// gather reads one scope of the agents-api layout.
+func (p *plan) gather(from layout.Scope, headed []layout.Ref) error {
+	state, err := p.im.from.State(p.tx, from)
+	if err != nil {
+		return p.tolerate("every run and message", err)
+	}
+	p.gatherOwnerless(from, state)
+	refs := slices.Concat(agentsapi.Refs(from, state), headed)
+	var heads []store.Key
+	for _, ref := range refs {
+		heads = append(heads, head.Key(ref), head.Key(layout.Ref{Scope: p.to, Session: ref.Session, Owner: ref.Owner}))
+	}
+	if err := p.tx.Load(heads...); err != nil {
+		return err
+	}
+	seen := map[layout.Ref]bool{}
+	for _, ref := range refs {
+		switch {
+		case seen[ref]:
+		case !nameable(strings.TrimPrefix(ref.Session, run.PendingPrefix), ref.Owner):
+			p.problem(from, "session %q has an id or an owner that no call can name", ref.Session)
+		default:
+			if err := p.tolerate(fmt.Sprintf("session %q", ref.Session), p.gatherSession(ref, state)); err != nil {
+				return err
+			}
+		}
+		seen[ref] = true
+	}
+	return nil
+}
+
+// gatherOwnerless sees to what belongs to no owner's session.
+func (p *plan) gatherOwnerless(from layout.Scope, state *phpstate.State) {
+	for id, r := range state.Runs() {
+		switch {
+		case r.Session == "":
+			p.problem(from, "run %q has no session", id)
+		case r.Extras.Erased && p.reserve(from, id):
+			p.beforeSwitch = append(p.beforeSwitch, putRow(rows.RunKey(p.to, id), rows.Tombstone(r.Load())))
+		}
+	}
+	for session, items := range state.Queues() {
+		for _, item := range items {
+			if item.Owner == phpstate.Nobody || session == "" {
+				p.problem(from, "message %q of session %q has no owner or no session", item.Message.ID, session)
+			}
+		}
+	}
+}
+
+// reserve reports whether a run's id is still free at the destination.
+func (p *plan) reserve(from layout.Scope, id string) bool {
+	if p.ids[id] {
+		p.problem(from, "run id %q collides with one in row %s", id, p.From[0])
+		return false
+	}
+	p.ids[id] = true
+	return true
+}
+
+func (p *plan) gatherSession(ref layout.Ref, row *phpstate.State) error {
+	from, err := p.im.from.Open(p.tx, ref)
+	if err != nil {
+		return err
+	}
+	to, err := p.destinationOf(ref)
+	if err != nil {
+		return err
+	}
+	to.Stored.ChangedAt = latest(to.Stored.ChangedAt, from.State().ChangedAt, time.Unix(0, 0))
+	var runs []*run.Run
+	for _, entry := range row.RunsIn(ref.Session) {
+		if entry.Owner != ref.Owner {
+			continue
+		}
+		r, err := p.planRun(ref.Scope, from, to, entry.ID)
+		if err := p.tolerate(fmt.Sprintf("run %q", entry.ID), err); err != nil {
+			return err
+		}
+		if r != nil {
+			runs = append(runs, r)
+		}
+	}
+	to.runs = merge(to.runs, runs, func(r *run.Run) time.Time { return r.StartedAt })
+	messages, err := from.Waiting(from.State().Waiting.Count)
+	if to.messages = merge(to.messages, messages, func(m queue.Message) time.Time { return m.CreatedAt }); err != nil || ref.Scope == p.to {
+		return err
+	}
+	return p.moveOwnerState(ref, to)
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// destinationOf returns where a session's state goes. It keeps the epoch that the
+// owner already has there, if any, and begins with empty lists.
+func (p *plan) destinationOf(ref layout.Ref) (*destination, error) {
+	if ref.Scope = p.to; p.byRef[ref] != nil {
+		return p.byRef[ref], nil
+	}
+	s, err := head.Open(p.tx, ref)
+	if err != nil {
+		return nil, err
+	}
+	o := s.Stored
+	o.Epoch, o.Active, o.Latest, o.Queue = cmp.Or(o.Epoch, record.NewID("")), nil, run.Brief{}, head.Index{}
+	to := &destination{Session: s}
+	p.byRef[ref], p.destinations = to, append(p.destinations, to)
+	return to, nil
+}
+
+// planRun plans a run and its events. It returns nil if it cannot.
+func (p *plan) planRun(scope layout.Scope, from layout.Session, to *destination, id string) (*run.Run, error) {
+	if !nameable(id, "") {
+		p.problem(scope, "run %q has an id that no call can name", id)
+		return nil, nil
+	}
+	r, err := from.Run(id)
+	if err != nil {
+		return nil, err
+	}
+	var events []run.Event
+	for position := 0; position < r.Events; position += run.MaxEvents {
+		page, err := from.Events(r, position, min(position+run.MaxEvents, r.Events))
+		if err != nil {
+			return nil, err
+		}
+		events = append(events, page...)
+	}
+	if !p.reserve(scope, id) {
+		return nil, nil
+	}
+	// The old log must stay as it is until the switch. Then the sweeper takes it.
+	r.Log, r.Events = record.NewID(""), len(events)
+	for i, e := range events {
+		e.Position = i // an operator may have quarantined some
+		p.beforeSwitch = append(p.beforeSwitch, putRow(eventlog.NewRow(p.to, r, e)))
+	}
+	// PHP will not finish its runs now.
+	if r.Status.Active() && r.Deadline.IsZero() {
+		r.Deadline = p.tx.Now().Add(run.DefaultTTLSeconds * time.Second)
+		if r.Status.Paused() {
+			r.Deadline = p.tx.Now().Add(p.im.Retention)
+		}
+	}
+	p.beforeSwitch = append(p.beforeSwitch, putRow(rows.RunKey(p.to, id), rows.RunRow{Session: to.SessionRef(), Workspace: p.to.Workspace, Run: *r}))
+	p.Runs, p.Events = p.Runs+1, p.Events+len(events)
+	return r, nil
+}
+
+// merge interleaves two lists by time, and keeps the order within each.
+func merge[T any](a, b []T, at func(T) time.Time) []T {
+	merged := make([]T, 0, len(a)+len(b))
+	for len(a) > 0 && len(b) > 0 {
+		if at(b[0]).Before(at(a[0])) {
+			merged, b = append(merged, b[0]), b[1:]
+		} else {
+			merged, a = append(merged, a[0]), a[1:]
+		}
+	}
+	return append(append(merged, a...), b...)
+}
+
+// moveOwnerState folds an owner's state in the workspace site:<id> into the site's own.
+func (p *plan) moveOwnerState(ref layout.Ref, to *destination) error {
+	from, err := head.Open(p.tx, ref)
+	if err != nil || from.Stored.Epoch == "" {
+		return err
+	}
+	p.moved[from.SessionRef()] = to.SessionRef()
+	p.atSwitch = append(p.atSwitch, deleteRow(from.Key()))
+	old, o := from.Stored, to.Stored
+	o.Label, o.ReplaysExpireAt, o.BoundTo = cmp.Or(o.Label, old.Label), latest(o.ReplaysExpireAt, old.ReplaysExpireAt), cmp.Or(o.BoundTo, old.BoundTo)
+	if !old.Claim.Open() {
+		return nil
+	}
+	held, err := record.Need[head.ClaimRow](p.tx, from.RowKey(record.Claim, old.Claim.ID))
+	switch {
+	case held == nil:
+	case o.Claim.Open(): // a session has one open claim
+		to.messages = append(queue.Returned(held.Messages), to.messages...)
+	default:
+		o.Claim, held.Session = old.Claim, to.SessionRef()
+		p.atSwitch = append(p.atSwitch, putRow(to.RowKey(record.Claim, o.Claim.ID), *held))
+	}
+	return err
+}
+
+// planHeads lists each owner's runs and messages.
+func (p *plan) planHeads() {
+	heads, late := map[store.Key]*head.Head{}, map[store.Key]bool{}
+	received := map[head.SessionRef]bool{}
+	for _, t := range p.moved {
+		received[t] = true
+	}
+	for _, to := range p.destinations {
+		t, key := to.Stored, to.Key()
+		t.BoundTo = cmp.Or(p.moved[t.BoundTo], t.BoundTo)
+		for _, r := range to.runs {
+			if t.Latest = (run.Brief{ID: r.ID, Status: r.Status}); r.Status.Active() {
+				t.Active = append(t.Active, r.Brief())
+			}
+		}
+		p.planMessages(to)
+		if heads[key] == nil {
+			heads[key] = &head.Head{Base: to.Head.Base, Workspace: p.to.Workspace, Session: to.Ref.Session, Revision: to.Head.Revision + 1}
+		}
+		heads[key].Owners, late[key] = append(heads[key].Owners, t), late[key] || received[to.SessionRef()]
+	}
+	for key, h := range heads {
+		if late[key] {
+			p.atSwitch = append(p.atSwitch, putRow(key, *h))
+		} else {
+			p.beforeSwitch = append(p.beforeSwitch, putRow(key, *h))
+		}
+	}
+}
+
+func (p *plan) planMessages(to *destination) {
+	seen := map[string]bool{"": true}
+	for _, m := range to.messages {
+		if seen[m.ID] {
+			p.problem(p.to, "message id %q of session %q is empty, or collides with another", m.ID, to.Ref.Session)
+			continue
+		}
+		seen[m.ID] = true
+		number := to.Stored.Queue.Add(head.Back, queue.Measure(m))
+		p.beforeSwitch = append(p.beforeSwitch, putRow(rows.MessageKey(p.to.Table(), to.Stored.Epoch, number), rows.MessageRow{Session: to.SessionRef(), Message: m}))
+		p.Messages++
+	}
+}
+
+// planReceipts copies the receipts and replays of the owners' states that moved.
+func (p *plan) planReceipts(ctx context.Context, from layout.Scope) error {
+	err := walkRecords(ctx, p.im.store, from.Home.Options(), record.Ack, func(row head.AckRow) {
+		if row.Session = p.moved[row.Session]; row.Session.Valid() {
+			p.atSwitch = append(p.atSwitch, putRow(head.RowKey(record.Ack, p.to.Table(), row.Session.Epoch, row.Claim), row))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return walkRecords(ctx, p.im.store, from.Home.Options(), record.Replay, func(row head.ReplayRow) {
+		if row.Session = p.moved[row.Session]; row.Session.Valid() {
+			p.atSwitch = append(p.atSwitch, putRow(p.to.ReplayRow(row.Replay.Key), row))
+		}
+	})
+}
+
+// walkRecords visits a table's rows of one kind. Whose a corrupt one is cannot
+// be told, so it stays where it is.
+func walkRecords[T record.Shape](ctx context.Context, st *store.Store, table store.Table, kind record.Kind, visit func(T)) error {
+	return st.WalkRows(ctx, table, kind.Prefix(), func(stored store.Row) error {
+		if row, err := record.Decode[T](stored.Key, stored.Value); err == nil {
+			visit(*row)
+		}
+		return nil
+	})
+}

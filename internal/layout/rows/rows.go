@@ -1,0 +1,57 @@
+// Package rows is runctl's own layout. Each session has a mutex and a head, which
+// lists its active runs and orders its queue. Each run and each message has a
+// small row, so a call costs the same however much is stored.
+package rows
+
+import (
+	"context"
+	"slices"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/session"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// Layout implements [layout.Layout].
+type Layout struct{ Store *store.Store }
+
+// Scope takes the workspace site:<id> for that site's own state.
+func (Layout) Scope(c session.Caller) layout.Scope {
+	if c.Workspace == (session.Workspace{}) || c.Workspace == session.SiteWorkspace(c.Site) {
+		return layout.Scope{Home: c.Site}
+	}
+	return layout.Scope{Home: c.Site.Home(), Workspace: c.Workspace.Fingerprint()}
+}
+
+func (Layout) Mutex(ref layout.Ref) store.Key { return record.Lock.Key(ref.Scope.Table(), ref.Hash()) }
+
+func (Layout) SessionRows(ref layout.Ref) []store.Key { return []store.Key{head.Key(ref)} }
+
+func (Layout) RunRow(scope layout.Scope, id string) store.Key { return RunKey(scope, id) }
+
+func (Layout) FindRun(tx *store.Tx, scope layout.Scope, id string) (*run.Run, error) {
+	row, err := getRun(tx, scope, id)
+	if row == nil {
+		return nil, err
+	}
+	return &row.Run, nil
+}
+
+func (Layout) Open(tx *store.Tx, ref layout.Ref) (layout.Session, error) { return open(tx, ref) }
+
+func (l Layout) List(ctx context.Context, scope layout.Scope, cursor string) (refs []layout.Ref, next string, err error) {
+	if cursor != "" && !layout.IsHash(cursor) {
+		return nil, "", layout.ErrBadCursor
+	}
+	prefix := record.Head.Prefix()
+	page, err := l.Store.Scan(ctx, scope.Table(), prefix, prefix+cursor, layout.PageSize)
+	if len(page) == 0 {
+		return nil, "", err
+	}
+	refs, _ = head.Refs(scope.Home, page)
+	refs = slices.DeleteFunc(refs, func(ref layout.Ref) bool { return ref.Scope != scope })
+	return refs, record.Head.HashOf(page[len(page)-1].Key), nil
+}

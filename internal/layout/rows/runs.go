@@ -1,0 +1,91 @@
+package rows
+
+import (
+	"cmp"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/eventlog"
+	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// A RunRow is one run. Once its owner's state is gone it only reserves the id,
+// and the sweeper reduces it to a [Tombstone].
+type RunRow struct {
+	record.Base
+	Session   head.SessionRef `json:"tie,omitzero"`
+	Workspace string          `json:"workspace,omitzero"`
+	Run       run.Run         `json:"run"`
+}
+
+// Valid implements [record.Shape].
+func (r RunRow) Valid() bool {
+	if r.Run.Erased {
+		return !r.Run.UpdatedAt.IsZero()
+	}
+	return r.Session.Valid() && r.Run.ID != "" && r.Run.SessionID != "" && r.Run.Status.Known() &&
+		r.Run.Log != "" && r.Run.Events >= 0 && !r.Run.UpdatedAt.IsZero()
+}
+
+// Tombstone returns what is kept of an erased run: its owner and its time.
+func Tombstone(r *run.Run) RunRow {
+	return RunRow{Run: run.Run{Owner: r.Owner, UpdatedAt: r.UpdatedAt, Erased: true}}
+}
+
+// RunKey names a run's row.
+func RunKey(scope layout.Scope, id string) store.Key {
+	return record.Run.Key(scope.Table(), record.Hash("run", scope.Workspace, id))
+}
+
+func getRun(tx *store.Tx, scope layout.Scope, id string) (*RunRow, error) {
+	key := RunKey(scope, id)
+	row, err := record.Get[RunRow](tx, key)
+	if row != nil && !row.Run.Erased && (row.Run.ID != id || row.Workspace != scope.Workspace) {
+		return nil, store.Corrupt(key, "holds another run")
+	}
+	return row, err
+}
+
+func (s *sessionStore) Run(id string) (*run.Run, error) {
+	row, err := getRun(s.Tx, s.Ref.Scope, id)
+	if row == nil {
+		return nil, err
+	}
+	if s.runs[id] = row; row.Run.BelongsTo(s.Ref.Owner) {
+		exists, err := s.Exists(row.Session)
+		if err != nil {
+			return nil, err
+		}
+		row.Run.Erased = !exists
+	}
+	return &row.Run, nil
+}
+
+func (s *sessionStore) ActiveRun(id string) (*run.Run, error) {
+	row, err := record.Need[RunRow](s.Tx, RunKey(s.Ref.Scope, id))
+	if err != nil {
+		return nil, err
+	}
+	// Once its row is quarantined, the id may have been started elsewhere.
+	if row == nil || row.Session != s.SessionRef() || !row.Run.Status.Active() {
+		s.Touch()
+		s.State().DropRun(id)
+		return nil, nil
+	}
+	s.runs[id] = row
+	return &row.Run, nil
+}
+
+func (s *sessionStore) Events(r *run.Run, from, to int) ([]run.Event, error) {
+	return eventlog.Read(s.Tx, s.Ref.Scope, r, from, to)
+}
+
+func (s *sessionStore) AddRun(r *run.Run, events []run.Event) error { return s.PutRun(r, events) }
+
+func (s *sessionStore) PutRun(r *run.Run, events []run.Event) error {
+	row := cmp.Or(s.runs[r.ID], &RunRow{Workspace: s.Ref.Scope.Workspace})
+	row.Session, row.Run = s.SessionRef(), *r
+	return cmp.Or(eventlog.Append(s.Tx, s.Ref.Scope, r, events), record.Put(s.Tx, RunKey(s.Ref.Scope, r.ID), *row))
+}
