@@ -376,7 +376,8 @@ paths:
       operationId: appendEvent
       tags: [Runs]
       summary: Report progress
-      description: Adds an event, and renews the deadlines as a heartbeat does.
+      description: |
+        Adds an event, and renews the deadlines as a heartbeat does. An event with `writer` and `seq` is safe to repeat with no `Idempotency-Key`.
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
@@ -392,13 +393,20 @@ paths:
                 type: {type: string, minLength: 1, maxLength: 255, description: Any type except the four that the server writes.}
                 message: {type: string}
                 metadata: {$ref: "#/components/schemas/Metadata"}
+                writer: {type: string, minLength: 1, maxLength: 255, description: "Any id of the sender's choice. A run remembers its last 8 writers, and forgets them at a pause."}
+                seq: {type: integer, minimum: 0, description: "0 for the writer's first event, then 1, 2 and so on. Skipping a number is 409 `sequence_gap`."}
               example: {claim_token: my-secret, type: tool_call, message: Searching the site}
       responses:
+        "200":
+          description: That `seq` had been stored, so nothing was added. The reply has the writer's latest event.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/AppendedEvent"}
         "201":
           description: The event.
           content:
             application/json:
-              schema: {$ref: "#/components/schemas/Event"}
+              schema: {$ref: "#/components/schemas/AppendedEvent"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -1153,6 +1161,20 @@ components:
         metadata: {$ref: "#/components/schemas/Metadata"}
         created_at: {$ref: "#/components/schemas/Time"}
 
+    AppendedEvent:
+      type: object
+      additionalProperties: false
+      required: [id, type, message, metadata, created_at]
+      properties:
+        id: {type: string, example: "1"}
+        type: {type: string, example: tool_call}
+        message: {type: string, example: Searching the site}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        run_status:
+          allOf: [{$ref: "#/components/schemas/RunStatus"}]
+          description: Stop work if it is `cancelling`. It is absent only from the replay of a call that version 0.1.0 answered.
+
     EventPage:
       type: object
       additionalProperties: false
@@ -1304,6 +1326,7 @@ components:
             | 409 | `session_busy` | The session has an active run; see `active_run_ids` |
             | 409 | `run_finished` | The run has ended |
             | 409 | `status_changed` | The run's status is not `if_status` |
+            | 409 | `sequence_gap` | `seq` skips a number |
             | 409 | `queue_not_empty` | Messages wait or are unacked |
             | 409 | `claim_expired` | The claim's messages went back to the queue |
             | 409 | `lease_lost` | The lease has expired, or is another's |
@@ -1325,7 +1348,7 @@ components:
           enum:
             [invalid_request, invalid_owner, invalid_workspace, invalid_site, unauthenticated, owner_forbidden, owner_required,
              session_store_required, claim_token_mismatch, scope_forbidden, not_found, method_not_allowed, already_started, session_busy,
-             run_finished, status_changed, queue_not_empty, claim_expired, lease_lost, value_changed, state_corrupt, too_large,
+             run_finished, status_changed, sequence_gap, queue_not_empty, claim_expired, lease_lost, value_changed, state_corrupt, too_large,
              unsupported_media_type, idempotency_key_reused, lock_timeout, lock_lost, lease_held, slots_full, queue_full, overloaded,
              internal_error, storage_unavailable, session_store_unavailable, outcome_unknown]
         detail: {type: string, description: "The cause and the field, for a person. Its wording may change."}

@@ -59,6 +59,7 @@ var refusals = []refusal{
 	refuses(409, "session_busy", run.ErrBusy),
 	refuses(409, "run_finished", run.ErrFinished),
 	refuses(409, "status_changed", run.ErrStatusChanged),
+	refuses(409, "sequence_gap", run.ErrSequenceGap),
 	refuses(409, "queue_not_empty", queue.ErrNotEmpty),
 	refuses(409, "claim_expired", queue.ErrClaimExpired),
 	refuses(409, "lease_lost", lease.ErrLost),

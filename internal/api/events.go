@@ -23,9 +23,12 @@ const (
 )
 
 func (a *API) appendEvent(r *request) (int, any, error) {
-	r.in.require("type")
+	if r.in.require("type"); r.in.has("writer") || r.in.has("seq") {
+		r.in.require("writer", "seq")
+	}
 	id, key, req := r.pathID("run_id"), r.idempotencyKey(), control.ReportRequest{
 		Token: r.in.requiredID("claim_token"), Type: r.in.id("type"), Message: r.in.text("message"), Metadata: r.in.object("metadata"),
+		Writer: r.in.id("writer"), Seq: r.in.integer("seq", 0, math.MaxInt32),
 	}
 	if run.Reserved(req.Type) {
 		r.in.fail("type", "is one that only the server writes")
@@ -33,8 +36,11 @@ func (a *API) appendEvent(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	event, err := a.Control.Report(r.Context(), r.caller, key, id, req)
-	return http.StatusCreated, r.viewEvent(event), err
+	reported, err := a.Control.Report(r.Context(), r.caller, key, id, req)
+	return createdIf(!reported.Repeated), struct {
+		eventView
+		RunStatus run.Status `json:"run_status,omitzero"`
+	}{r.viewEvent(reported.Event), reported.RunStatus}, err
 }
 
 func (a *API) listEvents(r *request) (int, any, error) {

@@ -1,6 +1,8 @@
 package chat
 
 import (
+	"cmp"
+
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
 )
@@ -17,16 +19,24 @@ func (c *Change) Heartbeat(r *run.Run, token string, beat run.Beat) error {
 	return err
 }
 
-// AppendEvent adds a worker's event to its run, which counts as a heartbeat.
-func (c *Change) AppendEvent(r *run.Run, token string, e run.Event) (run.Event, error) {
-	if err := r.CheckWorker(token); err != nil {
-		return e, err
+// AppendEvent adds a worker's event to its run, which counts as a heartbeat. If the
+// event is numbered and has been stored already, it changes nothing, and returns
+// the event's writer.
+func (c *Change) AppendEvent(r *run.Run, token string, e run.Event, seq run.Sequence) (_ run.Event, stored *run.Writer, err error) {
+	if err := r.CheckToken(token); err != nil {
+		return e, nil, err
 	}
-	e, err := r.Report(c.Now, e, c.Retention)
-	if err == nil {
+	stored, gap := r.CheckSequence(seq)
+	if stored != nil {
+		return e, stored, nil
+	}
+	if err := cmp.Or(r.CheckWorker(token), gap); err != nil {
+		return e, nil, err
+	}
+	if e, err = r.Report(c.Now, e, seq, c.Retention); err == nil {
 		c.heardFrom(r, []run.Event{e})
 	}
-	return e, err
+	return e, nil, err
 }
 
 func (c *Change) heardFrom(r *run.Run, events []run.Event) {

@@ -69,7 +69,7 @@ func (req ClaimRequest) claim(ses *openSession) (out Claimed, err error) {
 		out.RunStatus = r.Status
 	}
 	if ses.MayClaim(out.RunStatus) {
-		oldest, err := ses.oldest(cmp.Or(req.Limit, queue.MaxMessages), func(got []queue.Message) bool { return len(queue.Batch(got)) < len(got) })
+		oldest, err := ses.oldest(cmp.Or(req.Limit, queue.MaxMessages))
 		if err != nil {
 			return out, err
 		}
@@ -85,12 +85,12 @@ func (req ClaimRequest) claim(ses *openSession) (out Claimed, err error) {
 }
 
 // oldest returns up to limit waiting messages. It fetches about as many as fill a
-// claim, and then twice as many each time, until they are enough.
-func (ses *openSession) oldest(limit int, enough func([]queue.Message) bool) ([]queue.Message, error) {
+// claim, and then twice as many each time, until they do.
+func (ses *openSession) oldest(limit int) ([]queue.Message, error) {
 	limit = min(limit, ses.Waiting.Count)
 	for n := 2 + ses.Waiting.Count*queue.MaxClaimBytes/max(ses.Waiting.Bytes, 1); ; n *= 2 {
 		waiting, err := ses.stored.Waiting(min(n, limit))
-		if err != nil || n >= limit || enough(waiting) {
+		if err != nil || n >= limit || len(queue.Batch(waiting)) < len(waiting) {
 			return waiting, err
 		}
 	}

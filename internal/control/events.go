@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 )
 
@@ -23,14 +24,36 @@ type ReportRequest struct {
 	Type     string         `json:"type"`
 	Message  string         `json:"message,omitzero"`
 	Metadata jsontext.Value `json:"metadata,omitzero"`
+	// Writer and Seq number the event, if Writer is set.
+	Writer string `json:"writer,omitzero"`
+	Seq    int    `json:"seq,omitzero"`
+}
+
+// Reported is a worker's event, as it is stored.
+type Reported struct {
+	run.Event
+	// RunStatus tells the worker of a cancel.
+	RunStatus run.Status `json:"run_status,omitzero"`
+	// Repeated says that the number had been stored. The event is then the writer's latest.
+	Repeated bool `json:"repeated,omitzero"`
 }
 
 // Report appends a worker's event to its run, and renews the run's deadline.
-func (s *Service) Report(ctx context.Context, c Caller, key, id string, req ReportRequest) (run.Event, error) {
+func (s *Service) Report(ctx context.Context, c Caller, key, id string, req ReportRequest) (Reported, error) {
 	op := s.onRun(c, id)
 	op.replay = newReplayKey(c, key, "report", id, req)
-	return applyToRun(ctx, s, op, func(ses *openSession, r *run.Run) (run.Event, error) {
-		return ses.AppendEvent(r, req.Token, run.Event{Type: req.Type, Message: req.Message, Metadata: req.Metadata})
+	var seq run.Sequence
+	if req.Writer != "" {
+		seq = run.Sequence{Writer: record.Hash(req.Writer)[:16], Number: req.Seq}
+	}
+	return applyToRun(ctx, s, op, func(ses *openSession, r *run.Run) (Reported, error) {
+		event, writer, err := ses.AppendEvent(r, req.Token, run.Event{Type: req.Type, Message: req.Message, Metadata: req.Metadata}, seq)
+		if writer == nil {
+			return Reported{Event: event, RunStatus: r.Status}, err
+		}
+		event.Position = writer.Position
+		latest, err := ses.stored.Events(r, writer.Position, writer.Position+1)
+		return Reported{append(latest, event)[0], r.Status, true}, err
 	})
 }
 

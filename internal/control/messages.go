@@ -3,12 +3,10 @@ package control
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/runctl/runctl/internal/queue"
-	"github.com/runctl/runctl/internal/record"
 )
 
 // A Draft is a message as its sender gives it.
@@ -52,7 +50,7 @@ func (req EnqueueRequest) enqueue(ses *openSession) (Enqueued, error) {
 		}
 	}
 	m, err := ses.Enqueue(queue.Message{
-		ID: record.NewID("queued_"), RunID: req.RunID, Agent: req.Draft.Agent, Text: req.Draft.Text,
+		ID: ses.stored.NewMessageID(), RunID: req.RunID, Agent: req.Draft.Agent, Text: req.Draft.Text,
 		Attachments: req.Draft.Attachments, ClientContext: req.Draft.ClientContext,
 	})
 	return Enqueued{m.ID, m.SessionID, m.RunID, ses.Waiting.Count, queue.Attended(ses.Active)}, err
@@ -72,16 +70,12 @@ func (s *Service) Messages(ctx context.Context, c Caller, sessionID string) ([]q
 
 // Withdraw deletes a message that has not been claimed.
 func (s *Service) Withdraw(ctx context.Context, c Caller, sessionID, messageID string) error {
-	named := func(m queue.Message) bool { return m.ID == messageID }
 	return applyOnly(ctx, s, s.onSession(c, sessionID), func(ses *openSession) error {
-		if err := c.ReserveReply(ses.Waiting.Bytes); err != nil { // the search may read the whole queue
-			return err
+		m, err := ses.stored.WaitingMessage(messageID)
+		if m == nil {
+			return cmp.Or(err, queue.ErrNotFound)
 		}
-		waiting, err := ses.oldest(ses.Waiting.Count, func(got []queue.Message) bool { return slices.ContainsFunc(got, named) })
-		if i := slices.IndexFunc(waiting, named); i >= 0 {
-			ses.Withdraw(waiting[i])
-			return nil
-		}
-		return cmp.Or(err, queue.ErrNotFound)
+		ses.Withdraw(*m)
+		return nil
 	})
 }

@@ -124,8 +124,11 @@ func busy(t *testing.T, env *Env) *Client {
 	c := replica.As("user:2")
 	c.Post("/v1/sessions", Obj{"session_id": "s"}).Want(201)
 	c.With("Idempotency-Key", "k").Post("/v1/runs", Obj{"run_id": "r", "session_id": "s", "claim_token": "t"}).Want(201)
-	c.Post("/v1/runs/r/events", Obj{"claim_token": "t", "type": "progress", "message": secret}).Want(201)
-	for _, message := range []string{"acked", "claimed", secret, "last"} {
+	large := secret + strings.Repeat(".", 8<<10) // it needs a row of its own
+	for _, message := range append([]string{large}, make([]string, 64)...) {
+		c.Post("/v1/runs/r/events", Obj{"claim_token": "t", "type": "progress", "message": message}).Want(201)
+	}
+	for _, message := range []string{"acked", "claimed", large, "last"} {
 		c.Post("/v1/sessions/s/messages", Obj{"message": message}).Want(202)
 	}
 	claim := Obj{"limit": 1, "ack_seconds": 600}

@@ -29,8 +29,8 @@ func wholeRows(t testing.TB) map[string]string {
 	r, events := run.New(now, run.Start{ID: "r", SessionID: "s", Token: "t", Metadata: jsontext.Value(`{"a":{}}`)}, "log")
 	m := queue.Message{ID: "m", SessionID: "s", RunID: "r", Text: "é", Attachments: jsontext.Value(`[1]`), CreatedAt: now, Attempt: 1}
 	owner := &head.OwnerState{Epoch: "epoch", ChangedAt: now, Active: []run.Brief{r.Brief()}}
-	owner.Queue.Add(head.Back, queue.Measure(m))
-	_, event := eventlog.NewRow(layout.Scope{}, r, events[0])
+	owner.Queue.Add(head.Back, []string{"slot"}, m.Size())
+	_, event := eventlog.Log{Run: r}.Unchunk(events[0])
 
 	state := &phpstate.State{}
 	item, _ := phpstate.NewItem(m, "")
@@ -41,6 +41,7 @@ func wholeRows(t testing.TB) map[string]string {
 	values := map[string]string{wordpress.StateName: state.Encode()}
 	for name, data := range map[string]any{
 		record.Ack.Prefix():     head.AckRow{Session: ref, Claim: "c", Until: now},
+		record.Chunk.Prefix():   eventlog.ChunkRow{Source: event.Source, Entries: eventlog.Chunk{jsontext.Value(`{"row":true}`)}},
 		record.Claim.Prefix():   head.ClaimRow{Session: ref, Messages: []queue.Message{m}},
 		record.Event.Prefix():   event,
 		record.Head.Prefix():    head.Head{Session: "s", Owners: []*head.OwnerState{owner}},

@@ -77,6 +77,8 @@ func TestQuarantineMakesTheSessionWorkAgain(t *testing.T) {
 		{"rows", "runctl_message_", true, messages},
 		{"rows", "runctl_event_", false, events},
 		{"rows", "runctl_event_", true, events},
+		{"rows", "runctl_chunk_", false, events},
+		{"rows", "runctl_chunk_", true, events},
 		{"rows", "runctl_run_", false, expire},
 		{"rows", "runctl_run_", true, expire},
 		{"rows", "runctl_claim_", false, expire},

@@ -67,7 +67,7 @@ func corruption(row store.Row) string {
 
 // needsOf returns the rows that a row refers to, and whose absence is corrupt.
 func needsOf(site wordpress.Site, row store.Row) []store.Key {
-	return append(rows.Needs(site, row), agentsapi.Needs(site, row)...)
+	return slices.Concat(rows.Needs(site, row), agentsapi.Needs(site, row), eventlog.Needs(site, row))
 }
 
 // fromLaterRelease reports whether a row only looks corrupt to this release.

@@ -139,7 +139,7 @@ func (f *fixture) emit(id string, texts ...string) {
 	f.Helper()
 	for _, text := range texts {
 		f.changeRun(alices, id, func(c *chat.Change, r *run.Run) error {
-			_, err := c.AppendEvent(r, "t", run.Event{Type: "delta", Message: text, Metadata: exact})
+			_, _, err := c.AppendEvent(r, "t", run.Event{Type: "delta", Message: text, Metadata: exact}, run.Sequence{})
 			return err
 		})
 	}
@@ -148,8 +148,8 @@ func (f *fixture) emit(id string, texts ...string) {
 func (f *fixture) send(ref layout.Ref, texts ...string) {
 	f.Helper()
 	for _, text := range texts {
-		f.change(ref, func(_ layout.Session, c *chat.Change) error {
-			_, err := c.Enqueue(queue.Message{ID: record.NewID("queued_"), Text: text, ClientContext: exact})
+		f.change(ref, func(stored layout.Session, c *chat.Change) error {
+			_, err := c.Enqueue(queue.Message{ID: stored.NewMessageID(), Text: text, ClientContext: exact})
 			return err
 		})
 	}
@@ -241,8 +241,11 @@ func TestQueueKeepsItsOrderThroughClaims(t *testing.T) {
 		f.equal("after the nack", f.waiting(alices), []string{"2/2", large + "/2", "4/1", "5/1", "6/1"})
 		f.change(alices, func(stored layout.Session, c *chat.Change) error {
 			waiting, err := stored.Waiting(3)
-			c.Withdraw(waiting[2])
-			return err
+			named, findErr := stored.WaitingMessage(waiting[2].ID)
+			missing, _ := stored.WaitingMessage(waiting[2].ID + "0")
+			f.equal("a message that does not exist", missing, nil)
+			c.Withdraw(*named)
+			return errors.Join(err, findErr)
 		})
 		f.claim(2, "d")
 		f.change(alices, func(_ layout.Session, c *chat.Change) error { return c.Ack("d", false) })
@@ -378,7 +381,7 @@ func TestCollectDeletesWhatIsGoneAndNothingElse(t *testing.T) {
 func TestFieldsOfALaterReleaseSurviveARewrite(t *testing.T) {
 	eachLayout(t, func(f *fixture) {
 		f.start(alices, "r")
-		f.send(alices, "m")
+		f.send(alices, "held", "waiting")
 		f.claim(1, "c")
 		// Each of these begins an object, in one row or another.
 		for _, object := range []string{`"data":{`, `"threads":[{`, `"claim":{`, `"active":[{`, `"queue":{`, `"run":{`, `"messages":[{`} {

@@ -111,6 +111,10 @@ type Session interface {
 	Events(r *run.Run, from, to int) ([]run.Event, error)
 	// Waiting returns up to limit of the oldest messages.
 	Waiting(limit int) ([]queue.Message, error)
+	// WaitingMessage returns the waiting message with that id, or nil.
+	WaitingMessage(id string) (*queue.Message, error)
+	// NewMessageID returns the id for a message that is about to be queued.
+	NewMessageID() string
 	// Expirable returns the waiting messages that retention may delete.
 	Expirable() ([]queue.Message, error)
 	// Acked reports whether there is a receipt for the claim.

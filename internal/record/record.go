@@ -41,13 +41,14 @@ type Kind string
 // The kinds of row.
 const (
 	Ack        Kind = "ack"        // the receipt of an acked claim
+	Chunk      Kind = "chunk"      // some consecutive events of a run
 	Claim      Kind = "claim"      // the messages of an open claim
-	Event      Kind = "event"      // one event of a run
+	Event      Kind = "event"      // one large event of a run
 	Fence      Kind = "fence"      // a lease's last fence
 	Head       Kind = "head"       // a session's active runs, queue index and open claim
 	Lease      Kind = "lease"      // a lease that is not shared with PHP, in PHP's format
 	Lock       Kind = "lock"       // a mutex, in PHP's format
-	Message    Kind = "message"    // one waiting message
+	Message    Kind = "message"    // one message that is not in its head
 	Quarantine Kind = "quarantine" // the bytes of a corrupt row that an operator quarantined
 	Replay     Kind = "replay"     // the first reply to an Idempotency-Key
 	Run        Kind = "run"

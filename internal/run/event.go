@@ -46,7 +46,7 @@ type Event struct {
 func (e Event) Size() int { return len(e.Type) + len(e.Message) + len(e.Metadata) }
 
 // Report adds a worker's event to an active run, and renews its deadline.
-func (r *Run) Report(now time.Time, e Event, pausedFor time.Duration) (Event, error) {
+func (r *Run) Report(now time.Time, e Event, seq Sequence, pausedFor time.Duration) (Event, error) {
 	switch {
 	case e.Size() > MaxEventBytes:
 		return e, fmt.Errorf("%w: it has %d bytes, and the limit is 64 KiB", ErrEventLimit, e.Size())
@@ -54,6 +54,7 @@ func (r *Run) Report(now time.Time, e Event, pausedFor time.Duration) (Event, er
 		return e, fmt.Errorf("%w: a run holds at most %d events", ErrEventLimit, MaxEvents)
 	}
 	r.renew(now, pausedFor)
+	r.noteWriter(seq, r.Events)
 	return r.append(now, e), nil
 }
 

@@ -49,6 +49,8 @@ type Run struct {
 	Log string `json:"log"`
 	// Events is how many there are.
 	Events int `json:"events"`
+	// Writers are those who have lately numbered their events, the most recent last.
+	Writers []Writer `json:"writers,omitempty"`
 	// Erased says that only the id's reservation is left.
 	Erased bool `json:"erased,omitzero"`
 	// Unknown keeps the stored fields of a later release.
@@ -116,7 +118,9 @@ func (r *Run) Heartbeat(now time.Time, beat Beat, pausedFor time.Duration) (even
 	}
 	// No pause or resume may hide a cancel.
 	if beat.Status != "" && beat.Status != r.Status && r.Status != Cancelling {
-		r.Status = beat.Status
+		if r.Status = beat.Status; r.Status.Paused() {
+			r.Writers = nil
+		}
 		if r.Events < MaxEvents {
 			events = r.announce(now, StatusChanged)
 		}

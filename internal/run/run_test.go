@@ -95,11 +95,11 @@ func TestRunIsOverdueFromItsDeadlineOn(t *testing.T) {
 func TestFullLogRefusesTheWorkerButTakesACancelAndTheClosingEvent(t *testing.T) {
 	r := runIn(run.Running)
 	for r.Events < run.MaxEvents {
-		if _, err := r.Report(noon, run.Event{Type: "delta"}, week); err != nil {
+		if _, err := r.Report(noon, run.Event{Type: "delta"}, run.Sequence{}, week); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if _, err := r.Report(noon, run.Event{Type: "delta"}, week); !errors.Is(err, run.ErrEventLimit) {
+	if _, err := r.Report(noon, run.Event{Type: "delta"}, run.Sequence{}, week); !errors.Is(err, run.ErrEventLimit) {
 		t.Errorf("one event too many: %v", err)
 	}
 	for _, status := range []run.Status{run.ToolPending, run.Running} {

@@ -239,7 +239,7 @@ func TestStateOpensAfterTheMainSiteChanges(t *testing.T) {
 
 		inTeam(last).Delete("/v1/sessions/s").Want(204)
 		sweepOnce(t, last)
-		wantRows(t, env, 1, "wp_options WHERE option_name LIKE 'runctl_message%'") // site 1's own
+		wantRows(t, env, 1, "wp_options WHERE option_name LIKE 'runctl_head%'") // site 1's own
 	})
 }
 

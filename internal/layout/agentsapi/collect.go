@@ -12,6 +12,7 @@ import (
 	"github.com/runctl/runctl/internal/layout/eventlog"
 	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -112,7 +113,7 @@ func CheckRow(row store.Row) error {
 func Needs(home wordpress.Site, row store.Row) (keys []store.Key) {
 	if state, err := phpstate.Decode(row.Value); err == nil && strings.HasPrefix(row.Key.Name, wordpress.StateName) {
 		for _, r := range state.Runs() {
-			keys = append(keys, eventlog.Keys(home.Options(), r.Extras.Log, 0, r.Extras.Rows)...)
+			keys = append(keys, logOf(nil, layout.Scope{Home: home}, &run.Run{Log: r.Extras.Log}, r.Extras).Needs()...)
 		}
 	}
 	return keys

@@ -7,6 +7,7 @@ import (
 	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
 	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/record"
 )
 
 // items returns the session's messages, of all owners, as PHP has them.
@@ -28,6 +29,16 @@ func (s *sessionStore) Waiting(limit int) ([]queue.Message, error) {
 	messages := s.messages()
 	return messages[:min(limit, len(messages))], nil
 }
+
+func (s *sessionStore) WaitingMessage(id string) (*queue.Message, error) {
+	messages := s.messages()
+	if i := slices.IndexFunc(messages, func(m queue.Message) bool { return m.ID == id }); i >= 0 {
+		return &messages[i], nil
+	}
+	return nil, nil
+}
+
+func (s *sessionStore) NewMessageID() string { return record.NewID("queued_") }
 
 // Expirable leaves out the messages that PHP queued, unless we manage PHP's too.
 func (s *sessionStore) Expirable() ([]queue.Message, error) {

@@ -3,9 +3,11 @@ package agentsapi
 import (
 	"slices"
 
+	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
 	"github.com/runctl/runctl/internal/layout/eventlog"
 	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
 )
 
 // runs returns the owner's runs, oldest first.
@@ -19,10 +21,14 @@ func (s *sessionStore) Run(id string) (*run.Run, error) {
 
 func (s *sessionStore) ActiveRun(id string) (*run.Run, error) { return s.Run(id) }
 
+func logOf(tx *store.Tx, scope layout.Scope, r *run.Run, extras phpstate.Extras) eventlog.Log {
+	return eventlog.Log{Tx: tx, Scope: scope, Run: r, Unchunked: extras.Unchunked, Length: extras.Rows}
+}
+
 // Events joins the events in our log to those that PHP has added to its list since.
 func (s *sessionStore) Events(r *run.Run, from, to int) ([]run.Event, error) {
 	extras := s.row().Run(r.ID).Extras
-	events, err := eventlog.Read(s.Tx, s.Ref.Scope, r, from, min(to, extras.Rows))
+	events, err := logOf(s.Tx, s.Ref.Scope, r, extras).Read(from, to)
 	if err != nil || to <= extras.Rows {
 		return events, err
 	}
@@ -60,7 +66,7 @@ func (s *sessionStore) PutRun(r *run.Run, events []run.Event) error {
 	}
 	// A run of PHP's may never be pruned, so it gets no log until it needs one.
 	if entry.Extras.Ours || logged > 0 || list.Len() < len(unlogged) {
-		if err := eventlog.Append(s.Tx, s.Ref.Scope, r, unlogged); err != nil {
+		if err := logOf(s.Tx, s.Ref.Scope, r, entry.Extras).Append(unlogged); err != nil {
 			return err
 		}
 		logged, copied = logged+len(unlogged), list.Len()

@@ -1,70 +1,165 @@
 // Package eventlog keeps the events of runs, for both layouts.
 //
 // Each run has a log with a random name, so a run id that is used again inherits
-// no events. An event is a row named by its log and its position.
+// no events. The log is cut into chunks of 64 positions, and a chunk is a row, so
+// any position leads to its row with no index. An event that would make its chunk
+// large has a row of its own, as every event of format 1 has.
+//
+// The rows layout keeps the last, open chunk in the run's row, which each event
+// rewrites anyway. Most events then cost no further row and no further read.
 package eventlog
 
 import (
-	"context"
+	"cmp"
+	"slices"
 	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
-	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// An EventRow is one event. It lives as long as a run with its id and log does.
-type EventRow struct {
-	record.Base
-	Workspace string    `json:"workspace,omitzero"`
-	Run       string    `json:"run"`
-	Log       string    `json:"log"`
-	Event     run.Event `json:"event"`
+const (
+	chunkLength = 64
+	// An entry is kept in its chunk if it has at most smallEntry bytes, or if the
+	// chunk then has at most smallChunk.
+	smallEntry, smallChunk = 128, 6 << 10
+)
+
+// An entry is an event as a chunk has it. An empty one stands for an event that
+// was quarantined.
+type entry struct {
+	Type     string         `json:"t,omitzero"`
+	Message  string         `json:"m,omitzero"`
+	Metadata jsontext.Value `json:"d,omitzero"`
+	Seconds  int64          `json:"at,omitzero"`
+	// InRow says that the event has a row of its own.
+	InRow bool `json:"row,omitzero"`
 }
 
-// Valid implements [record.Shape].
-func (r EventRow) Valid() bool { return r.Run != "" && r.Log != "" && r.Event.Type != "" }
+var inRow, lost = jsontext.Value(`{"row":true}`), jsontext.Value(`{}`)
 
-// Keys names the rows of a log's events whose positions are in [from, to).
-func Keys(table store.Table, log string, from, to int) (keys []store.Key) {
-	// The bound keeps a damaged count from naming endless rows.
-	for position := from; position < min(to, from+2*run.MaxEvents); position++ {
-		keys = append(keys, record.Event.Key(table, record.Hash(log, strconv.Itoa(position))))
+// A Chunk is a list of entries, which stay encoded until they are read.
+type Chunk []jsontext.Value
+
+// A Log is one run's events, within a transaction.
+type Log struct {
+	Tx    *store.Tx
+	Scope layout.Scope
+	Run   *run.Run
+	// Unchunked is how many events at the start are in no chunk, and Length how many there are.
+	Unchunked, Length int
+	// Open is where the last chunk is kept until it is full. If it is nil, that chunk is a row too.
+	Open *Chunk
+}
+
+// start returns the position of a chunk's first entry.
+func (l Log) start(chunk int) int { return max(chunk*chunkLength, l.Unchunked) }
+
+func (l Log) key(kind record.Kind, n int) store.Key {
+	return kind.Key(l.Scope.Table(), record.Hash(l.Run.Log, strconv.Itoa(n)))
+}
+
+func (l Log) source() Source { return Source{l.Scope.Workspace, l.Run.ID, l.Run.Log} }
+
+func (l Log) isOpen(chunk int) bool { return l.Open != nil && chunk == l.Length/chunkLength }
+
+// chunk returns an entry for each of the chunk's positions that the log has.
+func (l Log) chunk(n int) (Chunk, error) {
+	want, key := min(l.Length, (n+1)*chunkLength)-l.start(n), l.key(record.Chunk, n)
+	switch {
+	case want <= 0:
+		return nil, nil
+	case l.isOpen(n) && len(*l.Open) == want:
+		return *l.Open, nil
+	case l.isOpen(n):
+		return nil, store.Corrupt(key, "is in its run's row, and has too few or too many events")
 	}
-	return keys
+	switch row, err := record.Need[ChunkRow](l.Tx, key); {
+	case err != nil:
+		return nil, err
+	case row == nil:
+		return slices.Repeat(Chunk{lost}, want), nil
+	case row.Log != l.Run.Log || row.Start != l.start(n) || len(row.Entries) < want:
+		return nil, store.Corrupt(key, "holds other events")
+	default:
+		return row.Entries[:want], nil
+	}
 }
 
-// NewRow returns the row of one of r's events.
-func NewRow(scope layout.Scope, r *run.Run, e run.Event) (store.Key, EventRow) {
-	return Keys(scope.Table(), r.Log, e.Position, e.Position+1)[0], EventRow{Workspace: scope.Workspace, Run: r.ID, Log: r.Log, Event: e}
-}
-
-// Append stores new events of r's.
-func Append(tx *store.Tx, scope layout.Scope, r *run.Run, events []run.Event) error {
-	for _, e := range events {
-		key, row := NewRow(scope, r, e)
-		if err := record.Insert(tx, key, row); err != nil {
+// Append stores events, which follow the log's last.
+func (l Log) Append(events []run.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	chunk, err := l.chunk(l.Length / chunkLength)
+	for i, e := range events {
+		encoded, encodeErr := json.Marshal(entry{e.Type, e.Message, e.Metadata, e.CreatedAt.Unix(), false}, jsontext.AllowInvalidUTF8(true))
+		if err := cmp.Or(err, encodeErr); err != nil {
 			return err
 		}
+		if len(encoded) > smallEntry && len(encoded)+chunk.bytes() > smallChunk {
+			encoded, err = inRow, record.Insert(l.Tx, l.key(record.Event, e.Position), EventRow{Source: l.source(), Event: e})
+		}
+		chunk = append(chunk, encoded)
+		if full := (e.Position+1)%chunkLength == 0; full || (l.Open == nil && i == len(events)-1) {
+			err, chunk = cmp.Or(err, l.putChunk(e.Position/chunkLength, chunk)), nil
+		}
 	}
-	return nil
+	if l.Open != nil {
+		*l.Open = chunk
+	}
+	return err
 }
 
-// Read returns those of r's events whose positions are in [from, to).
-func Read(tx *store.Tx, scope layout.Scope, r *run.Run, from, to int) ([]run.Event, error) {
-	keys := Keys(scope.Table(), r.Log, from, to)
-	if err := tx.Load(keys...); err != nil {
+func (c Chunk) bytes() (n int) {
+	for _, encoded := range c {
+		n += len(encoded)
+	}
+	return n
+}
+
+func (l Log) putChunk(n int, entries Chunk) error {
+	key, row := l.key(record.Chunk, n), ChunkRow{Source: l.source(), Start: l.start(n), Entries: entries}
+	if l.Open != nil || l.Length <= row.Start {
+		return record.Insert(l.Tx, key, row)
+	}
+	stored, err := record.GetOrZero[ChunkRow](l.Tx, key)
+	row.Base = stored.Base
+	return cmp.Or(err, record.Put(l.Tx, key, row))
+}
+
+// Read returns the events whose positions are in [from, to).
+func (l Log) Read(from, to int) ([]run.Event, error) {
+	entries, err := l.entries(from, min(to, l.Length))
+	var keys []store.Key
+	for i, e := range entries {
+		if e.InRow {
+			keys = append(keys, l.key(record.Event, from+i))
+		}
+	}
+	if err := cmp.Or(err, l.Tx.Load(keys...)); err != nil {
 		return nil, err
 	}
-	events := make([]run.Event, 0, len(keys))
-	for i, key := range keys {
-		switch row, err := record.Need[EventRow](tx, key); {
+	events := make([]run.Event, 0, len(entries))
+	for i, e := range entries {
+		if e.Type != "" {
+			events = append(events, run.Event{Position: from + i, Type: e.Type, Message: e.Message, Metadata: e.Metadata, CreatedAt: time.Unix(e.Seconds, 0).UTC()})
+		}
+		if !e.InRow {
+			continue
+		}
+		key := l.key(record.Event, from+i)
+		switch row, err := record.Need[EventRow](l.Tx, key); {
 		case err != nil:
 			return nil, err
 		case row == nil:
-		case row.Log != r.Log || row.Event.Position != from+i:
+		case row.Log != l.Run.Log || row.Event.Position != from+i:
 			return nil, store.Corrupt(key, "holds another event")
 		default:
 			events = append(events, row.Event)
@@ -73,25 +168,24 @@ func Read(tx *store.Tx, scope layout.Scope, r *run.Run, from, to int) ([]run.Eve
 	return events, nil
 }
 
-// Collect deletes the events of runs that are gone or erased. Nothing writes such
-// a log again. keep, if set, names the workspaces whose runs may be out of l's sight.
-func Collect(ctx context.Context, l layout.Layout, site wordpress.Site, pass *record.Pass, keep map[string]bool) error {
-	return record.Collect(ctx, pass, record.Rule[EventRow]{
-		Kind:   record.Event,
-		Decode: record.Decode[EventRow],
-		Related: func(_ store.Key, row *EventRow) []store.Key {
-			return []store.Key{l.RunRow(layout.Scope{Home: site, Workspace: row.Workspace}, row.Run)}
-		},
-		Mutex: func(key store.Key, row *EventRow) store.Key { return record.Lock.Key(key.Table, record.Hash(row.Log)) },
-		Garbage: func(tx *store.Tx, _ store.Key, row *EventRow) (bool, error) {
-			r, err := l.FindRun(tx, layout.Scope{Home: site, Workspace: row.Workspace}, row.Run)
-			if r == nil || r.Log != row.Log {
-				return !keep[row.Workspace], err
+// entries returns one entry for each position in [from, to).
+func (l Log) entries(from, to int) (entries []entry, err error) {
+	for ; from < min(to, l.Unchunked); from++ {
+		entries = append(entries, entry{InRow: true})
+	}
+	for from < to {
+		n := from / chunkLength
+		chunk, err := l.chunk(n)
+		if err != nil {
+			return nil, err
+		}
+		for ; from < min(to, (n+1)*chunkLength); from++ {
+			var e entry
+			if json.Unmarshal(chunk[from-l.start(n)], &e) != nil {
+				return nil, store.Corrupt(l.key(record.Chunk, n), "has an event that does not decode")
 			}
-			return r.Erased, err
-		},
-	})
+			entries = append(entries, e)
+		}
+	}
+	return entries, nil
 }
-
-// CheckRow fails with [store.ErrCorrupt] if a row of this package's does not decode.
-func CheckRow(row store.Row) error { return record.Check[EventRow](record.Event, row) }

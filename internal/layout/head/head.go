@@ -50,15 +50,22 @@ type OwnerState struct {
 	Sent  []string                 `json:"sent,omitempty"`
 	Notes map[string]phpstate.Note `json:"notes,omitempty"`
 
-	// The rows layout keeps the lists of runs, and the order of the queue.
+	// The rows layout keeps the lists of runs, and the queue.
 	Active []run.Brief `json:"active,omitempty"`
 	Latest run.Brief   `json:"latest,omitzero"`
-	Queue  Index       `json:"queue,omitzero"`
+	Queue  Queue       `json:"queue,omitzero"`
 }
 
 // Valid implements [record.Shape].
 func (h Head) Valid() bool {
 	return h.Session != "" && len(h.Owners) > 0 && !slices.ContainsFunc(h.Owners, func(o *OwnerState) bool { return !o.valid() })
+}
+
+// Upgrade implements [record.Base.Upgrade].
+func (h *Head) Upgrade() {
+	for _, o := range h.Owners {
+		o.Queue.upgrade()
+	}
 }
 
 func (o *OwnerState) valid() bool {
@@ -71,7 +78,7 @@ func (h Head) clone() *Head {
 	for i, original := range h.Owners {
 		o := *original
 		o.Sent, o.Notes = slices.Clone(o.Sent), maps.Clone(o.Notes)
-		o.Active, o.Queue.Spans = slices.Clone(o.Active), slices.Clone(o.Queue.Spans)
+		o.Active, o.Queue.Slots, o.Queue.Inline = slices.Clone(o.Active), slices.Clone(o.Queue.Slots), maps.Clone(o.Queue.Inline)
 		h.Owners[i] = &o
 	}
 	return &h

@@ -191,7 +191,7 @@ func (p *plan) destinationOf(ref layout.Ref) (*destination, error) {
 		return nil, err
 	}
 	o := s.Stored
-	o.Epoch, o.Active, o.Latest, o.Queue = cmp.Or(o.Epoch, record.NewID("")), nil, run.Brief{}, head.Index{}
+	o.Epoch, o.Active, o.Latest, o.Queue = cmp.Or(o.Epoch, record.NewID("")), nil, run.Brief{}, head.Queue{}
 	to := &destination{Session: s}
 	p.byRef[ref], p.destinations = to, append(p.destinations, to)
 	return to, nil
@@ -222,7 +222,7 @@ func (p *plan) planRun(scope layout.Scope, from layout.Session, to *destination,
 	r.Log, r.Events = record.NewID(""), len(events)
 	for i, e := range events {
 		e.Position = i // an operator may have quarantined some
-		p.beforeSwitch = append(p.beforeSwitch, putRow(eventlog.NewRow(p.to, r, e)))
+		p.beforeSwitch = append(p.beforeSwitch, putRow(eventlog.Log{Scope: p.to, Run: r}.Unchunk(e)))
 	}
 	// PHP will not finish its runs now.
 	if r.Status.Active() && r.Deadline.IsZero() {
@@ -231,7 +231,7 @@ func (p *plan) planRun(scope layout.Scope, from layout.Session, to *destination,
 			r.Deadline = p.tx.Now().Add(p.im.Retention)
 		}
 	}
-	p.beforeSwitch = append(p.beforeSwitch, putRow(rows.RunKey(p.to, id), rows.RunRow{Session: to.SessionRef(), Workspace: p.to.Workspace, Run: *r}))
+	p.beforeSwitch = append(p.beforeSwitch, putRow(rows.RunKey(p.to, id), rows.RunRow{Session: to.SessionRef(), Workspace: p.to.Workspace, Run: *r, Unchunked: r.Events}))
 	p.Runs, p.Events = p.Runs+1, p.Events+len(events)
 	return r, nil
 }
@@ -312,8 +312,9 @@ func (p *plan) planMessages(to *destination) {
 			continue
 		}
 		seen[m.ID] = true
-		number := to.Stored.Queue.Add(head.Back, queue.Measure(m))
-		p.beforeSwitch = append(p.beforeSwitch, putRow(rows.MessageKey(p.to.Table(), to.Stored.Epoch, number), rows.MessageRow{Session: to.SessionRef(), Message: m}))
+		slot := rows.Slot(to.Stored.Epoch, m.ID)
+		to.Stored.Queue.Add(head.Back, []string{slot}, m.Size())
+		p.beforeSwitch = append(p.beforeSwitch, putRow(to.RowKey(record.Message, slot), rows.MessageRow{Session: to.SessionRef(), Message: m}))
 		p.Messages++
 	}
 }

@@ -3,7 +3,6 @@ package rows
 import (
 	"cmp"
 	"context"
-	"math"
 	"time"
 
 	"github.com/runctl/runctl/internal/layout"
@@ -76,7 +75,7 @@ func CheckRow(row store.Row) error {
 func Needs(home wordpress.Site, row store.Row) (keys []store.Key) {
 	table := home.Options()
 	if r, err := record.DecodeIf[RunRow](record.Run, row); r != nil && err == nil {
-		return eventlog.Keys(table, r.Run.Log, 0, r.Run.Events)
+		return r.log(nil, layout.Scope{Home: home}, r.Run.Events).Needs()
 	}
 	h, _ := record.DecodeIf[head.Head](record.Head, row)
 	if h == nil {
@@ -86,8 +85,10 @@ func Needs(home wordpress.Site, row store.Row) (keys []store.Key) {
 		for _, active := range o.Active {
 			keys = append(keys, RunKey(layout.Scope{Home: home, Workspace: h.Workspace}, active.ID))
 		}
-		for _, number := range o.Queue.First(math.MaxInt) {
-			keys = append(keys, MessageKey(table, o.Epoch, number))
+		for _, slot := range o.Queue.Slots {
+			if _, inline := o.Queue.Inline[slot]; !inline {
+				keys = append(keys, head.RowKey(record.Message, table, o.Epoch, slot))
+			}
 		}
 		if o.Claim.Open() {
 			keys = append(keys, head.RowKey(record.Claim, table, o.Epoch, o.Claim.ID))

@@ -1,7 +1,10 @@
 package rows
 
 import (
-	"strconv"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/queue"
@@ -9,7 +12,17 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-// A MessageRow is one waiting message.
+const (
+	// A head holds up to maxInline messages of maxInlineBytes together. Every change
+	// to the session rewrites them, but a claim of them needs no further read.
+	maxInline, maxInlineBytes = 8, 2 << 10
+
+	// A message's id ends with its slot, so it is found with no search, and the head
+	// can list the ids. The slots of format 1 are numbers, and shorter.
+	slotLength = 12
+)
+
+// A MessageRow is one message that is not in the head.
 type MessageRow struct {
 	record.Base
 	Session head.SessionRef `json:"tie"`
@@ -21,68 +34,129 @@ func (r MessageRow) Valid() bool {
 	return r.Session.Valid() && r.Message.ID != "" && r.Message.Attempt > 0
 }
 
-// MessageKey names the row of the message that has a serial number.
-func MessageKey(table store.Table, epoch string, number int64) store.Key {
-	return head.RowKey(record.Message, table, epoch, strconv.FormatInt(number, 10))
+// idPrefix begins the id of each message that is sent to an owner state.
+func idPrefix(epoch string) string { return "queued_" + record.Hash(epoch)[:32-slotLength] }
+
+// Slot returns the slot of a message in the owner state that has the epoch. An id
+// from format 1 or from PHP is hashed into one.
+func Slot(epoch, messageID string) string {
+	if slot, ours := strings.CutPrefix(messageID, idPrefix(epoch)); ours && len(slot) == slotLength {
+		return slot
+	}
+	return "#" + record.Hash(messageID)[:2*slotLength]
 }
 
-func (s *sessionStore) messageKey(number int64) store.Key {
-	return MessageKey(s.Ref.Scope.Table(), s.Stored.Epoch, number)
+func (s *sessionStore) NewMessageID() string {
+	s.Touch()
+	return idPrefix(s.Stored.Epoch) + record.NewID("")[:slotLength]
 }
 
 func (s *sessionStore) Waiting(limit int) ([]queue.Message, error) {
-	numbers := s.Stored.Queue.First(limit)
-	keys := make([]store.Key, len(numbers))
-	for i, number := range numbers {
-		keys[i] = s.messageKey(number)
-	}
-	if err := s.Tx.Load(keys...); err != nil {
-		return nil, err
-	}
-	clear(s.numbers)
-	messages := make([]queue.Message, 0, len(keys))
-	for i, key := range keys {
-		switch row, err := record.Need[MessageRow](s.Tx, key); {
-		case err != nil:
-			return nil, err
-		case row == nil:
-			s.Touch()
-			s.Stored.Queue.Remove(numbers[i], 0)
-			s.State().Waiting = s.Stored.Queue.Depth()
-			return s.Waiting(limit)
-		case row.Session != s.SessionRef() || s.numbers[row.Message.ID] != 0:
-			return nil, store.Corrupt(key, "holds another message")
-		default:
-			s.numbers[row.Message.ID] = numbers[i]
-			messages = append(messages, row.Message)
+	for {
+		slots := slices.Clone(s.Stored.Queue.Slots[:min(limit, len(s.Stored.Queue.Slots))])
+		if messages, err := s.read(slots...); err != nil || len(messages) == len(slots) {
+			return messages, err
 		}
 	}
-	return messages, nil
 }
 
 func (s *sessionStore) Expirable() ([]queue.Message, error) {
 	return s.Waiting(s.State().Waiting.Count)
 }
 
-func (s *sessionStore) Push(end head.End, messages ...queue.Message) error {
-	if len(messages) == 0 {
-		return nil
+func (s *sessionStore) WaitingMessage(id string) (*queue.Message, error) {
+	wanted := Slot(s.Stored.Epoch, id)
+	for _, slot := range slices.Clone(s.Stored.Queue.Slots) {
+		if slot != wanted && len(slot) >= slotLength {
+			continue
+		}
+		if found, err := s.read(slot); err != nil {
+			return nil, err
+		} else if len(found) > 0 && found[0].ID == id {
+			return &found[0], nil
+		}
 	}
-	first := s.Stored.Queue.Add(end, queue.Measure(messages...))
+	return nil, nil
+}
+
+// read returns the messages in some slots. One that was quarantined is left out,
+// and leaves the queue.
+func (s *sessionStore) read(slots ...string) ([]queue.Message, error) {
+	q := &s.Stored.Queue
+	var keys []store.Key
+	for _, slot := range slots {
+		if _, inline := q.Inline[slot]; !inline {
+			keys = append(keys, s.RowKey(record.Message, slot))
+		}
+	}
+	if err := s.Tx.Load(keys...); err != nil {
+		return nil, err
+	}
+	messages := make([]queue.Message, 0, len(slots))
+	for _, slot := range slots {
+		m, inline := q.Inline[slot]
+		if !inline {
+			key := s.RowKey(record.Message, slot)
+			row, err := record.Need[MessageRow](s.Tx, key)
+			switch {
+			case err != nil:
+				return nil, err
+			case row == nil:
+				s.Touch()
+				q.Remove(slot, 0)
+				s.State().Waiting = q.Depth()
+				continue
+			case row.Session != s.SessionRef() || cmp.Or(s.slots[row.Message.ID], slot) != slot:
+				return nil, store.Corrupt(key, "holds another message")
+			}
+			m = row.Message
+		}
+		s.slots[m.ID], messages = slot, append(messages, m)
+	}
+	return messages, nil
+}
+
+func (s *sessionStore) Push(end head.End, messages ...queue.Message) error {
+	slots := make([]string, len(messages))
 	for i, m := range messages {
-		if err := record.Insert(s.Tx, s.messageKey(first+int64(i)), MessageRow{Session: s.SessionRef(), Message: m}); err != nil {
+		slots[i] = Slot(s.Stored.Epoch, m.ID)
+		if err := s.insert(slots[i], m); err != nil {
 			return err
 		}
 	}
+	s.Stored.Queue.Add(end, slots, queue.Measure(messages...).Bytes)
 	return nil
 }
 
 func (s *sessionStore) Remove(messages ...queue.Message) error {
 	for _, m := range messages {
-		s.Stored.Queue.Remove(s.numbers[m.ID], m.Size())
-		if err := s.Tx.Delete(s.messageKey(s.numbers[m.ID])); err != nil {
+		s.Stored.Queue.Remove(s.slots[m.ID], m.Size())
+		if err := s.delete(s.slots[m.ID]); err != nil {
 			return err
 		}
+		delete(s.slots, m.ID)
 	}
 	return nil
+}
+
+// insert fills an empty slot.
+func (s *sessionStore) insert(slot string, m queue.Message) error {
+	q := &s.Stored.Queue
+	if len(q.Inline) >= maxInline || queue.Measure(append(slices.Collect(maps.Values(q.Inline)), m)...).Bytes > maxInlineBytes {
+		return record.Insert(s.Tx, s.RowKey(record.Message, slot), MessageRow{Session: s.SessionRef(), Message: m})
+	}
+	if q.Inline == nil {
+		q.Inline = map[string]queue.Message{}
+	}
+	q.Inline[slot] = m
+	return nil
+}
+
+// delete empties a slot.
+func (s *sessionStore) delete(slot string) error {
+	if _, inline := s.Stored.Queue.Inline[slot]; inline {
+		delete(s.Stored.Queue.Inline, slot)
+		return nil
+	}
+	return s.Tx.Delete(s.RowKey(record.Message, slot))
 }

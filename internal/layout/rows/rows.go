@@ -1,6 +1,6 @@
 // Package rows is runctl's own layout. Each session has a mutex and a head, which
-// lists its active runs and orders its queue. Each run and each message has a
-// small row, so a call costs the same however much is stored.
+// lists its active runs and orders its queue. Each run has a small row, as has each
+// message that does not fit in the head, so a call costs the same however much is stored.
 package rows
 
 import (

@@ -18,6 +18,17 @@ type RunRow struct {
 	Session   head.SessionRef `json:"tie,omitzero"`
 	Workspace string          `json:"workspace,omitzero"`
 	Run       run.Run         `json:"run"`
+	// Unchunked and OpenChunk are those of the run's [eventlog.Log].
+	Unchunked int            `json:"unchunked,omitzero"`
+	OpenChunk eventlog.Chunk `json:"chunk,omitempty"`
+}
+
+// Upgrade implements [record.Base.Upgrade].
+func (r *RunRow) Upgrade() { r.Unchunked = r.Run.Events }
+
+// log returns the run's log, given how many of its events are stored.
+func (r *RunRow) log(tx *store.Tx, scope layout.Scope, length int) eventlog.Log {
+	return eventlog.Log{Tx: tx, Scope: scope, Run: &r.Run, Unchunked: r.Unchunked, Length: length, Open: &r.OpenChunk}
 }
 
 // Valid implements [record.Shape].
@@ -26,7 +37,7 @@ func (r RunRow) Valid() bool {
 		return !r.Run.UpdatedAt.IsZero()
 	}
 	return r.Session.Valid() && r.Run.ID != "" && r.Run.SessionID != "" && r.Run.Status.Known() &&
-		r.Run.Log != "" && r.Run.Events >= 0 && !r.Run.UpdatedAt.IsZero()
+		r.Run.Log != "" && r.Unchunked >= 0 && r.Run.Events >= r.Unchunked && !r.Run.UpdatedAt.IsZero()
 }
 
 // Tombstone returns what is kept of an erased run: its owner and its time.
@@ -79,13 +90,16 @@ func (s *sessionStore) ActiveRun(id string) (*run.Run, error) {
 }
 
 func (s *sessionStore) Events(r *run.Run, from, to int) ([]run.Event, error) {
-	return eventlog.Read(s.Tx, s.Ref.Scope, r, from, to)
+	return s.runs[r.ID].log(s.Tx, s.Ref.Scope, r.Events).Read(from, to)
 }
 
 func (s *sessionStore) AddRun(r *run.Run, events []run.Event) error { return s.PutRun(r, events) }
 
 func (s *sessionStore) PutRun(r *run.Run, events []run.Event) error {
 	row := cmp.Or(s.runs[r.ID], &RunRow{Workspace: s.Ref.Scope.Workspace})
-	row.Session, row.Run = s.SessionRef(), *r
-	return cmp.Or(eventlog.Append(s.Tx, s.Ref.Scope, r, events), record.Put(s.Tx, RunKey(s.Ref.Scope, r.ID), *row))
+	s.runs[r.ID], row.Session, row.Run = row, s.SessionRef(), *r
+	if err := row.log(s.Tx, s.Ref.Scope, r.Events-len(events)).Append(events); err != nil {
+		return err
+	}
+	return record.Put(s.Tx, RunKey(s.Ref.Scope, r.ID), *row)
 }

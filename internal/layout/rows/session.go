@@ -13,8 +13,8 @@ type sessionStore struct {
 	*head.Session
 	// runs has the row of each run that was read, by the run's id.
 	runs map[string]*RunRow
-	// numbers has the serial number of each message that was read, by its id.
-	numbers map[string]int64
+	// slots has the slot of each message that was read, by the message's id.
+	slots map[string]string
 }
 
 func open(tx *store.Tx, ref layout.Ref) (*sessionStore, error) {
@@ -24,7 +24,7 @@ func open(tx *store.Tx, ref layout.Ref) (*sessionStore, error) {
 	}
 	state, stored := shared.State(), shared.Stored
 	state.Active, state.Latest, state.Waiting, state.MaxQueueBytes = stored.Active, stored.Latest, stored.Queue.Depth(), queue.MaxBytes
-	return &sessionStore{shared, map[string]*RunRow{}, map[string]int64{}}, nil
+	return &sessionStore{shared, map[string]*RunRow{}, map[string]string{}}, nil
 }
 
 func (s *sessionStore) Save(facts []chat.Fact) error {

@@ -52,7 +52,11 @@ func TestCorruptRowIsRefusedAndKeepsItsBytes(t *testing.T) {
 		alice := replica.As("user:2")
 		alice.Post("/v1/sessions", Obj{"session_id": "s"}).Want(201)
 		StartRun(alice, "r", "s", "t").Want(201)
-		alice.Post("/v1/sessions/s/messages", Obj{"message": "private"}).Want(202)
+		private := strings.Repeat("private", 1000) // too large for a head or a chunk
+		alice.Post("/v1/sessions/s/messages", Obj{"message": private}).Want(202)
+		for _, message := range append([]string{private}, make([]string, 64)...) {
+			alice.Post("/v1/runs/r/events", Obj{"claim_token": "t", "type": "delta", "message": message}).Want(201)
+		}
 		sound := storedRows(t, env)
 		// It shares no row with the first, in either layout.
 		other := replica.As("user:3").With("Runctl-Workspace", "team:42")
@@ -71,6 +75,7 @@ func TestCorruptRowIsRefusedAndKeepsItsBytes(t *testing.T) {
 			needs["runctl_run_"] = []func() *Reply{restart, finish, get("/v1/runs/r")}
 			needs["runctl_message_"] = []func() *Reply{claim, get("/v1/sessions/s/messages")}
 			needs["runctl_event_"] = []func() *Reply{get("/v1/runs/r/events")}
+			needs["runctl_chunk_"] = []func() *Reply{get("/v1/runs/r/events")}
 		} else {
 			needs["agents_api_chat_run_control"] = []func() *Reply{restart, enqueue, claim, finish, get("/v1/runs/r")}
 		}
@@ -102,7 +107,7 @@ func TestCorruptRowIsRefusedAndKeepsItsBytes(t *testing.T) {
 			WantAdmitted(other, "other")
 			setRow(env, name, sound[name])
 		}
-		alice.Get("/v1/sessions/s/messages").Want(200).Has("messages.*.message", []string{"private"})
+		alice.Get("/v1/sessions/s/messages").Want(200).Has("messages.*.message", []string{private})
 
 		for name, form := range damaged {
 			setRow(env, name, form)

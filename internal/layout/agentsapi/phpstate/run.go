@@ -29,6 +29,9 @@ type Extras struct {
 	// events in PHP's list are among those. The rest of that list follows them.
 	Rows   int `json:"rows,omitzero"`
 	Copied int `json:"copied,omitzero"`
+	// Unchunked is how many of those in our rows are from format 1.
+	Unchunked int          `json:"unchunked,omitzero"`
+	Writers   []run.Writer `json:"writers,omitempty"`
 
 	// Status is the one that we last wrote.
 	Status     run.Status `json:"status,omitzero"`
@@ -76,9 +79,12 @@ func newRun(id string, f fields) *Run {
 	}
 	if f.index(extrasField) >= 0 {
 		err := json.Unmarshal([]byte(f.text(extrasField)), &r.Extras)
-		if x := r.Extras; err != nil || x.Version > record.Version || (x.Version == 0 && x.Unknown != nil) || x.Copied < 0 || x.Copied > x.Rows {
+		if x := r.Extras; err != nil || x.Version > record.Version || (x.Version == 0 && x.Unknown != nil) || x.Copied < 0 || x.Copied > x.Rows || x.Unchunked < 0 || x.Unchunked > x.Rows {
 			r.Extras, r.Damaged = Extras{}, true
 		}
+	}
+	if r.Extras.Version == 0 {
+		r.Extras.Unchunked = r.Extras.Rows
 	}
 	r.Damaged = r.Damaged || r.Session == ""
 	r.UpdatedAt = refine(f.time("updated_at"), r.Extras.Updated)
@@ -102,7 +108,7 @@ func (r *Run) Load() *run.Run {
 		StartedAt: f.time("started_at"), UpdatedAt: r.UpdatedAt,
 		Metadata: toObject(f.array("metadata")), Cancelled: phpserial.Int(f.value("cancelled")) != 0,
 		TTLSeconds: r.Extras.TTLSeconds, Expired: r.Extras.Expired && r.Extras.Status == r.Status,
-		Log: r.Extras.Log, Erased: r.Extras.Erased,
+		Log: r.Extras.Log, Writers: r.Extras.Writers, Erased: r.Extras.Erased,
 	}
 	if exact := r.Extras.Metadata; exact != nil && phpserial.Marshal(toArray(exact)) == f.raw("metadata") {
 		loaded.Metadata = exact
@@ -147,7 +153,7 @@ func (r *Run) With(next *run.Run, rows, copied int) *Run {
 	f.set("status", string(next.Status))
 	f.set("updated_at", formatTime(next.UpdatedAt))
 
-	x.Log, x.Rows, x.Copied = next.Log, rows, copied
+	x.Log, x.Rows, x.Copied, x.Writers = next.Log, rows, copied, next.Writers
 	x.Status, x.TTLSeconds, x.Expired = next.Status, next.TTLSeconds, next.Expired
 	x.Updated, x.Deadline = next.UpdatedAt.UnixMicro(), 0
 	if !next.Deadline.IsZero() {
