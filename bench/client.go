@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -11,25 +12,41 @@ import (
 
 const apiKey = "a-key-for-the-benchmark"
 
+// asUser returns the identity of a user of a site, by the API key.
+func asUser(user, site int) string {
+	return fmt.Sprintf("Authorization: Bearer %s\r\nRunctl-Owner: user:%d\r\nRunctl-Site: %d\r\n", apiKey, user, site)
+}
+
+const defaultIdentity = "Authorization: Bearer " + apiKey + "\r\nRunctl-Owner: user:1\r\n"
+
 // A client is one kept-alive HTTP connection. It does less than net/http's, since
 // it shares the machine with what it measures.
 type client struct {
 	addr string
-	conn net.Conn
-	in   *bufio.Reader
-	out  []byte
+	// identity is the header lines that say who calls. The default is user:1, by the API key.
+	identity string
+	conn     net.Conn
+	in       *bufio.Reader
+	out      []byte
 }
 
-// send makes a request as user:1, and returns the response with its body unread.
-func (c *client) send(method, path, accept, body string) (_ *http.Response, err error) {
+func (c *client) dial() error {
+	conn, err := net.DialTimeout("tcp", c.addr, 10*time.Second)
+	if err == nil {
+		c.conn, c.in = conn, bufio.NewReader(conn)
+	}
+	return err
+}
+
+// send makes a request, and returns the response with its body unread.
+func (c *client) send(method, path, accept, body string) (*http.Response, error) {
 	if c.conn == nil {
-		if c.conn, err = net.DialTimeout("tcp", c.addr, 10*time.Second); err != nil {
+		if err := c.dial(); err != nil {
 			return nil, err
 		}
-		c.in = bufio.NewReader(c.conn)
 	}
-	c.out = fmt.Appendf(c.out[:0], "%s %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nRunctl-Owner: user:1\r\n"+
-		"Accept: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", method, path, c.addr, apiKey, accept, len(body), body)
+	c.out = fmt.Appendf(c.out[:0], "%s %s HTTP/1.1\r\nHost: %s\r\n%s"+
+		"Accept: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", method, path, c.addr, cmp.Or(c.identity, defaultIdentity), accept, len(body), body)
 	if _, err := c.conn.Write(c.out); err != nil {
 		return nil, err
 	}
@@ -57,6 +74,18 @@ func (c *client) post(t *timer, path, body string, status int) (reply []byte, er
 		return err
 	})
 	return reply, err
+}
+
+// stream opens a run's event stream. Closing the client ends it.
+func (c *client) stream(run string) (*bufio.Scanner, error) {
+	resp, err := c.send(http.MethodGet, "/v1/runs/"+run+"/events", "text/event-stream", "")
+	if err != nil {
+		return nil, fmt.Errorf("open a stream (is ulimit -n above 10,100?): %w", err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("a stream got %s", resp.Status)
+	}
+	return bufio.NewScanner(resp.Body), nil
 }
 
 func (c *client) close() {

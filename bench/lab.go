@@ -118,15 +118,6 @@ func cpuTimes(pids []int) (times []time.Duration) {
 	return times
 }
 
-func freeAddr() string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		panic(err)
-	}
-	defer l.Close()
-	return l.Addr().String()
-}
-
 // fsyncCost times overwriting a block and syncing it, on the servers' file system.
 func (l *lab) fsyncCost() (time.Duration, error) {
 	file, err := os.Create(filepath.Join(l.dir, "fsync"))

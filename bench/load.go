@@ -40,20 +40,12 @@ type caller func(*timer) error
 // has ended, until d has passed. One untimed round first opens connections.
 // metered are the ids of processes whose CPU time to share out among the calls.
 func drive(d time.Duration, callers []caller, metered ...int) (sample, error) {
-	timers, errs := make([]timer, len(callers)), make([]error, len(callers))
-	together := func(work func(i int) error) error {
-		var wg sync.WaitGroup
-		for i := range callers {
-			wg.Go(func() { errs[i] = work(i) })
-		}
-		wg.Wait()
-		return errors.Join(errs...)
-	}
-	if err := together(func(i int) error { return callers[i](new(timer)) }); err != nil {
+	timers := make([]timer, len(callers))
+	if err := inParallel(len(callers), func(i int) error { return callers[i](new(timer)) }); err != nil {
 		return sample{}, err
 	}
 	began, before := time.Now(), cpuTimes(metered)
-	err := together(func(i int) error {
+	err := inParallel(len(callers), func(i int) error {
 		for time.Since(began) < d {
 			if err := callers[i](&timers[i]); err != nil {
 				return err
@@ -97,4 +89,15 @@ func many(n int, newCaller func(i int) caller) []caller {
 		callers[i] = newCaller(i)
 	}
 	return callers
+}
+
+// inParallel runs n pieces of work side by side, and waits for them all.
+func inParallel(n int, work func(i int) error) error {
+	errs := make([]error, n)
+	var wg sync.WaitGroup
+	for i := range n {
+		wg.Go(func() { errs[i] = work(i) })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
 }

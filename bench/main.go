@@ -16,9 +16,10 @@ import (
 )
 
 type options struct {
-	repeats    int
-	duration   time.Duration
-	storedRuns int
+	repeats       int
+	duration      time.Duration
+	storedRuns    int
+	sweepInterval time.Duration
 }
 
 func main() {
@@ -26,7 +27,8 @@ func main() {
 	flag.IntVar(&opts.repeats, "repeats", 3, "how many times each trial is run")
 	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "how long a loaded trial lasts")
 	flag.IntVar(&opts.storedRuns, "stored-runs", 1_000_000, "how many runs the large database holds")
-	only := flag.String("only", "throughput,php,depth,streams,scale", "the parts to run")
+	flag.DurationVar(&opts.sweepInterval, "sweep-interval", time.Second, "the time between a replica's sweeps")
+	only := flag.String("only", "throughput,distance,sites,tokens,bystander,idle,php,depth,streams,scale", "the parts to run")
 	chart := flag.String("chart", "", "write an SVG chart to this file")
 	flag.Parse()
 	debug.SetGCPercent(400) // leave the cores to the servers
@@ -40,6 +42,7 @@ func main() {
 func run(opts options, parts []string, chart string) error {
 	known := map[string]func(*lab, *report) error{
 		"throughput": (*lab).throughput, "php": (*lab).besidePHP, "depth": (*lab).depth, "streams": (*lab).streams, "scale": (*lab).scale,
+		"distance": (*lab).distance, "sites": (*lab).manySites, "tokens": (*lab).tokens, "bystander": (*lab).bystander, "idle": (*lab).idleSites,
 	}
 	for _, part := range parts {
 		if known[part] == nil {

@@ -30,7 +30,7 @@ func (l *lab) besidePHP(r *report) error {
 			if err != nil {
 				return sample{}, err
 			}
-			replica, err := s.serve(layout)
+			replica, err := s.serve(layout, noSweeps)
 			if err != nil {
 				return sample{}, err
 			}

@@ -12,6 +12,8 @@ import (
 	etcd "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 	"go.uber.org/zap"
+
+	"github.com/runctl/runctl/internal/testdb"
 )
 
 // floor returns a caller that makes one bare autocommit UPDATE of one of the
@@ -38,7 +40,12 @@ type etcdRival struct {
 }
 
 func (l *lab) startEtcd() (*etcdRival, error) {
-	addr, peer := freeAddr(), "http://"+freeAddr()
+	addr, addrErr := testdb.FreeAddr()
+	peer, peerErr := testdb.FreeAddr()
+	if err := errors.Join(addrErr, peerErr); err != nil {
+		return nil, err
+	}
+	peer = "http://" + peer
 	_, err := l.start(addr, "etcd", "--data-dir=etcd", "--listen-client-urls=http://"+addr, "--advertise-client-urls=http://"+addr,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	if err != nil {
@@ -105,9 +112,12 @@ func (e *etcdRival) lease(i int) caller {
 type redisRival struct{ *redis.Client }
 
 func (l *lab) startRedis() (redisRival, error) {
-	addr := freeAddr()
+	addr, err := testdb.FreeAddr()
+	if err != nil {
+		return redisRival{}, err
+	}
 	host, port, _ := net.SplitHostPort(addr)
-	_, err := l.start(addr, "redis-server", "--bind", host, "--port", port, "--appendonly", "yes", "--appendfsync", "always", "--save", "")
+	_, err = l.start(addr, "redis-server", "--bind", host, "--port", port, "--appendonly", "yes", "--appendfsync", "always", "--save", "")
 	r := redisRival{redis.NewClient(&redis.Options{Addr: addr, PoolSize: crowd, Protocol: 2, DisableIdentity: true})}
 	l.atEnd(func() { _ = r.Close() })
 	return r, err

@@ -17,13 +17,13 @@ func (l *lab) compare(r *report, rounds int, names []string, callers ...caller) 
 	return err
 }
 
-// open makes a site, and a workload on a replica of its own.
+// open makes a site, and a workload on a replica of its own that does not sweep.
 func (l *lab) open(name string, posts int) (*site, *workload, error) {
 	s, err := l.newSite(name, posts)
 	if err != nil {
 		return nil, nil, err
 	}
-	replica, err := s.serve("rows")
+	replica, err := s.serve("rows", noSweeps)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -4,9 +4,12 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/runctl/runctl/internal/testdb"
 )
 
 // sessions is how many the loads spread over.
@@ -23,7 +26,28 @@ type site struct {
 // newSite makes a database with the tables of the test dump, and none of its
 // run control.
 func (l *lab) newSite(name string, posts int) (*site, error) {
-	dump, err := os.ReadFile("../testdata/wordpress/single-site.sql")
+	return l.install("single-site.sql", name, posts)
+}
+
+// newNetwork makes a network, and returns its main site. Each other site has one session, s-1.
+func (l *lab) newNetwork(name string, sites, mainPosts int) (*site, error) {
+	s, err := l.install("multisite.sql", name, mainPosts)
+	if err != nil {
+		return nil, err
+	}
+	_, err = s.Exec("DROP TABLE wp_2_options, wp_2_posts, wp_2_postmeta; DELETE FROM wp_blogs WHERE blog_id>1;" +
+		"DELETE FROM wp_sitemeta WHERE meta_key REGEXP 'agents_api|datamachine'")
+	for id := 2; id <= sites && err == nil; id++ {
+		_, err = s.Exec(fmt.Sprintf("SET STATEMENT sql_mode='' FOR INSERT INTO wp_blogs (blog_id, site_id, domain, path) VALUES (%[1]d, 1, 'example.test', '/%[1]d/');"+
+			"CREATE TABLE wp_%[1]d_options LIKE wp_options; CREATE TABLE wp_%[1]d_posts LIKE wp_posts; CREATE TABLE wp_%[1]d_postmeta LIKE wp_postmeta;"+
+			"SET STATEMENT sql_mode='' FOR INSERT INTO wp_%[1]d_posts SELECT * FROM wp_posts WHERE ID=1;"+
+			"INSERT INTO wp_%[1]d_postmeta SELECT meta_id, post_id, meta_key, IF(meta_key='_agents_api_workspace_id', '%[1]d', meta_value) FROM wp_postmeta WHERE post_id=1", id))
+	}
+	return s, err
+}
+
+func (l *lab) install(dumpFile, name string, posts int) (*site, error) {
+	dump, err := os.ReadFile("../testdata/wordpress/" + dumpFile)
 	if err != nil {
 		return nil, err
 	}
@@ -84,13 +108,28 @@ func (s *site) addPosts(n int) error {
 	return err
 }
 
-// serve starts a replica with its default settings, which log every request. It
-// does not sweep during a run.
-func (s *site) serve(layout string) (*process, error) {
-	addr := freeAddr()
-	return s.lab.start(addr, s.lab.binary, "--listen", addr, "--db", s.lab.mariadb.DSN(s.name), "--api-key", apiKey,
-		"--sessions", "posts", "--layout", layout, "--sweep-interval", "24h")
+// noSweeps is an option of serve, for the parts that count or compare only what calls cost.
+const noSweeps = "--sweep-interval=24h"
+
+// serve starts a replica that logs every request, as by default, and sweeps often.
+func (s *site) serve(layout string, args ...string) (*process, error) {
+	return s.serveVia(s.lab.mariadb.Addr, layout, args...)
 }
+
+// serveVia is serve for a replica that reaches the database at dbAddr.
+func (s *site) serveVia(dbAddr, layout string, args ...string) (*process, error) {
+	addr, err := testdb.FreeAddr()
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(args, noSweeps) {
+		args = append(args, "--sweep-interval="+s.lab.sweepInterval.String())
+	}
+	return s.lab.start(addr, s.lab.binary, append(args, "--listen", addr, "--db", s.dsn(dbAddr), "--api-key", apiKey,
+		"--sessions", "posts", "--layout", layout)...)
+}
+
+func (s *site) dsn(dbAddr string) string { return "root@tcp(" + dbAddr + ")/" + s.name }
 
 // status returns one of the server's counters.
 func (s *site) status(name string) (value int, err error) {

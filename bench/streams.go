@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -23,7 +21,7 @@ func (l *lab) streams(r *report) error {
 	if err != nil {
 		return err
 	}
-	far, err := s.serve("rows")
+	far, err := s.serve("rows", noSweeps)
 	if err != nil {
 		return err
 	}
@@ -79,16 +77,13 @@ func (l *lab) streams(r *report) error {
 // probe took from before it was sent.
 func follow(replica *process, id string, delays chan<- time.Duration) error {
 	c := &client{addr: replica.addr}
-	resp, err := c.send(http.MethodGet, "/v1/runs/"+id+"/events", "text/event-stream", "") // The reader below closes the connection.
+	lines, err := c.stream(id)
 	if err != nil {
-		return fmt.Errorf("open a stream (is ulimit -n above 10,100?): %w", err)
-	}
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("a stream got %s", resp.Status)
+		return err
 	}
 	go func() {
 		defer c.close()
-		for lines := bufio.NewScanner(resp.Body); lines.Scan(); {
+		for lines.Scan() {
 			if _, rest, ok := strings.Cut(lines.Text(), `"sent `); ok {
 				digits, _, _ := strings.Cut(rest, `"`)
 				sent, _ := strconv.ParseInt(digits, 10, 64)

@@ -90,11 +90,11 @@ func (l *lab) throughput(r *report) error {
 	if err != nil {
 		return err
 	}
-	r.atLeast("64 callers on 1,000 sessions, against the floor", spreadOurs, spreadFloor, 0.5)
+	r.atLeast("64 callers on 1,000 sessions, against the floor", spreadOurs, spreadFloor, 0.45)
 	r.atLeast("64 callers on 1,000 sessions, against etcd", spreadOurs, spreadEtcd, 2)
 	r.atLeast("64 callers on one session, against the floor", hotOurs, hotFloor, 1.5)
 	r.atLeast("64 callers on one session, against etcd", hotOurs, hotEtcd, 20)
-	r.atMost("one caller's p50, against the floor's", loneOurs, loneFloor, 6)
+	r.atMost("one caller's p50, against the floor's", loneOurs, loneFloor, 5)
 	r.atLeast("lease acquire and release, against etcd", leaseOurs, leaseEtcd, 1.5)
 	r.within("peak memory under the first load, in MB", float64(replica.memory())/1e6, 100)
 

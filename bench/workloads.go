@@ -87,9 +87,13 @@ func (w *workload) delivered(messages []message) {
 // cycle returns a caller that starts a run, enqueues twice, claims and finishes,
 // each time in one of the first among sessions.
 func (w *workload) cycle(among int) caller {
-	c := w.client()
+	return w.cycleIn(w.client(), func() string { return sessionID(among) })
+}
+
+// cycleIn is cycle for a given client, in the sessions that pick names.
+func (w *workload) cycleIn(c *client, pick func() string) caller {
 	return func(t *timer) error {
-		session := sessionID(among)
+		session := pick()
 		id, err := w.start(c, t, session)
 		if err := errors.Join(err, w.enqueue(c, t, session), w.enqueue(c, t, session), w.claim(c, t, session, "{}")); err != nil {
 			return err

@@ -76,11 +76,10 @@ func Start(opts Options) (_ *Server, err error) {
 
 	// Another process may take the port between our finding it and the server's binding it.
 	for range 3 {
-		port, portErr := freePort()
-		if portErr != nil {
-			return nil, portErr
+		if s.Addr, err = FreeAddr(); err != nil {
+			return nil, err
 		}
-		s.Addr = net.JoinHostPort("127.0.0.1", port)
+		_, port, _ := net.SplitHostPort(s.Addr)
 		// The socket's path is relative to the data, since it must be short.
 		s.args = slices.Concat(base, []string{"--bind-address=127.0.0.1", "--port=" + port, "--socket=server.sock", "--max-connections=1000"}, opts.Args)
 		if err = s.Restart(); err == nil {
@@ -126,14 +125,15 @@ func (s *Server) initialize(mariadb bool, base []string) error {
 	return nil
 }
 
-func freePort() (string, error) {
+// FreeAddr returns a loopback host:port that nothing listens on. Another
+// process may take it before the caller does.
+func FreeAddr() (string, error) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
 	}
 	defer l.Close()
-	_, port, err := net.SplitHostPort(l.Addr().String())
-	return port, err
+	return l.Addr().String(), nil
 }
 
 // Pid returns the id of the running process.
