@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -31,13 +32,13 @@ type abuse struct {
 
 var abuses = []abuse{
 	{"withdraws a missing message on 50 connections", 50, func(_ *visitor, c *client) error {
-		return c.discard(http.MethodDelete, abusedSession+"/messages/missing", "application/json")
+		return c.discard(http.MethodDelete, abusedSession+"/messages/missing")
 	}},
 	{"lists its queue on 50 connections", 50, func(_ *visitor, c *client) error {
-		return c.discard(http.MethodGet, abusedSession+"/messages", "application/json")
+		return c.discard(http.MethodGet, abusedSession+"/messages")
 	}},
 	{"reads its session on 2,500 connections", 2500, func(_ *visitor, c *client) error {
-		return c.discard(http.MethodGet, abusedSession, "application/json")
+		return c.discard(http.MethodGet, abusedSession)
 	}},
 	{"opens --max-waiters streams", maxWaiters, func(v *visitor, c *client) error {
 		return c.stall("GET /v1/runs/"+v.run+"/events", "Accept: text/event-stream\r\n\r\n")
@@ -74,12 +75,17 @@ func newVisitor(s *site) (*visitor, error) {
 	}
 	v.identity = "Authorization: Bearer " + granted.Token + "\r\n"
 	c.identity = v.identity
-	for range 8 {
-		if _, err := c.post(new(timer), abusedSession+"/messages", nearlyFullBody+`"}`, 202); err != nil {
+	// Many messages cost more to search than a few large ones.
+	message := `{"message":"` + strings.Repeat("a", 8000) + `"}`
+	for range 1000 {
+		if _, err := c.post(new(timer), abusedSession+"/messages", message, 202); err != nil {
 			return nil, err
 		}
 	}
-	return v, nil
+	// An abuse that is refused as malformed would flatter the result.
+	_, withdrawErr := c.call(http.MethodDelete, abusedSession+"/messages/missing", "", 404)
+	_, listErr := c.call(http.MethodGet, abusedSession+"/messages", "", 200)
+	return v, errors.Join(withdrawErr, listErr)
 }
 
 // commit opens an abuse's connections, and keeps it up until ctx or the replica ends.
@@ -106,8 +112,8 @@ func (v *visitor) commit(ctx context.Context, a abuse, replica *process) error {
 }
 
 // discard makes a call, and ignores its reply.
-func (c *client) discard(method, path, accept string) error {
-	resp, err := c.send(method, path, accept, "")
+func (c *client) discard(method, path string) error {
+	resp, err := c.send(method, path, "application/json", "")
 	if err != nil {
 		return err
 	}
