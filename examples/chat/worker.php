@@ -19,7 +19,7 @@ function answer(Message $message, Worker $worker): void
     $worker->emit('prompt', $message->message);
     foreach (preg_split('/(?<=\s)(?=\S)/u', "You said: $message->message") as $word) {
         usleep(250_000);
-        $worker->emit('delta', $word);
+        $worker->write($word);
     }
 }
 

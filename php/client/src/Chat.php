@@ -17,8 +17,19 @@ final class Chat
 {
     private const FOLLOW_WAIT_SECONDS = 25;
 
-    /** @internal */
-    public function __construct(private readonly Connection $connection)
+    /** How many runs' writers a long-lived Chat keeps. A run whose writer was dropped gets a new one. */
+    private const MAX_WRITERS = 64;
+
+    /** @var array<string, EventWriter> For emit(), by run and token, with the least recently used first. */
+    private array $writers = [];
+    /** @var list<RunOutput> Of the calls of work() that are in progress. */
+    private array $outputs = [];
+
+    /**
+     * @internal
+     * @param (\Closure(): (int|float))|null $clock Monotonic nanoseconds, in place of hrtime().
+     */
+    public function __construct(private readonly Connection $connection, private readonly ?\Closure $clock = null)
     {
     }
 
@@ -32,13 +43,13 @@ final class Chat
     public function createSession(?string $sessionId = null): string
     {
         $fields = ['session_id' => $sessionId ?? Connection::random('session_')];
-        return $this->connection->call('POST', '/v1/sessions', $fields)['session_id'];
+        return $this->connection()->call('POST', '/v1/sessions', $fields)['session_id'];
     }
 
     /** With both optional arguments, waits until the latest run is not $sinceRunId. */
     public function getSession(string $sessionId, ?int $waitSeconds = null, ?string $sinceRunId = null): Session
     {
-        return Session::fromArray($this->connection->call('GET', Path::of('/v1/sessions/%s', $sessionId), [
+        return Session::fromArray($this->connection()->call('GET', Path::of('/v1/sessions/%s', $sessionId), [
             'wait_seconds' => $waitSeconds,
             'since_run_id' => $sinceRunId,
         ]));
@@ -61,21 +72,21 @@ final class Chat
      */
     public function sessionPage(?SessionState $state = null, ?string $cursor = null): Page
     {
-        $reply = $this->connection->call('GET', '/v1/sessions', ['state' => $state?->value, 'cursor' => $cursor]);
+        $reply = $this->connection()->call('GET', '/v1/sessions', ['state' => $state?->value, 'cursor' => $cursor]);
         return Page::fromArray($reply, 'sessions', Session::fromArray(...));
     }
 
     /** Erases the owner's runs, events and messages in a session, even one that the session source has forgotten. */
     public function eraseSession(string $sessionId): void
     {
-        $this->connection->call('DELETE', Path::of('/v1/sessions/%s', $sessionId));
+        $this->connection()->call('DELETE', Path::of('/v1/sessions/%s', $sessionId));
     }
 
     /** A token with which a browser can follow this session, queue and withdraw messages, and cancel. */
     public function browserToken(string $sessionId, ?int $ttlSeconds = null): BrowserToken
     {
         $fields = ['session_id' => $sessionId, 'ttl_seconds' => $ttlSeconds];
-        return BrowserToken::fromArray($this->connection->call('POST', '/v1/tokens', $fields));
+        return BrowserToken::fromArray($this->connection()->call('POST', '/v1/tokens', $fields));
     }
 
     /**
@@ -95,7 +106,7 @@ final class Chat
         #[\SensitiveParameter] ?string $claimToken = null,
     ): Run {
         // The server takes a repeat with the same id and token for a retry, so both are chosen here.
-        return Run::fromArray($this->connection->call('POST', '/v1/runs', [
+        return Run::fromArray($this->connection()->call('POST', '/v1/runs', [
             'session_id' => $sessionId,
             'run_id' => $runId ?? Connection::random('run_'),
             'claim_token' => $claimToken ?? Connection::random('claim_'),
@@ -124,7 +135,7 @@ final class Chat
         ?int $ttlSeconds = null,
         ?string $idempotencyKey = null,
     ): Sent {
-        return Sent::fromArray($this->connection->withIdempotencyKey($idempotencyKey)->call('POST', '/v1/runs', [
+        return Sent::fromArray($this->connection()->withIdempotencyKey($idempotencyKey)->call('POST', '/v1/runs', [
             'session_id' => $sessionId,
             'on_busy' => 'enqueue',
             'run_id' => $runId,
@@ -136,7 +147,7 @@ final class Chat
     /** With both optional arguments, waits until the status is not $sinceStatus. */
     public function getRun(string $runId, ?int $waitSeconds = null, ?RunStatus $sinceStatus = null): Run
     {
-        return Run::fromArray($this->connection->call('GET', Path::of('/v1/runs/%s', $runId), [
+        return Run::fromArray($this->connection()->call('GET', Path::of('/v1/runs/%s', $runId), [
             'wait_seconds' => $waitSeconds,
             'since_status' => $sinceStatus?->value,
         ]));
@@ -145,7 +156,7 @@ final class Chat
     /** Takes up a run that another process started. A wrong token is refused when it is first used. */
     public function adoptRun(string $runId, #[\SensitiveParameter] string $claimToken): Run
     {
-        $reply = $this->connection->call('GET', Path::of('/v1/runs/%s', $runId));
+        $reply = $this->connection()->call('GET', Path::of('/v1/runs/%s', $runId));
         return Run::fromArray(['claim_token' => $claimToken] + $reply);
     }
 
@@ -174,7 +185,7 @@ final class Chat
     /** Asks the run's worker to stop. A paused run is cancelled at once, and a finished one is left alone. */
     public function cancel(string $runId): Run
     {
-        return Run::fromArray($this->connection->call('POST', Path::of('/v1/runs/%s/cancel', $runId)));
+        return Run::fromArray($this->connection()->call('POST', Path::of('/v1/runs/%s/cancel', $runId)));
     }
 
     /**
@@ -187,16 +198,12 @@ final class Chat
      */
     public function emit(Run $run, string $type, ?string $message = null, ?array $metadata = null): Event
     {
-        $path = Path::of('/v1/runs/%s/events', $run->runId);
-        foreach (EventText::parts($type, $message, $metadata) as $part) {
-            $reply = $this->connection->withIdempotencyKey()->call('POST', $path, [
-                'claim_token' => self::tokenOf($run),
-                'type' => $type,
-                'message' => $part,
-                'metadata' => $metadata,
-            ]);
-        }
-        return Event::fromArray($reply);
+        $this->flushText();
+        $key = "$run->runId\0$run->claimToken";
+        $writer = $this->writers[$key] ?? $this->newWriter($run);
+        unset($this->writers[$key]);
+        $this->writers = array_slice($this->writers, 1 - self::MAX_WRITERS) + [$key => $writer];
+        return Event::fromArray($writer->append($type, $message, $metadata));
     }
 
     /**
@@ -207,7 +214,7 @@ final class Chat
     public function events(string $runId, ?string $cursor = null, ?int $limit = null, ?int $waitSeconds = null): Page
     {
         $query = ['cursor' => $cursor, 'limit' => $limit, 'wait_seconds' => $waitSeconds];
-        $reply = $this->connection->call('GET', Path::of('/v1/runs/%s/events', $runId), $query);
+        $reply = $this->connection()->call('GET', Path::of('/v1/runs/%s/events', $runId), $query);
         return Page::fromArray($reply, 'events', Event::fromArray(...));
     }
 
@@ -251,7 +258,8 @@ final class Chat
     ): Queued {
         $path = Path::of('/v1/sessions/%s/messages', $sessionId);
         $fields = ['run_id' => $runId] + self::messageFields($message, $agent, $attachments, $clientContext);
-        return Queued::fromArray($this->connection->withIdempotencyKey($idempotencyKey)->call('POST', $path, $fields));
+        $connection = $this->connection()->withIdempotencyKey($idempotencyKey);
+        return Queued::fromArray($connection->call('POST', $path, $fields));
     }
 
     /**
@@ -261,7 +269,7 @@ final class Chat
      */
     public function messages(string $sessionId): array
     {
-        $reply = $this->connection->call('GET', Path::of('/v1/sessions/%s/messages', $sessionId));
+        $reply = $this->connection()->call('GET', Path::of('/v1/sessions/%s/messages', $sessionId));
         return array_map(Message::fromArray(...), $reply['messages']);
     }
 
@@ -270,7 +278,7 @@ final class Chat
     {
         $path = Path::of('/v1/sessions/%s/messages/%s', $sessionId, $queuedMessageId);
         // A repeat would report our own withdrawal as "claimed".
-        $this->connection->call('DELETE', $path, repeatable: false);
+        $this->connection()->call('DELETE', $path, repeatable: false);
     }
 
     /**
@@ -287,7 +295,7 @@ final class Chat
         ?Run $run = null,
     ): Claim {
         $path = Path::of('/v1/sessions/%s/claim', $sessionId);
-        return Claim::fromArray($sessionId, $this->connection->withIdempotencyKey()->call('POST', $path, [
+        return Claim::fromArray($sessionId, $this->connection()->withIdempotencyKey()->call('POST', $path, [
             'limit' => $limit,
             'wait_seconds' => $waitSeconds,
             'ack_seconds' => $ackSeconds,
@@ -331,8 +339,36 @@ final class Chat
      */
     public function work(Run $run, callable $handler, int $ttlSeconds = 300): Run
     {
-        $worker = new Worker($this, $run, $ttlSeconds);
-        return (new WorkLoop($this, $worker, $ttlSeconds))->run($handler, new self($this->connection->forExit()));
+        $this->flushText();
+        $clock = $this->clock ?? static fn (): int|float => hrtime(true);
+        $this->outputs[] = $output = new RunOutput($this->newWriter($run), $clock);
+        // The worker and its loop decide for themselves when text goes out, so their Chat holds none.
+        $chat = new self($this->connection);
+        $loop = new WorkLoop($chat, new Worker($chat, $run, $ttlSeconds, $output, $clock), $output, $ttlSeconds);
+        try {
+            return $loop->run($handler, new self($this->connection->forExit()));
+        } finally {
+            $this->outputs = array_values(array_filter($this->outputs, fn (RunOutput $o): bool => $o !== $output));
+        }
+    }
+
+    /** The connection for a call, which must not overtake the text that a handler has written. */
+    private function connection(): Connection
+    {
+        $this->flushText();
+        return $this->connection;
+    }
+
+    private function flushText(): void
+    {
+        foreach ($this->outputs as $output) {
+            $output->flush();
+        }
+    }
+
+    private function newWriter(Run $run): EventWriter
+    {
+        return new EventWriter($this->connection, $run->runId, self::tokenOf($run));
     }
 
     private function hasEndedAt(string $runId, string $cursor): bool
@@ -345,7 +381,7 @@ final class Chat
     {
         $path = Path::of('/v1/runs/%s/%s', $run->runId, $action);
         $token = ['claim_token' => self::tokenOf($run)];
-        return Run::fromArray($token + $this->connection->call('POST', $path, $token + $fields, $repeatable));
+        return Run::fromArray($token + $this->connection()->call('POST', $path, $token + $fields, $repeatable));
     }
 
     private function closeClaim(Claim $claim, string $action): void
@@ -354,7 +390,7 @@ final class Chat
             return;
         }
         $path = Path::of('/v1/sessions/%s/%s', $claim->sessionId, $action);
-        $this->connection->call('POST', $path, [
+        $this->connection()->call('POST', $path, [
             'claim_id' => $claim->claimId ?? throw InvalidRequestException::because(
                 "These messages were taken for good. Claim with ackSeconds to $action them.",
             ),

@@ -22,6 +22,7 @@ final class WorkLoop
     public function __construct(
         private readonly Chat $chat,
         private readonly Worker $worker,
+        private readonly RunOutput $output,
         private readonly int $ttlSeconds,
     ) {
         $this->run = $worker->run;
@@ -38,8 +39,10 @@ final class WorkLoop
         try {
             return $this->drain($handler);
         } catch (\Throwable $cause) {
+            $this->closeOutput();
             return $this->pid->isCurrent() ? $this->endAfter($cause) : throw $cause;
         } finally {
+            $this->closeOutput();
             $hook->remove();
         }
     }
@@ -102,6 +105,16 @@ final class WorkLoop
             $this->claim = null;
         }
         return $run;
+    }
+
+    /** Sends the text that a handler has left behind. A failure is only logged, so that it hides no other. */
+    private function closeOutput(): void
+    {
+        try {
+            $this->output->close();
+        } catch (RunctlException $e) {
+            Log::failure("send the last text of the run {$this->run->runId}", $e);
+        }
     }
 
     private function returnClaim(Chat $chat): void

@@ -7,26 +7,56 @@ namespace Runctl;
 /**
  * What a message handler of Chat::work() reports its progress to.
  *
- * PHP has no background thread, so heartbeats go out between messages and from emit() and checkpoint().
+ * PHP has no background thread, so heartbeats go out between messages and from write() and checkpoint().
+ * An event does the work of a heartbeat, so a handler that streams sends none.
  */
 final class Worker
 {
     private const HEARTBEAT_INTERVAL_NS = 500_000_000;
 
-    private int|float $lastHeartbeat = 0;
+    private int|float $lastHeartbeat = -INF;
+    private bool $cancelling = false;
     /** @var array<string, string> By event type, the first bytes of a character whose rest is still to come. */
     private array $unfinished = [];
 
-    /** @internal */
+    /**
+     * @internal
+     * @param \Closure(): (int|float) $clock Monotonic nanoseconds.
+     */
     public function __construct(
         private readonly Chat $chat,
         public readonly Run $run,
         private readonly int $ttlSeconds,
+        private readonly RunOutput $output,
+        private readonly \Closure $clock,
     ) {
     }
 
     /**
-     * Passes a checkpoint, then appends a progress event, as Chat::emit() does.
+     * Streams a piece of the reply, as `delta` events.
+     *
+     * The text goes out at once if none has for 50 ms. Otherwise it is held, and joined to what follows, until a later
+     * write(), any other call of this worker or its Chat, or the handler's end. write('') sends held text that is due.
+     * If the server cannot be reached this throws, but keeps the text for the next try: do not write it again.
+     *
+     * @throws RunCancelled
+     * @throws InvalidRequestException If $text is not UTF-8. It may end in the middle of a character.
+     */
+    public function write(string $text): void
+    {
+        $this->stopIfCancelled();
+        [$text, $tail] = Utf8::cutUnfinished(($this->unfinished[RunOutput::TEXT_TYPE] ?? '') . $text);
+        if (!Utf8::isValid($text)) {
+            unset($this->unfinished[RunOutput::TEXT_TYPE]);
+            throw InvalidRequestException::because('text cannot be sent: it is not valid UTF-8.');
+        }
+        $this->unfinished[RunOutput::TEXT_TYPE] = $tail;
+        $this->output->write($text);
+        $this->keepAlive();
+    }
+
+    /**
+     * Appends a progress event, as Chat::emit() does, and unwinds the handler if the run was cancelled.
      *
      * If $message ends in the middle of a character, those bytes wait for the next message of the same type.
      *
@@ -35,30 +65,31 @@ final class Worker
      */
     public function emit(string $type, ?string $message = null, ?array $metadata = null): Event
     {
-        $this->checkpoint();
-        if ($message === null) {
-            return $this->chat->emit($this->run, $type, null, $metadata);
+        $this->stopIfCancelled();
+        $tail = $this->unfinished[$type] ?? '';
+        if ($message !== null) {
+            [$message, $tail] = Utf8::cutUnfinished($tail . $message);
+            if (!Utf8::isValid($message)) {
+                unset($this->unfinished[$type]); // The text is refused below, and must not spoil the next.
+            }
         }
-        [$text, $tail] = Utf8::cutUnfinished(($this->unfinished[$type] ?? '') . $message);
-        if (!Utf8::isValid($text)) {
-            unset($this->unfinished[$type]); // The text is refused below, and must not spoil the next.
-        }
-        $event = $this->chat->emit($this->run, $type, $text, $metadata);
+        $event = $this->output->emit($type, $message, $metadata);
         $this->unfinished[$type] = $tail;
+        $this->stopIfCancelled();
         return $event;
     }
 
     /**
-     * Keeps the run alive, and unwinds the handler if it was cancelled. Asks the server at most twice a second.
+     * Sends held text, keeps the run alive, and unwinds the handler if it was cancelled.
+     *
+     * It sends a heartbeat only if the server has not been heard from for half a second.
      *
      * @throws RunCancelled
      */
     public function checkpoint(): void
     {
-        $due = hrtime(true) - $this->lastHeartbeat >= self::HEARTBEAT_INTERVAL_NS;
-        if ($due && $this->heartbeat()->status === RunStatus::Cancelling) {
-            throw new RunCancelled();
-        }
+        $this->output->flushSparingly();
+        $this->keepAlive();
     }
 
     /**
@@ -69,8 +100,8 @@ final class Worker
     public function heartbeat(): Run
     {
         $run = $this->chat->heartbeat($this->run, $this->ttlSeconds);
-        // A handler that has swallowed a cancel meets it again at its next checkpoint.
-        $this->lastHeartbeat = $run->status === RunStatus::Cancelling ? 0 : hrtime(true);
+        $this->cancelling = $run->status === RunStatus::Cancelling;
+        $this->lastHeartbeat = ($this->clock)();
         return $run;
     }
 
@@ -82,8 +113,25 @@ final class Worker
     public function flush(): void
     {
         foreach (array_keys(array_filter($this->unfinished)) as $type) {
-            $this->chat->emit($this->run, (string) $type, "\u{FFFD}");
+            $this->output->emit((string) $type, "\u{FFFD}");
         }
         $this->unfinished = [];
+        $this->output->flush();
+    }
+
+    private function keepAlive(): void
+    {
+        if (($this->clock)() - max($this->lastHeartbeat, $this->output->repliedAt) >= self::HEARTBEAT_INTERVAL_NS) {
+            $this->heartbeat();
+        }
+        $this->stopIfCancelled();
+    }
+
+    /** A handler that has swallowed a cancel meets it again at its next call. */
+    private function stopIfCancelled(): void
+    {
+        if ($this->cancelling || $this->output->runStatus === RunStatus::Cancelling) {
+            throw new RunCancelled();
+        }
     }
 }

@@ -15,6 +15,12 @@ final class ProcessTest extends ClientTestCase
         self::assertSame(['exit 0', '5 of 5'], $this->runProgram('fork', 'calls'));
     }
 
+    public function testAParentAndItsChildEachSendTheirOwnTextOnce(): void
+    {
+        self::assertSame(['exit 0', ''], $this->runProgram('fork', 'write'));
+        self::assertContains($this->written(), ['aXYbc', 'abXYc']);
+    }
+
     public static function waysForAChildToEnd(): array
     {
         $ways = ['exit', 'throw', 'cancel', 'signal', 'own lease', 'return'];
@@ -54,6 +60,7 @@ final class ProcessTest extends ClientTestCase
     ): void {
         self::assertSame([$status, $output], $this->runProgram('end', $way, $signal));
         $this->assertLeft(RunStatus::Failed, ['one']);
+        self::assertSame('sent and held', $this->written());
     }
 
     public function testAPausedRunOutlivesTheProcess(): void
@@ -80,6 +87,12 @@ final class ProcessTest extends ClientTestCase
         $before = $signals();
         $this->client->withLease($this->session, 30, fn () => $this->client->withLease($this->owner, 30, fn () => 1));
         self::assertSame($before, $signals());
+    }
+
+    private function written(): string
+    {
+        $events = $this->chat->events($this->chat->getSession($this->session)->latestRunId)->items;
+        return implode(array_column($events, 'message'));
     }
 
     /** @param list<string> $waiting */

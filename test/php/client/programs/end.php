@@ -39,6 +39,8 @@ if (str_starts_with($way, 'handler')) {
 }
 
 $end = static function (Message $message, Worker $worker) use ($way, $chat, &$stop): void {
+    $worker->write('sent');
+    $worker->write(' and held');
     ini_set('memory_limit', (string) (memory_get_usage(true) + (8 << 20)));
     switch ($way) {
         case 'pause':

@@ -31,6 +31,22 @@ if ($argv[3] === 'calls') {
 }
 
 $run = $chat->send($session, 'one')->run;
+if ($argv[3] === 'write') {
+    $chat->work($run, static function (Runctl\Message $message, Runctl\Worker $worker): void {
+        $worker->write('a');
+        $worker->write('b');
+        $child = pcntl_fork();
+        if ($child === 0) {
+            $worker->write('X');
+            $worker->write('Y');
+            exit(0);
+        }
+        pcntl_waitpid($child, $status);
+        $worker->write('c');
+    });
+    exit(0);
+}
+
 $handler = static function () use ($argv, $client, $chat, $session, $run): void {
     $child = pcntl_fork();
     if ($child === 0) {
