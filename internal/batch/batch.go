@@ -13,16 +13,23 @@ import (
 )
 
 const (
-	// maxKeys closes a batch to further callers.
-	maxKeys = 512
-	// timeout covers the wait for a slot and the query. WordPress gives up on
-	// a request after five seconds.
-	timeout = 4 * time.Second
+	defaultMaxKeys = 512
+	// WordPress gives up on a request after five seconds.
+	defaultTimeout = 4 * time.Second
 )
 
 // A Group batches reads of keys K. Reads in different partitions P, such as
-// tables, never share a query or a slot.
+// tables, never share a query or a slot. An idle partition takes no memory.
+// The exported fields may be changed before the first call.
 type Group[P comparable, K, V any] struct {
+	// MaxKeys closes a batch to further callers.
+	MaxKeys int
+	// Timeout covers a batch's wait and its query.
+	Timeout time.Duration
+	// Throttle, if set, must also let each query start. Callers go on joining
+	// a batch while it waits for that.
+	Throttle *Throttle
+
 	fetch func(context.Context, P, []K) (V, error)
 	slots int
 
@@ -31,8 +38,9 @@ type Group[P comparable, K, V any] struct {
 }
 
 type partition[K, V any] struct {
-	slots chan struct{}
-	open  *query[K, V]
+	slots   chan struct{}
+	open    *query[K, V]
+	queries int // waiting or running
 }
 
 type query[K, V any] struct {
@@ -45,7 +53,7 @@ type query[K, V any] struct {
 // New returns a Group that runs at most slots calls of fetch at a time in each
 // partition. The keys that fetch receives may repeat.
 func New[P comparable, K, V any](slots int, fetch func(context.Context, P, []K) (V, error)) *Group[P, K, V] {
-	return &Group[P, K, V]{fetch: fetch, slots: slots, partitions: map[P]*partition[K, V]{}}
+	return &Group[P, K, V]{MaxKeys: defaultMaxKeys, Timeout: defaultTimeout, fetch: fetch, slots: slots, partitions: map[P]*partition[K, V]{}}
 }
 
 // Do returns the result of a fetch that included keys. Other callers share
@@ -57,9 +65,10 @@ func (g *Group[P, K, V]) Do(ctx context.Context, part P, keys ...K) (V, error) {
 		p = &partition[K, V]{slots: make(chan struct{}, g.slots)}
 		g.partitions[part] = p
 	}
-	first := p.open == nil || len(p.open.keys) >= maxKeys
+	first := p.open == nil || len(p.open.keys) >= g.MaxKeys
 	if first {
 		p.open = &query[K, V]{done: make(chan struct{})}
+		p.queries++
 	}
 	q := p.open
 	q.keys = append(q.keys, keys...)
@@ -80,7 +89,8 @@ func (g *Group[P, K, V]) Do(ctx context.Context, part P, keys ...K) (V, error) {
 
 func (g *Group[P, K, V]) run(ctx context.Context, part P, p *partition[K, V], q *query[K, V]) {
 	defer close(q.done)
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer g.leave(part, p)
+	ctx, cancel := context.WithTimeout(ctx, g.Timeout)
 	defer cancel()
 
 	select {
@@ -88,6 +98,11 @@ func (g *Group[P, K, V]) run(ctx context.Context, part P, p *partition[K, V], q 
 		defer func() { <-p.slots }()
 	case <-ctx.Done():
 		q.err = ctx.Err()
+	}
+	if q.err == nil && g.Throttle != nil {
+		if q.err = g.Throttle.acquire(ctx); q.err == nil {
+			defer g.Throttle.release(time.Now())
+		}
 	}
 	g.mu.Lock()
 	if p.open == q {
@@ -97,5 +112,13 @@ func (g *Group[P, K, V]) run(ctx context.Context, part P, p *partition[K, V], q 
 	if q.err == nil {
 		q.err = context.Canceled // what the others get if fetch panics
 		q.result, q.err = g.fetch(ctx, part, q.keys)
+	}
+}
+
+func (g *Group[P, K, V]) leave(part P, p *partition[K, V]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if p.queries--; p.queries == 0 {
+		delete(g.partitions, part)
 	}
 }
