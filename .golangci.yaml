@@ -108,6 +108,7 @@ linters:
           list-mode: lax
           deny: *internal
           allow:
+            - github.com/runctl/runctl/internal/batch
             - github.com/runctl/runctl/internal/phpserial
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/session

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/runctl/runctl/internal/batch"
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
@@ -25,22 +26,34 @@ const (
 // Callback is the source that asks a URL. It POSTs {"site","session_id"}, and
 // expects 200 {"owner":"type:key","workspace":"type:id"} or 404. With no
 // workspace, the session is the site's own.
+//
+// A session has one request under way at a time. The lookups that arrive
+// meanwhile share the next, so none gets an answer older than itself.
 type Callback struct {
-	url    string
-	secret []byte
-	client *http.Client
+	url     string
+	secret  []byte
+	client  *http.Client
+	lookups *batch.Group[sessionRef, struct{}, *Ownership]
+}
+
+type sessionRef struct {
+	site wordpress.Site
+	id   string
 }
 
 // NewCallback returns a source that signs its requests with secret.
 func NewCallback(url, secret string) *Callback {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = 64, 64
-	return &Callback{url, []byte(secret), &http.Client{
+	c := &Callback{url: url, secret: []byte(secret), client: &http.Client{
 		Transport: transport,
 		Timeout:   callbackTimeout,
 		// A redirect could hand the decision to anyone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+	c.lookups = batch.New(1, c.ask)
+	c.lookups.Timeout = 2 * callbackTimeout // the request before, and its own
+	return c
 }
 
 // Close drops the source's idle connections.
@@ -48,7 +61,11 @@ func (c *Callback) Close() { c.client.CloseIdleConnections() }
 
 // Lookup implements [Source].
 func (c *Callback) Lookup(ctx context.Context, site wordpress.Site, id string) (*Ownership, error) {
-	req, err := c.request(ctx, site, id)
+	return c.lookups.Do(ctx, sessionRef{site, id})
+}
+
+func (c *Callback) ask(ctx context.Context, ref sessionRef, _ []struct{}) (*Ownership, error) {
+	req, err := c.request(ctx, ref.site, ref.id)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +86,7 @@ func (c *Callback) Lookup(ctx context.Context, site wordpress.Site, id string) (
 	case resp.StatusCode != http.StatusOK:
 		return nil, fmt.Errorf("the callback answered %d, not 200 or 404", resp.StatusCode)
 	}
-	return parseOwnership(reply, site)
+	return parseOwnership(reply, ref.site)
 }
 
 func (c *Callback) request(ctx context.Context, site wordpress.Site, id string) (*http.Request, error) {
