@@ -2,11 +2,13 @@ package wordpress
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/runctl/runctl/internal/batch"
+	"github.com/runctl/runctl/internal/store"
 )
 
 // A Chat is the columns of Data Machine's table that name a conversation's owner.
@@ -21,7 +23,9 @@ type Chat struct {
 
 // Chats reads Data Machine's table of conversations, which a network shares.
 type Chats struct {
-	reads *batch.Group[bool, string, []Chat]
+	install         *Install
+	query           string // lacks the list of ids
+	ascii, nonASCII *batch.Group[struct{}, string, []Chat]
 }
 
 func (w *Install) chatTable() string { return w.main.BasePrefix + "datamachine_chat_sessions" }
@@ -32,23 +36,47 @@ func (w *Install) Chats() *Chats {
 	for _, name := range []string{"session_id", "workspace_type", "workspace_id", "owner_type", "owner_key_hash"} {
 		columns += ", COALESCE(" + w.store.UTF8(name) + ",'') AS " + name
 	}
-	query := "SELECT " + columns + " FROM `" + w.chatTable() + "` WHERE "
-	return &Chats{batch.New(2, func(ctx context.Context, ascii bool, ids []string) (chats []Chat, err error) {
-		if ascii {
-			err = w.selectIn(ctx, &chats, query+"session_id IN (?)", ids)
-		} else {
-			err = w.selectIn(ctx, &chats, query+w.store.UTF8("session_id")+" IN (?)", asBytes(ids))
+	c := &Chats{install: w, query: "SELECT " + columns + " FROM `" + w.chatTable() + "` WHERE session_id IN "}
+	c.ascii, c.nonASCII = batch.New(2, c.readASCII), batch.New(1, c.readNonASCII)
+	c.nonASCII.Throttle = batch.NewThrottle(scanOneIn, throttleBurst)
+	return c
+}
+
+func (c *Chats) readASCII(ctx context.Context, _ struct{}, ids []string) (chats []Chat, err error) {
+	err = c.install.selectIn(ctx, &chats, c.query+"(?)", ids)
+	return chats, err
+}
+
+// readNonASCII converts ids to the column's charset and collation. The server
+// refuses to compare the column with text that its charset cannot hold, and
+// converting the column instead would scan the table.
+func (c *Chats) readNonASCII(ctx context.Context, _ struct{}, ids []string) (chats []Chat, err error) {
+	st := c.install.store
+	var column []struct{ Charset, Collation string }
+	err = st.Select(ctx, &column, "SELECT CHARSET(session_id) AS `charset`, COLLATION(session_id) AS `collation` FROM `"+c.install.chatTable()+"` LIMIT 1")
+	if err != nil || len(column) == 0 {
+		return nil, err
+	}
+	var list []string
+	var args []any
+	// WordPress sent the id's bytes either as UTF-8 or as its connection's charset.
+	for _, sentAs := range slices.Compact([]store.Charset{store.UTF8MB4, st.Charset()}) {
+		value := fmt.Sprintf("CONVERT(CONVERT(? USING %s) USING %s) COLLATE `%s`", sentAs, column[0].Charset, column[0].Collation)
+		for _, id := range ids {
+			list, args = append(list, value), append(args, []byte(id))
 		}
-		return chats, err
-	})}
+	}
+	err = st.Select(ctx, &chats, c.query+"("+strings.Join(list, ",")+")", args...)
+	return chats, err
 }
 
 // Find returns the conversation whose id is exactly id, or nil.
 func (c *Chats) Find(ctx context.Context, id string) (*Chat, error) {
-	// The server refuses to compare the column with an id that its charset cannot
-	// hold. So ids beyond ASCII are compared as bytes, in a scan of their own.
-	ascii := !strings.ContainsFunc(id, func(r rune) bool { return r >= utf8.RuneSelf })
-	chats, err := c.reads.Do(ctx, ascii, id)
+	reads := c.ascii
+	if strings.ContainsFunc(id, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		reads = c.nonASCII
+	}
+	chats, err := reads.Do(ctx, struct{}{}, id)
 	if i := slices.IndexFunc(chats, func(c Chat) bool { return c.SessionID == id }); i >= 0 && err == nil {
 		return &chats[i], nil
 	}

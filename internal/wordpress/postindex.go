@@ -21,6 +21,13 @@ const (
 	catchUpTime = 1500 * time.Millisecond
 )
 
+const (
+	// recentRows is how many of the latest meta ids are searched before all are.
+	recentRows = 1000
+	// A scan reads scanStep meta ids at a time, or more if that would take over maxScanSteps.
+	scanStep, maxScanSteps = 25_000, 100
+)
+
 // A postIndex remembers which posts have carried each session id. It is only a
 // hint: an entry may be stale, missing, or shared by ids whose hashes collide.
 type postIndex struct {
@@ -55,9 +62,7 @@ func (x *postIndex) posts(site Site, ids ...string) (posts []int64) {
 // meta id latest down. The first time that is the whole site, so it stops when
 // the index is full or its time is up, and leaves older ones to search.
 func (x *postIndex) catchUp(ctx context.Context, site Site, latest int64) error {
-	x.mu.Lock()
-	from := x.seen[site]
-	x.mu.Unlock()
+	from := x.latest(site)
 	began, loaded := time.Now(), 0
 	for to := latest; to > from && loaded < indexSize && time.Since(began) < catchUpTime; to -= catchUpStep {
 		n, err := x.load(ctx, site, "CAST(meta_key AS BINARY)=? AND meta_id>? AND meta_id<=?", metaSessionID, max(from, to-catchUpStep), to)
@@ -71,11 +76,39 @@ func (x *postIndex) catchUp(ctx context.Context, site Site, latest int64) error 
 	return nil
 }
 
-// search scans all of a site's sessions for ids. It finds those that were
-// evicted, edited in place, or committed out of order.
-func (x *postIndex) search(ctx context.Context, site Site, ids []string) error {
-	_, err := x.load(ctx, site, "meta_key=? AND "+x.install.store.UTF8("meta_value")+" IN (?)", metaSessionID, asBytes(ids))
+// searchRecent looks for ids in a site's latest meta rows. It finds a new session
+// that committed after a later one, and that catchUp has therefore passed.
+func (x *postIndex) searchRecent(ctx context.Context, site Site, ids []string) (struct{}, error) {
+	latest := x.latest(site)
+	return struct{}{}, x.searchRange(ctx, site, ids, latest-recentRows, latest)
+}
+
+// search scans all of a site's sessions for ids. It finds those that were evicted
+// or edited in place. It takes short steps, and between them other reads can have
+// its connection, which may be the only one.
+func (x *postIndex) search(ctx context.Context, site Site, ids []string) (struct{}, error) {
+	latest := x.latest(site)
+	step := max(scanStep, latest/maxScanSteps)
+	for to := latest; to > 0; to -= step {
+		if err := x.searchRange(ctx, site, ids, to-step, to); err != nil {
+			return struct{}{}, err
+		}
+	}
+	return struct{}{}, nil
+}
+
+func (x *postIndex) searchRange(ctx context.Context, site Site, ids []string, after, to int64) error {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	_, err := x.load(ctx, site, "meta_key=? AND meta_id>? AND meta_id<=? AND "+x.install.store.UTF8("meta_value")+" IN (?)",
+		metaSessionID, max(after, 0), to, asBytes(ids))
 	return err
+}
+
+// latest returns the highest meta id that a read of the site has seen.
+func (x *postIndex) latest(site Site) int64 {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.seen[site]
 }
 
 func (x *postIndex) load(ctx context.Context, site Site, condition string, args ...any) (int, error) {

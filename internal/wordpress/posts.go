@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/runctl/runctl/internal/batch"
 	"github.com/runctl/runctl/internal/phpserial"
@@ -20,6 +21,19 @@ const (
 	metaOwnerKey      = "_agents_api_owner_key"
 )
 
+// Searches for ids that are not where they should be take one part in so many of
+// the time. Together with the reads around them, that is under a tenth of a core.
+const (
+	scanOneIn   = 12
+	recentOneIn = 100
+	// throttleBurst lets an occasional search start at once.
+	throttleBurst = 500 * time.Millisecond
+
+	// One scan serves all who wait, and they outwait the pause before it.
+	maxScanKeys = 4096
+	scanTimeout = 15 * time.Second
+)
+
 // A Post is the meta of a session post that names the conversation's owner.
 // What is missing is empty.
 type Post struct {
@@ -31,14 +45,13 @@ type Post struct {
 //
 // Post meta has no index on its values, so Posts remembers where to look, and
 // reads the answer from there on every call. Only an id that is not where it
-// should be costs a scan, and scans queue apart from everything else.
+// should be costs a scan, and scans queue apart from everything else. They are
+// throttled, so a caller may wait for one, but is never answered without it.
 type Posts struct {
-	install *Install
-	index   *postIndex
-	reads   *batch.Group[Site, string, map[int64]*sessionPost]
-	scans   *batch.Group[Site, string, struct{}]
-	// scanning allows two scans over all sites, and leaves the pool to the rest.
-	scanning chan struct{}
+	install       *Install
+	index         *postIndex
+	reads         *batch.Group[Site, string, map[int64]*sessionPost]
+	recent, scans *batch.Group[Site, string, struct{}]
 }
 
 // A sessionPost is a post that counts as a session: it has the type, and is
@@ -57,17 +70,30 @@ type postMeta struct {
 
 // Posts returns a reader of session posts.
 func (w *Install) Posts() *Posts {
-	p := &Posts{install: w, index: newPostIndex(w), scanning: make(chan struct{}, 2)}
+	p := &Posts{install: w, index: newPostIndex(w)}
 	p.reads = batch.New(1, p.read)
-	p.scans = batch.New(1, p.scan)
+	p.recent = batch.New(1, p.index.searchRecent)
+	p.scans = batch.New(1, p.index.search)
+	p.recent.Throttle = batch.NewThrottle(recentOneIn, throttleBurst)
+	p.scans.Throttle = batch.NewThrottle(scanOneIn, throttleBurst)
+	p.scans.MaxKeys, p.scans.Timeout = maxScanKeys, scanTimeout
 	return p
 }
 
 // Find returns the site's session whose id is exactly id, or nil.
 func (p *Posts) Find(ctx context.Context, site Site, id string) (*Post, error) {
+	known := p.index.posts(site, id)
 	post, err := p.findIndexed(ctx, site, id)
 	if post != nil || err != nil {
 		return post, err
+	}
+	if _, err := p.recent.Do(ctx, site, id); err != nil {
+		return nil, err
+	}
+	if !slices.Equal(known, p.index.posts(site, id)) {
+		if post, err := p.findIndexed(ctx, site, id); post != nil || err != nil {
+			return post, err
+		}
 	}
 	if _, err := p.scans.Do(ctx, site, id); err != nil {
 		return nil, err
@@ -171,14 +197,4 @@ func (p *Posts) readPosts(ctx context.Context, site Site, ids []int64, posts map
 		}
 	}
 	return rows[0].Latest, nil
-}
-
-func (p *Posts) scan(ctx context.Context, site Site, ids []string) (struct{}, error) {
-	select {
-	case p.scanning <- struct{}{}:
-		defer func() { <-p.scanning }()
-		return struct{}{}, p.index.search(ctx, site, ids)
-	case <-ctx.Done():
-		return struct{}{}, ctx.Err()
-	}
 }

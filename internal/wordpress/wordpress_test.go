@@ -17,10 +17,17 @@ type network struct {
 	*wordpress.Install
 	*testdb.DB
 	proxy *storetest.Proxy
+	store *store.Store
 }
 
 // openNetwork loads the multisite dump, and changes it by the statements.
 func openNetwork(t *testing.T, statements ...string) network {
+	t.Helper()
+	return openNetworkWith(t, 0, statements...)
+}
+
+// openNetworkWith is openNetwork with so many connections, half of them for reads.
+func openNetworkWith(t *testing.T, connections int, statements ...string) network {
 	t.Helper()
 	t.Parallel()
 	db := testdb.New(t)
@@ -29,7 +36,7 @@ func openNetwork(t *testing.T, statements ...string) network {
 		db.MustExec(statement)
 	}
 	proxy := storetest.NewProxy(t, db.Config)
-	st, err := store.Open(t.Context(), store.Options{MySQL: proxy.Config, LockWait: time.Minute, LockTTL: time.Minute})
+	st, err := store.Open(t.Context(), store.Options{MySQL: proxy.Config, Connections: connections, LockWait: time.Minute, LockTTL: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +45,7 @@ func openNetwork(t *testing.T, statements ...string) network {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return network{install, db, proxy}
+	return network{install, db, proxy, st}
 }
 
 // addPost makes a session post on the main site. Its meta ids begin at ten times its id.
