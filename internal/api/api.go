@@ -29,8 +29,10 @@ type Config struct {
 	CORSOrigins []string
 	// MaxInFlight bounds the calls at work, and MaxWaiters those that wait.
 	MaxInFlight, MaxWaiters int
-	Log                     zerolog.Logger
-	Metrics                 prometheus.Registerer
+	// BrowserSends bounds the sends of one owner's browsers in a minute. Zero is no limit.
+	BrowserSends int
+	Log          zerolog.Logger
+	Metrics      prometheus.Registerer
 	// MetricsHandler serves /metrics, unless it is nil.
 	MetricsHandler http.Handler
 }
@@ -47,45 +49,57 @@ type API struct {
 // is nil for none.
 type handler func(*request) (status int, body any, err error)
 
+// A route is one call under /v1.
+type route struct {
+	method, pattern string
+	action          auth.Action
+	handle          handler
+	cost            cost
+}
+
+// A cost says whether a route counts against --browser-sends.
+type cost bool
+
+const (
+	free cost = false
+	send cost = true
+)
+
 // New returns the API.
 func New(cfg Config) *API {
 	a := &API{Config: cfg, router: chi.NewRouter(), metrics: newMetrics(cfg.Metrics), limits: newLimits(cfg)}
-	for _, route := range []struct {
-		method, pattern string
-		action          auth.Action
-		handle          handler
-	}{
-		{"POST", "/v1/sessions", auth.Manage, a.createSession},
-		{"GET", "/v1/sessions", auth.Manage, a.listSessions},
-		{"GET", "/v1/sessions/{session_id}", auth.Read, a.getSession},
-		{"DELETE", "/v1/sessions/{session_id}", auth.Manage, a.eraseSession},
-		{"POST", "/v1/tokens", auth.Manage, a.createToken},
+	for _, route := range []route{
+		{"POST", "/v1/sessions", auth.Manage, a.createSession, free},
+		{"GET", "/v1/sessions", auth.Manage, a.listSessions, free},
+		{"GET", "/v1/sessions/{session_id}", auth.Read, a.getSession, free},
+		{"DELETE", "/v1/sessions/{session_id}", auth.Manage, a.eraseSession, free},
+		{"POST", "/v1/tokens", auth.Manage, a.createToken, free},
 
-		{"POST", "/v1/runs", auth.Work, a.startRun},
-		{"GET", "/v1/runs/{run_id}", auth.Read, a.getRun},
-		{"POST", "/v1/runs/{run_id}/heartbeat", auth.Work, a.heartbeat},
-		{"POST", "/v1/runs/{run_id}/finish", auth.Work, a.finishRun},
-		{"POST", "/v1/runs/{run_id}/cancel", auth.Cancel, a.cancelRun},
-		{"POST", "/v1/runs/{run_id}/events", auth.Work, a.appendEvent},
-		{"GET", eventsRoute, auth.Read, a.listEvents},
+		{"POST", "/v1/runs", auth.Work, a.startRun, free},
+		{"GET", "/v1/runs/{run_id}", auth.Read, a.getRun, free},
+		{"POST", "/v1/runs/{run_id}/heartbeat", auth.Work, a.heartbeat, free},
+		{"POST", "/v1/runs/{run_id}/finish", auth.Work, a.finishRun, free},
+		{"POST", "/v1/runs/{run_id}/cancel", auth.Cancel, a.cancelRun, free},
+		{"POST", "/v1/runs/{run_id}/events", auth.Work, a.appendEvent, free},
+		{"GET", eventsRoute, auth.Read, a.listEvents, free},
 
-		{"POST", "/v1/sessions/{session_id}/messages", auth.Send, a.enqueue},
-		{"GET", "/v1/sessions/{session_id}/messages", auth.Read, a.listMessages},
-		{"DELETE", "/v1/sessions/{session_id}/messages/{message_id}", auth.Send, a.withdraw},
-		{"POST", "/v1/sessions/{session_id}/claim", auth.Work, a.claim},
-		{"POST", "/v1/sessions/{session_id}/ack", auth.Work, closeClaim(cfg.Control.Ack)},
-		{"POST", "/v1/sessions/{session_id}/nack", auth.Work, closeClaim(cfg.Control.Nack)},
+		{"POST", "/v1/sessions/{session_id}/messages", auth.Send, a.enqueue, send},
+		{"GET", "/v1/sessions/{session_id}/messages", auth.Read, a.listMessages, free},
+		{"DELETE", "/v1/sessions/{session_id}/messages/{message_id}", auth.Send, a.withdraw, free},
+		{"POST", "/v1/sessions/{session_id}/claim", auth.Work, a.claim, free},
+		{"POST", "/v1/sessions/{session_id}/ack", auth.Work, closeClaim(cfg.Control.Ack), free},
+		{"POST", "/v1/sessions/{session_id}/nack", auth.Work, closeClaim(cfg.Control.Nack), free},
 
-		{"GET", "/v1/leases", auth.Lease, a.listLeases},
-		{"GET", "/v1/leases/{name}", auth.Lease, a.getLease},
-		{"POST", "/v1/leases/{name}/acquire", auth.Lease, a.acquireLease},
-		{"POST", "/v1/leases/{name}/refresh", auth.Lease, a.refreshLease},
-		{"POST", "/v1/leases/{name}/release", auth.Lease, a.releaseLease},
-		{"POST", "/v1/leases/{name}/swap", auth.Lease, a.swapValue},
-		{"GET", "/v1/values/{key}", auth.Lease, a.getValue},
-		{"POST", "/v1/slots/acquire", auth.Lease, a.acquireSlots},
+		{"GET", "/v1/leases", auth.Lease, a.listLeases, free},
+		{"GET", "/v1/leases/{name}", auth.Lease, a.getLease, free},
+		{"POST", "/v1/leases/{name}/acquire", auth.Lease, a.acquireLease, free},
+		{"POST", "/v1/leases/{name}/refresh", auth.Lease, a.refreshLease, free},
+		{"POST", "/v1/leases/{name}/release", auth.Lease, a.releaseLease, free},
+		{"POST", "/v1/leases/{name}/swap", auth.Lease, a.swapValue, free},
+		{"GET", "/v1/values/{key}", auth.Lease, a.getValue, free},
+		{"POST", "/v1/slots/acquire", auth.Lease, a.acquireSlots, free},
 	} {
-		a.router.Method(route.method, route.pattern, a.endpoint(route.action, route.handle))
+		a.router.Method(route.method, route.pattern, a.endpoint(route))
 	}
 	a.addOpenRoutes()
 	a.router.NotFound(func(w http.ResponseWriter, _ *http.Request) { responseOf(w).sendError(errNoRoute) })
@@ -127,39 +141,46 @@ func (a *API) methodNotAllowed(w http.ResponseWriter, _ *http.Request) {
 }
 
 // endpoint wraps a handler in the steps that every call under /v1 takes.
-func (a *API) endpoint(action auth.Action, handle handler) http.HandlerFunc {
+func (a *API) endpoint(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		req := &request{Request: r, response: responseOf(w), reservation: reservation{limits: &a.limits}}
 		req.caller.ReserveReply = req.reservation.reserveTotal
-		defer req.reservation.release()
-		status, body, err := a.call(req, action, handle)
-		if err == nil && status != 0 {
-			err = req.reply(status, body)
-		}
-		if err != nil {
+		if err := a.call(req, route); err != nil {
+			if browser := req.reservation.browser; browser != nil {
+				browser.refuse(r.Context(), err)
+			}
 			req.response.sendError(err)
 		}
 	}
 }
 
-func (a *API) call(req *request, action auth.Action, handle handler) (status int, body any, err error) {
-	site, err := a.authorize(req, action)
+// call answers a request, or returns the error to answer it with.
+func (a *API) call(req *request, route route) error {
+	defer req.reservation.release()
+	site, err := a.authorize(req, route.action)
+	if token := req.principal.Token; token != nil {
+		req.reservation.browser = a.limits.shares.begin(token)
+	}
 	if err != nil {
-		return 0, nil, err
+		return err
 	}
 	if err := checkSlashes(req.response.path, req.Pattern); err != nil {
-		return 0, nil, err
+		return err
 	}
-	// The body is read first, so that a slow sender does not count against --max-in-flight.
-	if req.in, err = req.decode(); err != nil {
-		return 0, nil, err
+	if req.reservation.browser != nil {
+		err = req.admitBrowser(route.cost)
+	} else {
+		err = req.admitWorker()
 	}
-	req.response.waited = req.streams() || req.in.waits()
-	if err := req.reservation.reserveCall(req.response.waited); err != nil {
-		return 0, nil, err
+	if err != nil {
+		return err
 	}
 	if req.caller.Site, err = a.Install.Site(req.Context(), site); err != nil {
-		return 0, nil, err
+		return err
 	}
-	return handle(req)
+	status, body, err := route.handle(req)
+	if err != nil || status == 0 {
+		return err
+	}
+	return req.reply(status, body)
 }

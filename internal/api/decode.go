@@ -24,21 +24,21 @@ const (
 )
 
 // decode returns the request's fields: the body's for a POST, else the query's.
-func (r *request) decode() (*fields, error) {
+func (r *request) decode(body []byte) (*fields, error) {
 	if r.Method != http.MethodPost {
 		return parseForm(r.URL.RawQuery)
-	}
-	if r.URL.RawQuery != "" {
-		return nil, fmt.Errorf("%w: a POST takes its fields in the body, not in the query", errInvalid)
-	}
-	body, err := r.readBody()
-	if err != nil {
-		return nil, err
 	}
 	return parseBody(r.Header.Get("Content-Type"), body)
 }
 
+// readBody returns the body of a POST, and nil for any other method.
 func (r *request) readBody() ([]byte, error) {
+	if r.Method != http.MethodPost {
+		return nil, nil
+	}
+	if r.URL.RawQuery != "" {
+		return nil, fmt.Errorf("%w: a POST takes its fields in the body, not in the query", errInvalid)
+	}
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return nil, fmt.Errorf("%w: Content-Encoding is not supported", errMediaType)
 	}

@@ -17,29 +17,44 @@ const (
 	smallBody = 16 << 10
 )
 
-// limits bound the work in progress. Past one, a call is refused at once.
-type limits struct{ working, waiting, bytes *budget }
+// A resource is something that a replica has a budget of.
+type resource int
+
+const (
+	working resource = iota // calls at work
+	waiting                 // long polls and streams
+	memory                  // bytes of large bodies and replies
+	resources
+)
+
+// limits bound the work in progress. Past one, a call is refused.
+type limits struct {
+	budgets [resources]*budget
+	shares  *shares
+}
 
 type budget struct {
-	used    atomic.Int64
-	size    int64
-	refusal error
+	used        atomic.Int64
+	size        int64
+	name, limit string // for a metric's label, and for a person
+	refusal     error
 }
 
 func newLimits(cfg Config) limits {
-	add := func(metric, help string, size int, limit string) *budget {
-		b := &budget{size: int64(size), refusal: fmt.Errorf("%w: the limit is %s", errOverloaded, limit)}
+	add := func(name, metric, help string, size int, limit string) *budget {
+		b := &budget{size: int64(size), name: name, limit: limit, refusal: fmt.Errorf("%w: the limit is %s", errOverloaded, limit)}
 		promauto.With(cfg.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: metric, Help: help}, func() float64 { return float64(b.used.Load()) })
 		return b
 	}
-	return limits{
-		working: add("runctl_requests_in_flight", "Calls at work.",
+	budgets := [resources]*budget{
+		working: add("calls", "runctl_requests_in_flight", "Calls at work.",
 			cfg.MaxInFlight, fmt.Sprintf("%d calls at work (--max-in-flight)", cfg.MaxInFlight)),
-		waiting: add("runctl_requests_waiting", "Long polls and event streams.",
+		waiting: add("waiters", "runctl_requests_waiting", "Long polls and event streams.",
 			cfg.MaxWaiters, fmt.Sprintf("%d long polls and streams (--max-waiters)", cfg.MaxWaiters)),
-		bytes: add("runctl_held_bytes", "Bytes of large bodies and replies in memory.",
+		memory: add("bytes", "runctl_held_bytes", "Bytes of large bodies and replies in memory.",
 			maxHeldBytes, fmt.Sprintf("%d MiB of large bodies and replies at once", maxHeldBytes>>20)),
 	}
+	return limits{budgets, newShares(cfg, budgets)}
 }
 
 // take lets a lone request exceed the budget, since it could otherwise never be served.
@@ -53,35 +68,54 @@ func (b *budget) take(n int) error {
 
 // A reservation is what one request has taken of the limits.
 type reservation struct {
-	limits        *limits
-	calls         *budget
-	held, counted int
+	limits  *limits
+	browser *browserCall // nil for an API key
+	taken   [resources]int
+	held    int // bytes in memory, the first smallBody included
+}
+
+func (t *reservation) take(r resource, n int) error {
+	if t.browser != nil {
+		if err := t.browser.take(r, n); err != nil {
+			return err
+		}
+	}
+	err := t.limits.budgets[r].take(n)
+	if err == nil {
+		t.taken[r] += n
+	} else if t.browser != nil {
+		t.browser.give(r, n)
+	}
+	return err
+}
+
+// giveBack returns all that the request has taken of a resource.
+func (t *reservation) giveBack(r resource) {
+	n := t.taken[r]
+	if n == 0 {
+		return
+	}
+	t.taken[r] = 0
+	t.limits.budgets[r].used.Add(int64(-n))
+	if t.browser != nil {
+		t.browser.give(r, n)
+	}
 }
 
 func (t *reservation) reserveCall(waits bool) error {
-	calls := t.limits.working
 	if waits {
-		calls = t.limits.waiting
+		return t.take(waiting, 1)
 	}
-	err := calls.take(1)
-	if err == nil {
-		t.calls = calls
-	}
-	return err
+	return t.take(working, 1)
 }
 
 // reserveBytes accounts for n more bytes in memory.
 func (t *reservation) reserveBytes(n int) error {
 	t.held += n
-	more := t.held - smallBody - t.counted
-	if more <= 0 {
-		return nil
+	if more := t.held - smallBody - t.taken[memory]; more > 0 {
+		return t.take(memory, more)
 	}
-	err := t.limits.bytes.take(more)
-	if err == nil {
-		t.counted += more
-	}
-	return err
+	return nil
 }
 
 // reserveTotal accounts for at least n bytes in all, so it can be repeated.
@@ -89,13 +123,16 @@ func (t *reservation) reserveTotal(n int) error { return t.reserveBytes(max(n-t.
 
 // releaseBytes gives back the bytes held.
 func (t *reservation) releaseBytes() {
-	t.limits.bytes.used.Add(int64(-t.counted))
-	t.held, t.counted = 0, 0
+	t.giveBack(memory)
+	t.held = 0
 }
 
 func (t *reservation) release() {
-	if t.releaseBytes(); t.calls != nil {
-		t.calls.used.Add(-1)
+	for r := range resources {
+		t.giveBack(r)
+	}
+	if t.browser != nil {
+		t.browser.end()
 	}
 }
 

@@ -107,7 +107,8 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	})
 	routes := api.Config{
 		Control: runs, Leases: leases, Install: install, Keys: auth.NewKeys(keys), Ready: s.ready,
-		CORSOrigins: cfg.CORSOrigins, MaxInFlight: cfg.MaxInFlight, MaxWaiters: cfg.MaxWaiters, Log: log, Metrics: registry,
+		CORSOrigins: cfg.CORSOrigins, MaxInFlight: cfg.MaxInFlight, MaxWaiters: cfg.MaxWaiters, BrowserSends: cfg.SendLimit(),
+		Log: log, Metrics: registry,
 	}
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 	if cfg.MetricsListen == "" {

@@ -1,0 +1,49 @@
+package api
+
+import "net/http"
+
+// admitWorker decodes a call that has an API key, and counts it against the limits.
+func (r *request) admitWorker() error {
+	// The body is read first, so that a slow sender does not count against --max-in-flight.
+	body, err := r.readBody()
+	if err != nil {
+		return err
+	}
+	if r.in, err = r.decode(body); err != nil {
+		return err
+	}
+	r.response.waited = r.streams() || r.in.waits()
+	return r.reservation.reserveCall(r.response.waited)
+}
+
+// admitBrowser is admitWorker for a browser token. The call is counted before its
+// body is read, so that one that stalls uses its owner's share but no turn. The
+// body is parsed during the turn, since that is work.
+func (r *request) admitBrowser(cost cost) (err error) {
+	browser, hasBody := r.reservation.browser, r.Method == http.MethodPost
+	if !hasBody {
+		if r.in, err = r.decode(nil); err != nil {
+			return err
+		}
+		r.response.waited = r.streams() || r.in.waits()
+	}
+	if err := r.reservation.reserveCall(r.response.waited); err != nil {
+		return err
+	}
+	if cost == send {
+		if err := browser.countSend(); err != nil {
+			return err
+		}
+	}
+	body, err := r.readBody()
+	if err != nil {
+		return err
+	}
+	if err := browser.awaitTurn(r.Context(), r.response.waited); err != nil {
+		return err
+	}
+	if hasBody {
+		r.in, err = r.decode(body)
+	}
+	return err
+}
