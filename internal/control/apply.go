@@ -44,6 +44,7 @@ type rule[T any] func(*openSession) (T, error)
 type openSession struct {
 	chat.Change
 	stored layout.Session
+	layout layout.Layout
 	ref    layout.Ref
 	tx     *store.Tx
 }
@@ -99,7 +100,7 @@ func (s *Service) open(tx *store.Tx, op op) (*openSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	ses := &openSession{chat.Change{State: stored.State(), Settings: s.Settings, Now: tx.Now()}, stored, op.ref, tx}
+	ses := &openSession{chat.Change{State: stored.State(), Settings: s.Settings, Now: tx.Now()}, stored, s.Layout, op.ref, tx}
 	if op.caller.Owner != (session.Owner{}) {
 		ses.Label = op.caller.Owner.String()
 	}
@@ -143,6 +144,13 @@ func (s *Service) save(ses *openSession) error {
 
 // activeRuns loads some of the session's active runs.
 func (ses *openSession) activeRuns(briefs []run.Brief) (runs []*run.Run, err error) {
+	rows := make([]store.Key, len(briefs))
+	for i, brief := range briefs {
+		rows[i] = ses.layout.RunRow(ses.ref.Scope, brief.ID)
+	}
+	if err := ses.tx.Load(rows...); err != nil {
+		return nil, err
+	}
 	for _, brief := range briefs {
 		r, err := ses.stored.ActiveRun(brief.ID)
 		if err != nil {

@@ -33,7 +33,7 @@ type Claimed struct {
 }
 
 // Claim takes a session's oldest messages, and waits for some if asked to. The
-// source is asked again before each try.
+// source is asked again before each try, and there is no try while nothing can be taken.
 func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, req ClaimRequest) (Claimed, error) {
 	op := s.onSession(c, sessionID)
 	op.runID, op.replay = req.RunID, newReplayKey(c, key, "claim", sessionID, req)
@@ -47,7 +47,11 @@ func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, re
 		}
 		return c.ReserveReply(queue.Measure(claimed.Messages...).Bytes)
 	}
-	return await(ctx, s, op, time.Duration(req.WaitSeconds*float64(time.Second)), func(ses *openSession, timeUp bool) (Claimed, error) {
+	w := wait{time.Duration(req.WaitSeconds * float64(time.Second)), func(u update) bool {
+		r := u.tail.run
+		return u.state.MayClaim("") || (r != nil && (r.Status == run.Cancelling || r.Status.Terminal()))
+	}}
+	return await(ctx, s, op, w, func(ses *openSession, timeUp bool) (Claimed, error) {
 		claimed, err := req.claim(ses)
 		if err == nil && len(claimed.Messages) == 0 && claimed.RunStatus != run.Cancelling && !timeUp {
 			return claimed, errNotYet

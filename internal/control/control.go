@@ -45,6 +45,7 @@ type Config struct {
 type Service struct {
 	Config
 	metrics *metrics
+	feeds   *watch.Feeds[feedKey, update]
 	// runSessions remembers which session to lock for a run. The answer is checked there.
 	runSessions *lru.Cache[runName, string]
 }
@@ -52,5 +53,7 @@ type Service struct {
 // New returns a Service.
 func New(cfg Config) *Service {
 	runSessions, _ := lru.New[runName, string](16 << 10) // fails only for a size below 1
-	return &Service{cfg, newMetrics(cfg.Metrics), runSessions}
+	s := &Service{Config: cfg, metrics: newMetrics(cfg.Metrics), runSessions: runSessions}
+	s.feeds = watch.NewFeeds(cfg.Hub, s.openFeed)
+	return s
 }

@@ -69,12 +69,14 @@ type Page struct {
 }
 
 // Events returns up to limit events from a position on. If there are none yet
-// but some may come, it waits up to wait.
-func (s *Service) Events(ctx context.Context, c Caller, id string, from, limit int, wait time.Duration) (Page, error) {
+// but some may come, it waits up to timeout.
+func (s *Service) Events(ctx context.Context, c Caller, id string, from, limit int, timeout time.Duration) (Page, error) {
 	op := s.onRun(c, id)
 	op.readOnly = true
-	return awaitRun(ctx, s, op, wait, func(ses *openSession, r *run.Run, timeUp bool) (Page, error) {
-		if from >= r.Events && r.Status.Active() && !timeUp {
+	hasNews := func(r *run.Run) bool { return r.Events > from || r.Status.Terminal() }
+	w := wait{timeout, func(u update) bool { return hasNews(u.tail.run) }}
+	return awaitRun(ctx, s, op, w, func(ses *openSession, r *run.Run, timeUp bool) (Page, error) {
+		if !hasNews(r) && !timeUp {
 			return Page{}, errNotYet
 		}
 		return c.readPage(ses, r, from, limit)
@@ -86,9 +88,7 @@ func (c Caller) readPage(ses *openSession, r *run.Run, from, limit int) (Page, e
 	for end := min(from+limit, r.Events); page.Next < end && size < maxPageBytes; {
 		to := min(page.Next+eventsPerRead, end)
 		events, err := ses.stored.Events(r, page.Next, to)
-		for _, e := range events {
-			size += e.Size()
-		}
+		size += run.SizeOf(events)
 		if err := cmp.Or(err, c.ReserveReply(size)); err != nil {
 			return page, err
 		}

@@ -15,74 +15,80 @@ const keepAlive = 15 * time.Second
 
 // Follow sends a run's events from a position on, as they come, until the run
 // or ctx ends or the server drains. The first page is sent at once, and may be
-// empty, as is a page after each quiet spell. An idle follower reads nothing.
+// empty, as is a page after each quiet spell. A follower that keeps up reads nothing
+// itself: it shares a feed with the run's other followers.
 func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, send func(Page) error) error {
 	f, o := &follower{send: send, next: from}, s.onRun(c, id)
 	o.readOnly = true
 	return s.locate(ctx, o, func(op op) error {
-		w := s.Hub.Watch(s.Layout.SessionRows(op.ref))
-		defer w.Close()
-		read := func() error { return applyOnly(ctx, s, op, func(ses *openSession) error { return f.read(ses, op) }) }
-		for {
-			if err := onNewStack(read); err != nil {
-				return err
-			}
-			if done, err := f.advance(ctx, w); done || err != nil {
-				return err
-			}
-		}
+		sub := s.feeds.Subscribe(feedKey{op.ref, id, true}, func(u update) bool { return u.unsure || u.tail.grew || u.tail.run.Status.Terminal() })
+		defer sub.Close()
+		return f.follow(ctx, sub, func() (Page, error) {
+			return apply(ctx, s, op, func(ses *openSession) (Page, error) { return f.read(ses, op) })
+		})
 	})
 }
 
 // A follower is one reader's place in a run's events.
 type follower struct {
 	send func(Page) error
+	log  string
 	next int
 	sent time.Time
-
-	// What the last read found.
-	log   string
-	page  Page
-	again time.Duration
 }
 
-func (f *follower) read(ses *openSession, op op) error {
+func (f *follower) read(ses *openSession, op op) (Page, error) {
 	r, err := ses.callersRun(op)
 	if err != nil {
-		return err
+		return Page{}, err
 	}
 	if f.log != "" && f.log != r.Log { // the run was swept, and its id used again
-		return run.ErrNotFound
+		return Page{}, run.ErrNotFound
 	}
-	f.log, f.again = r.Log, untilDeadline(&ses.Change)
-	f.page, err = op.caller.readPage(ses, r, f.next, eventsPerRead)
-	return err
+	f.log = r.Log
+	return op.caller.readPage(ses, r, f.next, eventsPerRead)
 }
 
-// advance sends what the last read found, and returns when it is time for
-// another, or done.
-func (f *follower) advance(ctx context.Context, w *watch.Watch) (done bool, err error) {
-	if f.page.Next > f.next || f.page.Final || f.sent.IsZero() {
-		if err := f.deliver(f.page); err != nil || f.page.Final || f.page.More {
-			return f.page.Final, err
+// follow sends what the feed brings, and catches up by read whenever it is behind.
+func (f *follower) follow(ctx context.Context, sub *watch.Subscription[update], read func() (Page, error)) error {
+	for page := (Page{More: true}); !page.Final; {
+		if !page.More {
+			switch u, reason := sub.Wait(ctx, f.sent.Add(keepAlive)); reason {
+			case watch.Stopped:
+				return nil
+			case watch.TimeUp:
+				page, f.sent = Page{Next: f.next}, time.Time{}
+			case watch.Changed:
+				page = f.pageOf(u)
+			}
+		}
+		err := onNewStack(func() (err error) {
+			if page.More {
+				page, err = read()
+			}
+			if err == nil && (page.Next > f.next || page.Final || f.sent.IsZero()) {
+				f.next, f.sent, err = page.Next, time.Now(), f.send(page)
+			}
+			return err
+		})
+		if page.Events = nil; err != nil { // an idle follower keeps none
+			return err
 		}
 	}
-	look := watch.Sooner(time.Now().Add(time.Hour), f.again)
-	for f.sent.Add(keepAlive).Before(look) {
-		if reason := w.Wait(ctx, f.sent.Add(keepAlive)); reason != watch.TimeUp {
-			return reason == watch.Stopped, nil
-		}
-		if err := f.deliver(Page{Next: f.next}); err != nil {
-			return true, err
-		}
-	}
-	return w.Wait(ctx, look) == watch.Stopped, nil
+	return nil
 }
 
-func (f *follower) deliver(page Page) error {
-	f.next, f.sent = page.Next, time.Now()
-	f.page.Events = nil // an idle follower keeps none
-	return onNewStack(func() error { return f.send(page) })
+// pageOf returns the part of an update that is new to the follower. If the update
+// does not reach back that far, the page is empty and has More.
+func (f *follower) pageOf(u update) Page {
+	if u.unsure || u.tail.run.Log != f.log || u.tail.from > f.next {
+		return Page{Next: f.next, More: true}
+	}
+	events := u.tail.events
+	for len(events) > 0 && events[0].Position < f.next {
+		events = events[1:]
+	}
+	return Page{Events: events, Next: max(f.next, u.tail.run.Events), Final: u.tail.run.Status.Terminal()}
 }
 
 // onNewStack runs work on a stack of its own. A goroutine keeps the stack that its

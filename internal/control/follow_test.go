@@ -2,45 +2,58 @@ package control
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/watch"
 )
 
-func TestQuietStreamIsKeptAliveWithoutAnotherRead(t *testing.T) {
+func TestFollowerReadsOnlyToCatchUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		began, keys := time.Now(), []store.Key{{Name: "head"}}
-		hub := watch.New(nil, nil)
-		w := hub.Watch(keys)
-		defer w.Close()
-		var sent []time.Duration
-		f := &follower{send: func(Page) error {
-			sent = append(sent, time.Since(began)/time.Second)
+		began, keys, hub := time.Now(), []store.Key{{Name: "head"}}, watch.New(nil, nil)
+		var latest update
+		sub := watch.NewFeeds(hub, func(int) ([]store.Key, watch.Reader[update]) {
+			return keys, func(context.Context) (update, time.Duration) { return latest, 0 }
+		}).Subscribe(0, func(update) bool { return true })
+		defer sub.Close()
+		// at has the feed bring, at that second, the events in [from, to).
+		at := func(second time.Duration, from, to int, status run.Status) {
+			time.AfterFunc(second*time.Second, func() {
+				latest = update{tail: tail{run: &run.Run{Events: to, Status: status}, from: from}}
+				for position := from; position < to; position++ {
+					latest.tail.events = append(latest.tail.events, run.Event{Position: position})
+				}
+				hub.Notify(keys)
+			})
+		}
+		at(20, 1, 1, run.Running) // with no event, it does not put off the keep-alive
+		at(31, 0, 3, run.Running)
+		at(32, 5, 6, run.Running) // after a gap
+		at(33, 6, 7, run.Completed)
+
+		var got []string
+		note := func(what string) { got = append(got, fmt.Sprint(time.Since(began), " ", what)) }
+		f := &follower{send: func(page Page) error {
+			note(fmt.Sprintf("sends %d up to %d", len(page.Events), page.Next))
 			return nil
 		}}
-		advance := func(ctx context.Context, wantDone bool, wantAt time.Duration) {
-			t.Helper()
-			if done, err := f.advance(ctx, w); done != wantDone || err != nil || time.Since(began) != wantAt {
-				t.Fatalf("got %v, %v at %v, want %v at %v", done, err, time.Since(began), wantDone, wantAt)
-			}
+		ends := []int{1, 6}
+		err := f.follow(t.Context(), sub, func() (page Page, _ error) {
+			note("reads")
+			page, ends = Page{Events: make([]run.Event, ends[0]-f.next), Next: ends[0]}, ends[1:]
+			return page, nil
+		})
+		want := []string{
+			"0s reads", "0s sends 1 up to 1", "15s sends 0 up to 1", "30s sends 0 up to 1", "31s sends 2 up to 3",
+			"32s reads", "32s sends 3 up to 6", "33s sends 1 up to 7",
 		}
-
-		f.again = 40 * time.Second // the run's deadline
-		advance(t.Context(), false, 40*time.Second)
-
-		// A change that brings no event does not put off the next keep-alive.
-		time.AfterFunc(2*time.Second, func() { hub.Notify(keys) })
-		advance(t.Context(), false, 42*time.Second)
-
-		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
-		defer cancel()
-		advance(ctx, true, 62*time.Second)
-		if want := []time.Duration{0, 15, 30, 45, 60}; !slices.Equal(sent, want) {
-			t.Errorf("pages were sent at seconds %d, want %d", sent, want)
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %q and %v, want %q", got, err, want)
 		}
 	})
 }

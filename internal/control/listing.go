@@ -16,9 +16,8 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-// A listing ends once it has listSize sessions, or has looked at listPages of
-// the layout's pages.
-const listSize, listPages = 100, 200
+// A listing's page ends once it has listSize sessions, or has taken listTime.
+const listSize, listTime = 100, 700 * time.Millisecond
 
 // A Filter picks the sessions that need attention. The zero Filter picks all.
 type Filter string
@@ -50,7 +49,7 @@ func (s *Service) Sessions(ctx context.Context, c Caller, filter Filter, cursor 
 	if owner != "" && s.Authority.Source == nil {
 		return nil, "", session.ErrNoSource
 	}
-	for range listPages {
+	for end := time.Now().Add(listTime); ; {
 		var refs []layout.Ref
 		if refs, cursor, err = s.Layout.List(ctx, s.Layout.Scope(c.Caller), cursor); err != nil {
 			return nil, "", err
@@ -60,11 +59,10 @@ func (s *Service) Sessions(ctx context.Context, c Caller, filter Filter, cursor 
 			return nil, "", err
 		}
 		out = append(out, slices.DeleteFunc(states, func(state *chat.State) bool { return state == nil || !filter.picks(state) })...)
-		if cursor == "" || len(out) >= listSize {
-			break
+		if cursor == "" || len(out) >= listSize || time.Now().After(end) {
+			return out, cursor, nil
 		}
 	}
-	return out, cursor, nil
 }
 
 // currentStates is readStates, with expired deadlines applied.

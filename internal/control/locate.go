@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/run"
@@ -32,13 +31,13 @@ func (s *Service) onRun(c Caller, id string) op {
 
 // applyToRun is [apply] for an op from onRun.
 func applyToRun[T any](ctx context.Context, s *Service, op op, rule func(*openSession, *run.Run) (T, error)) (T, error) {
-	return awaitRun(ctx, s, op, 0, func(ses *openSession, r *run.Run, _ bool) (T, error) { return rule(ses, r) })
+	return awaitRun(ctx, s, op, wait{}, func(ses *openSession, r *run.Run, _ bool) (T, error) { return rule(ses, r) })
 }
 
 // awaitRun is [await] for an op from onRun.
-func awaitRun[T any](ctx context.Context, s *Service, o op, wait time.Duration, rule func(ses *openSession, r *run.Run, timeUp bool) (T, error)) (out T, err error) {
+func awaitRun[T any](ctx context.Context, s *Service, o op, w wait, rule func(ses *openSession, r *run.Run, timeUp bool) (T, error)) (out T, err error) {
 	err = s.locate(ctx, o, func(op op) (err error) {
-		out, err = await(ctx, s, op, wait, func(ses *openSession, timeUp bool) (none T, err error) {
+		out, err = await(ctx, s, op, w, func(ses *openSession, timeUp bool) (none T, err error) {
 			r, err := ses.callersRun(op)
 			if err != nil {
 				return none, err

@@ -7,12 +7,13 @@ import (
 	"github.com/runctl/runctl/internal/run"
 )
 
-// Run returns the caller's run. It waits up to wait for its status to be other
+// Run returns the caller's run. It waits up to timeout for its status to be other
 // than since. Another owner's run is [run.ErrNotFound], here and below.
-func (s *Service) Run(ctx context.Context, c Caller, id string, since run.Status, wait time.Duration) (*run.Run, error) {
+func (s *Service) Run(ctx context.Context, c Caller, id string, since run.Status, timeout time.Duration) (*run.Run, error) {
 	op := s.onRun(c, id)
 	op.readOnly = true
-	return awaitRun(ctx, s, op, wait, func(_ *openSession, r *run.Run, timeUp bool) (*run.Run, error) {
+	changed := func(u update) bool { return u.tail.run.Status != since }
+	return awaitRun(ctx, s, op, wait{timeout, changed}, func(_ *openSession, r *run.Run, timeUp bool) (*run.Run, error) {
 		if r.Status == since && !timeUp {
 			return nil, errNotYet
 		}

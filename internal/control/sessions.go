@@ -38,12 +38,13 @@ func (s *Service) Authorize(ctx context.Context, c Caller, id string) error {
 	return s.Authority.Authorize(ctx, c.Caller, id)
 }
 
-// Session returns the state of the caller's session. It waits up to wait for the
+// Session returns the state of the caller's session. It waits up to timeout for the
 // latest run to be other than since, which is "" for none.
-func (s *Service) Session(ctx context.Context, c Caller, id, since string, wait time.Duration) (*chat.State, error) {
+func (s *Service) Session(ctx context.Context, c Caller, id, since string, timeout time.Duration) (*chat.State, error) {
 	op := s.onSession(c, id)
 	op.readOnly = true
-	return await(ctx, s, op, wait, func(ses *openSession, timeUp bool) (*chat.State, error) {
+	started := func(u update) bool { return u.state.Latest.ID != since }
+	return await(ctx, s, op, wait{timeout, started}, func(ses *openSession, timeUp bool) (*chat.State, error) {
 		if ses.Latest.ID == since && !timeUp {
 			return nil, errNotYet
 		}

@@ -30,7 +30,7 @@ func (c *checker) strandedWorkspaces(ctx context.Context) error {
 			move = fmt.Sprintf("INSERT INTO %s (site_id, meta_key, meta_value) SELECT %d, option_name, option_value FROM %s WHERE option_name='%s'",
 				inUse.Name, main.Network, key.Table.Name, key.Name)
 		}
-		taken, err := c.store.Digests(ctx, inUse, []string{key.Name})
+		taken, err := c.store.Digests(ctx, inUse.Keys(key.Name))
 		if err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (c *checker) extraMarkers(ctx context.Context) error {
 		if site == home {
 			continue
 		}
-		markers, err := c.store.Digests(ctx, site.Options(), layout.MarkerNames())
+		markers, err := c.store.Digests(ctx, site.Options().Keys(layout.MarkerNames()...))
 		if err != nil {
 			return err
 		}

@@ -178,7 +178,7 @@ func TestQuarantineSparesARowThatIsFixedMeanwhile(t *testing.T) {
 	put(env, "wp_options", workerRow, junk)
 	proxy := storetest.NewProxy(t, db.Config)
 	proxy.Intercept(func(statement string) storetest.Fate {
-		if strings.HasPrefix(statement, "DELETE") {
+		if strings.Contains(statement, "DELETE ") {
 			env.DB.MustExec("UPDATE wp_options SET option_value=? WHERE option_name=?", fixed, workerRow)
 		}
 		return storetest.Deliver

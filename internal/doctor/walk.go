@@ -82,21 +82,17 @@ func fromLaterRelease(row store.Row) bool {
 // missing returns the rows that those of a page need, and that neither exist nor
 // have been quarantined.
 func missing(ctx context.Context, st *store.Store, site wordpress.Site, page []store.Row) (lost []store.Key, err error) {
-	var names []string
 	needs := make([][]store.Key, len(page))
 	for i, row := range page {
 		needs[i] = needsOf(site, row)
-		for _, key := range needs[i] {
-			names = append(names, key.Name)
-		}
 	}
-	present, err := st.Digests(ctx, site.Options(), names)
+	present, err := st.Digests(ctx, slices.Concat(needs...))
 	if err != nil {
 		return nil, err
 	}
 	for i, row := range page {
 		absent := slices.DeleteFunc(needs[i], func(key store.Key) bool {
-			_, ok := present[key.Name]
+			_, ok := present[key]
 			return ok
 		})
 		for keys := range slices.Chunk(absent, 400) {

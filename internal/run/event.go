@@ -45,6 +45,14 @@ type Event struct {
 // Size is the event's weight against [MaxEventBytes].
 func (e Event) Size() int { return len(e.Type) + len(e.Message) + len(e.Metadata) }
 
+// SizeOf is the size of some events together.
+func SizeOf(events []Event) (size int) {
+	for _, e := range events {
+		size += e.Size()
+	}
+	return size
+}
+
 // Report adds a worker's event to an active run, and renews its deadline.
 func (r *Run) Report(now time.Time, e Event, seq Sequence, pausedFor time.Duration) (Event, error) {
 	switch {

@@ -96,6 +96,10 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 		log.Warn().Err(target.Unresolved).Msg("the network and its main site are taken from the tables, and may not be WordPress's")
 	}
 
+	if !s.store.Embedded() && !s.store.MultiStatements() {
+		log.Warn().Msg("the database, or a proxy before it, takes one statement at a time, so each call needs more round trips")
+	}
+
 	runs := control.New(control.Config{
 		Store: s.store, Layout: sessions, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
 		Hub: s.hub, Settings: chat.Settings{Retention: cfg.Retention}, Log: log, Metrics: registry,

@@ -9,7 +9,7 @@ import (
 // A cache holds the rows that one transaction or view has read, and what the
 // changes run so far have made of them.
 type cache struct {
-	fetch    func(Table, []string) (snapshot, error)
+	fetch    func(Table, []Key) (*snapshot, error)
 	maxValue int
 	charset  Charset
 	cells    map[Key]*cell
@@ -32,7 +32,7 @@ type write struct {
 	conditional bool
 }
 
-func (s *Store) newCache(fetch func(Table, []string) (snapshot, error)) *cache {
+func (s *Store) newCache(fetch func(Table, []Key) (*snapshot, error)) *cache {
 	// The margin leaves room for the rest of a statement.
 	return &cache{fetch: fetch, maxValue: s.dialect.maxPacket - 4096, charset: s.Charset(), cells: map[Key]*cell{}}
 }
@@ -46,27 +46,27 @@ func (c *cache) begin(prefetch []Key) error {
 }
 
 func (c *cache) load(keys []Key) error {
-	var missing map[Table][]string
+	var missing map[Table][]Key
 	for _, key := range keys {
 		if c.cells[key] == nil {
 			if missing == nil {
-				missing = map[Table][]string{}
+				missing = map[Table][]Key{}
 			}
-			missing[key.Table] = append(missing[key.Table], key.Name)
+			missing[key.Table] = append(missing[key.Table], key)
 		}
 	}
-	for table, names := range missing {
-		if err := c.read(table, names); err != nil {
+	for table, keys := range missing {
+		if err := c.read(table, keys); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *cache) read(t Table, names []string) error {
-	var snap snapshot
+func (c *cache) read(t Table, keys []Key) error {
+	var snap *snapshot
 	if c.err == nil {
-		snap, c.err = c.fetch(t, names)
+		snap, c.err = c.fetch(t, keys)
 	}
 	switch {
 	case errors.Is(c.err, context.Canceled):
@@ -74,15 +74,20 @@ func (c *cache) read(t Table, names []string) error {
 	case c.err != nil:
 		return failure(c.err)
 	}
+	c.fill(snap, keys)
+	return nil
+}
+
+// fill adds some rows of a snapshot. The first sets the clock.
+func (c *cache) fill(snap *snapshot, keys []Key) {
 	if c.now.IsZero() {
 		c.now = snap.now
 	}
-	for _, name := range names {
-		cell := &cell{}
-		if row, ok := snap.rows[name]; ok {
-			cell.stored, cell.value = row, Text(row.value)
+	for _, key := range keys {
+		cell := &cell{stored: snap.rows[key]}
+		if cell.stored.exists() {
+			cell.value = Text(cell.stored.value)
 		}
-		c.cells[t.Key(name)] = cell
+		c.cells[key] = cell
 	}
-	return nil
 }

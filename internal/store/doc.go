@@ -6,13 +6,15 @@
 // other out. Unlike PHP, we take, use and release a mutex inside one
 // transaction, so a killed replica orphans no lock:
 //
-//	BEGIN
-//	acquire  set each mutex row from the free value to our token; create it if
-//	         it is missing; take it over if it has expired
-//	read     the rows that the changes ask for, and the database's clock
-//	write    what the changes put and deleted
-//	fence    set each mutex row back to free where it still holds our token
-//	COMMIT
+//	trip 1  BEGIN
+//	        acquire  set each mutex row from the free value to our token
+//	        read     the mutex rows, the rows that the changes ask for, and the clock
+//	trip 2  write    what the changes put and deleted
+//	        fence    set each mutex row back to free where it still holds our token
+//	        COMMIT
+//
+// A trip is one packet of statements. A mutex row that is missing or has expired
+// takes a further trip, to create it or take it over.
 //
 // Calls that wait together share a transaction and so an fsync. A change may
 // therefore run more than once, and must be a function of the rows it reads.

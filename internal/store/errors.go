@@ -36,6 +36,22 @@ func Corrupt(key Key, reason string) error {
 // errConflict is a conditional write that matched too few rows.
 var errConflict = errors.New("a row changed after it was read")
 
+// A TableError is a statement that failed, and the table that it read, if it read one.
+type TableError struct {
+	Table Table
+	Err   error
+}
+
+func (e *TableError) Error() string { return e.Err.Error() }
+func (e *TableError) Unwrap() error { return e.Err }
+
+// A lockedTableError is a [TableError] that came of a lock on the whole table, as a dump takes.
+type lockedTableError struct{ error }
+
+func (e *lockedTableError) Unwrap() error { return e.error }
+
+var errNoResult = errors.New("the server sent too few results")
+
 var errPanic = errors.New("panic")
 
 func panicked(p any) error { return fmt.Errorf("%w: %v\n%s", errPanic, p, debug.Stack()) }
@@ -53,9 +69,17 @@ const (
 	causeRefused // any other answer from the server
 )
 
-// idleTimeout is what MySQL sends as it closes an idle connection. The next
-// statement reads it as its answer, and was never run.
-const idleTimeout = 4031
+const (
+	// idleTimeout is what MySQL sends as it closes an idle connection. The next
+	// statement reads it as its answer, and was never run.
+	idleTimeout = 4031
+	outOfRange  = 1690
+)
+
+func isNumber(err error, number uint16) bool {
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && e.Number == number
+}
 
 func causeOf(err error) cause {
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
@@ -66,12 +90,15 @@ func causeOf(err error) cause {
 			return causeConnection
 		case 1290, 1792, 1836:
 			return causeReadOnly
-		case 1205:
+		case 1205, 3572: // waited too long; was told not to wait
 			return causeRowLocked
 		case 1153, 1406:
 			return causeTooLarge
 		case 1366, 1300, 3988:
 			return causeCharset
+		}
+		if e.Number/1000 == 2 || e.Number >= 9000 { // a proxy has lost the server
+			return causeConnection
 		}
 		return causeRefused
 	}
@@ -100,11 +127,8 @@ func rolledBack(err error) bool {
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
 		return e.Code() == sqlite3.SQLITE_IOERR_WRITE || e.Code()&0xff != sqlite3.SQLITE_IOERR
 	}
-	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == idleTimeout {
-		return true
-	}
 	// A COMMIT waits for a lock during FLUSH TABLES WITH READ LOCK.
-	return slices.Contains([]cause{causeConflict, causeReadOnly, causeRowLocked}, causeOf(err))
+	return isNumber(err, idleTimeout) || slices.Contains([]cause{causeConflict, causeReadOnly, causeRowLocked}, causeOf(err))
 }
 
 // failure is what a caller is told of err, once retrying is over. The server's

@@ -37,10 +37,11 @@ func (s *Store) openMySQL(ctx context.Context) error {
 	if err := s.openPools(cfg, vars); err != nil {
 		return err
 	}
-	if _, err := s.reader.ExecContext(ctx, "SELECT 1"+s.dialect.forUpdate+s.dialect.skipLocked); err != nil {
+	if _, err := s.reader.ExecContext(ctx, "SELECT 1 FOR UPDATE SKIP LOCKED"); err != nil {
 		return errors.Join(fmt.Errorf("the server must be MySQL 8+ or MariaDB 10.6+, and is %s: %w", vars["version"], err),
 			s.reader.Close(), s.writer.Close())
 	}
+	s.dialect.multiStatements = s.takesMultiStatements(ctx)
 	return nil
 }
 
@@ -93,8 +94,6 @@ func (s *Store) mysqlDialect(vars variables) dialect {
 		bytes:       "CAST(CONVERT(%s USING " + string(charset.usable()) + ") AS BINARY)",
 		text:        "CAST(CONVERT(%s USING " + string(textCharset) + ") AS BINARY)",
 		digest:      "CONCAT(LENGTH(%[1]s),':',CRC32(%[1]s))",
-		forUpdate:   " FOR UPDATE",
-		skipLocked:  " SKIP LOCKED",
 		keepOnClash: " ON DUPLICATE KEY UPDATE option_name=option_name",
 		createTable: "CREATE TABLE IF NOT EXISTS `%s` (" +
 			"option_id bigint unsigned NOT NULL AUTO_INCREMENT, option_name varchar(191) NOT NULL DEFAULT ''," +
@@ -115,7 +114,7 @@ func driverConfig(opts Options) (*mysql.Config, error) {
 	cfg.InterpolateParams = false // see [connector]
 	cfg.ClientFoundRows = true    // a conditional write counts the rows that it matched
 	cfg.RejectReadOnly = false    // it would make a refused COMMIT look like a broken one
-	cfg.CheckConnLiveness = true
+	cfg.CheckConnLiveness, cfg.MultiStatements = true, true
 	cfg.ParseTime, cfg.ColumnsWithAlias = false, false
 	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Second)
 	cfg.Logger = &mysql.NopLogger{} // each fault that it logs is also returned

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/jmoiron/sqlx"
 )
 
 // maxRows bounds the rows that one statement names.
@@ -20,9 +18,12 @@ type stored struct {
 	value string
 }
 
-// A snapshot is the answer to one read: the rows that exist, and the time.
+func (r stored) exists() bool { return len(r.ids) > 0 }
+
+// A snapshot is the answer to one read: an entry for each row that was asked for,
+// and the time, which is zero if none of them exists.
 type snapshot struct {
-	rows map[string]stored
+	rows map[Key]stored
 	now  time.Time
 }
 
@@ -30,9 +31,7 @@ type snapshot struct {
 // different moments may disagree with each other. If read writes, nothing is
 // stored, and View returns [ErrWouldWrite].
 func (s *Store) View(ctx context.Context, prefetch []Key, read func(*Tx) error) error {
-	rows := s.newCache(func(t Table, names []string) (snapshot, error) {
-		return s.reads.Do(ctx, t, names...)
-	})
+	rows := s.newCache(func(t Table, keys []Key) (*snapshot, error) { return s.reads.Do(ctx, t, keys...) })
 	if err := rows.begin(prefetch); err != nil {
 		return err
 	}
@@ -44,62 +43,64 @@ func (s *Store) View(ctx context.Context, prefetch []Key, read func(*Tx) error) 
 	return err
 }
 
-// readRows reads outside any transaction, where trying again is always safe.
-func (s *Store) readRows(ctx context.Context, t Table, names []string) (snapshot, error) {
-	snap, err := s.fetch(ctx, s.reader, t, names)
+// readRows reads outside any transaction, where trying again is always safe. Its
+// snapshot always has the time.
+func (s *Store) readRows(ctx context.Context, _ Table, keys []Key) (*snapshot, error) {
+	snap, err := s.fetch(ctx, s.reader, keys)
 	if err != nil && ctx.Err() == nil {
-		snap, err = s.fetch(ctx, s.reader, t, names)
+		snap, err = s.fetch(ctx, s.reader, keys)
+	}
+	if err == nil && snap.now.IsZero() {
+		var seconds []float64
+		if err = s.Select(ctx, &seconds, "SELECT "+s.dialect.clock); err == nil {
+			snap.now = s.clock(seconds[0])
+		}
 	}
 	return snap, err
 }
 
-// fetch reads rows by name, and the clock with them.
-func (s *Store) fetch(ctx context.Context, db sqlx.QueryerContext, t Table, names []string) (snapshot, error) {
-	snap := snapshot{rows: make(map[string]stored, len(names))}
-	for chunk := range slices.Chunk(names, maxRows) {
-		if err := s.query(ctx, db, &snap, t, from(t), chunk, ""); err != nil {
-			return snap, err
-		}
-	}
-	if snap.now.IsZero() {
-		var seconds float64
-		if err := db.QueryRowxContext(ctx, "SELECT "+s.dialect.clock).Scan(&seconds); err != nil {
-			return snap, err
-		}
-		snap.now = s.clock(seconds)
-	}
-	return snap, nil
+func (s *Store) fetch(ctx context.Context, db database, keys []Key) (*snapshot, error) {
+	snap, reads := s.reading(keys)
+	return snap, s.send(ctx, db, reads...)
 }
 
-// query adds the named rows to snap.
-func (s *Store) query(ctx context.Context, db sqlx.QueryerContext, snap *snapshot, t Table, from string, names []string, locking string) error {
-	cols := columnsOf(t)
-	list, args := in(names)
-	rows, err := db.QueryContext(ctx, "SELECT "+cols.id+","+cols.name+","+cols.value+","+s.dialect.clock+from+cols.name+list+locking, args...)
-	if err != nil {
+// reading returns the statements that read rows, and the snapshot that they fill.
+func (s *Store) reading(keys []Key) (snap *snapshot, reads []statement) {
+	snap = &snapshot{rows: make(map[Key]stored, len(keys))}
+	for _, key := range keys {
+		snap.rows[key] = stored{}
+	}
+	for t, names := range byTable(keys) {
+		cols := columnsOf(t)
+		for chunk := range slices.Chunk(names, maxRows) {
+			list, args := in(chunk)
+			reads = append(reads, statement{
+				sql: "SELECT " + cols.id + "," + cols.name + "," + cols.value + "," + s.dialect.clock + from(t) + cols.name + list, args: args, table: t,
+				scan: func(rows *sql.Rows) error { return s.scanRow(rows, t, snap) },
+			})
+		}
+	}
+	return snap, reads
+}
+
+func (s *Store) scanRow(rows *sql.Rows, t Table, snap *snapshot) error {
+	var (
+		id      int64
+		seconds float64
+		name    string
+		value   sql.NullString
+	)
+	if err := rows.Scan(&id, &name, &value, &seconds); err != nil {
 		return err
 	}
-	defer rows.Close()
-	for rows.Next() {
-		var (
-			id      int64
-			seconds float64
-			name    string
-			value   sql.NullString
-		)
-		if err := rows.Scan(&id, &name, &value, &seconds); err != nil {
-			return err
-		}
-		name = canonical(name)
-		row := snap.rows[name]
-		if len(row.ids) == 0 || id < slices.Min(row.ids) {
-			row.value = value.String
-		}
-		row.ids = append(row.ids, id)
-		snap.rows[name] = row
-		snap.now = s.clock(seconds)
+	key := t.Key(canonical(name))
+	row := snap.rows[key]
+	if !row.exists() || id < slices.Min(row.ids) {
+		row.value = value.String
 	}
-	return rows.Err()
+	row.ids = append(row.ids, id)
+	snap.rows[key], snap.now = row, s.clock(seconds)
+	return nil
 }
 
 // canonical is the name by which a row was asked for, given the one that the

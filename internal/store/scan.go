@@ -80,23 +80,27 @@ func (s *Store) WalkRows(ctx context.Context, t Table, prefix string, visit func
 	})
 }
 
-// Digests returns a short fingerprint of each named row that exists. The
-// server computes them, so watching a large row does not transfer it.
-func (s *Store) Digests(ctx context.Context, t Table, names []string) (map[string]string, error) {
-	cols := columnsOf(t)
-	query := "SELECT " + cols.name + " AS name, COALESCE(" + fmt.Sprintf(s.dialect.digest, cols.value) + ",'null') AS digest" + from(t) + cols.name
-	digests := make(map[string]string, len(names))
-	for chunk := range slices.Chunk(names, 5*maxRows) {
-		var rows []struct{ Name, Digest string }
-		list, args := in(chunk)
-		if err := s.Select(ctx, &rows, query+list, args...); err != nil {
-			return nil, err
+// Digests returns a short fingerprint of each of the rows that exists, in one round
+// trip for all tables. The server computes them, so watching a large row does not
+// transfer it. It fails with a [TableError].
+func (s *Store) Digests(ctx context.Context, keys []Key) (map[Key]string, error) {
+	digests := make(map[Key]string, len(keys))
+	var trip []statement
+	for t, names := range byTable(slices.Clone(keys)) {
+		cols := columnsOf(t)
+		scan := func(rows *sql.Rows) error {
+			var name, digest string
+			err := rows.Scan(&name, &digest)
+			digests[t.Key(canonical(name))] += digest
+			return err
 		}
-		for _, row := range rows {
-			digests[canonical(row.Name)] += row.Digest
+		query := "SELECT " + cols.name + ",COALESCE(" + fmt.Sprintf(s.dialect.digest, cols.value) + ",'null')" + from(t) + cols.name
+		for chunk := range slices.Chunk(names, 5*maxRows) {
+			list, args := in(chunk)
+			trip = append(trip, statement{sql: query + list, args: args, table: t, scan: scan})
 		}
 	}
-	return digests, nil
+	return digests, s.send(ctx, s.reader, trip...)
 }
 
 // Select runs a query that only reads, such as one on WordPress's other

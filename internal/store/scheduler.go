@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,7 +31,8 @@ const (
 //
 // A statement costs about as much as ten of its rows, so batches should be large.
 // The next shared one starts when the last begins to commit or, beside it, once
-// secondBatchAt calls are waiting.
+// secondBatchAt calls are waiting. While a whole table is locked, its calls get
+// batches of their own, one at a time.
 type scheduler struct {
 	transact transactor
 	conns    int
@@ -40,19 +42,20 @@ type scheduler struct {
 	mu       sync.Mutex
 	waiting  []*call
 	busy     map[Key]bool
-	running  int // all batches
-	shared   int // shared batches that have yet to commit
-	isolated int // batches of any other mode
+	locked   map[Table]bool // the tables found locked, and whether a batch is trying each
+	running  int            // all batches
+	shared   int            // shared batches that have yet to commit
+	isolated int            // batches of any other mode
 	closed   bool
 	batches  sync.WaitGroup
 }
 
-// A transactor ends some of the calls, and returns those to try again. It calls
-// committing before it waits for the disk.
-type transactor func(calls []*call, committing func()) (again []*call)
+// A transactor ends some of the calls, and returns those to try again, with the
+// transaction's error. It calls committing before it waits for the disk.
+type transactor func(calls []*call, committing func()) (again []*call, err error)
 
 func newScheduler(conns int, transact transactor) *scheduler {
-	return &scheduler{transact: transact, conns: conns, busy: map[Key]bool{}, started: time.Now()}
+	return &scheduler{transact: transact, conns: conns, busy: map[Key]bool{}, locked: map[Table]bool{}, started: time.Now()}
 }
 
 func (s *scheduler) add(c *call) bool {
@@ -119,10 +122,12 @@ func (s *scheduler) next() (batch []*call) {
 }
 
 func (s *scheduler) fits(c *call, batch []*call) bool {
-	switch {
+	switch table := s.lockedTable(c); {
+	case len(batch) == 0 && table != Table{}:
+		return s.hasRoom(alone) && !s.locked[table]
 	case len(batch) == 0:
 		return s.hasRoom(c.batchMode)
-	case len(batch) == maxBatch, c.batchMode == alone, batch[0].batchMode == alone:
+	case len(batch) == maxBatch, c.batchMode == alone, batch[0].batchMode == alone, table != s.lockedTable(batch[0]):
 		return false
 	case batch[0].batchMode == withSameMutex:
 		return slices.Equal(c.mutexes, batch[0].mutexes)
@@ -130,9 +135,31 @@ func (s *scheduler) fits(c *call, batch []*call) bool {
 	return c.batchMode == withAny
 }
 
+// lockedTable returns the call's table if that was found locked, and otherwise zero.
+func (s *scheduler) lockedTable(c *call) Table {
+	if _, locked := s.locked[c.mutexes[0].Table]; locked {
+		return c.mutexes[0].Table
+	}
+	return Table{}
+}
+
+// noteLocks learns from a batch's error, given the locked table that the batch tried, if any.
+func (s *scheduler) noteLocks(tried Table, err error) {
+	if delete(s.locked, tried); tried != (Table{}) && causeOf(err) == causeRowLocked {
+		s.locked[tried] = false
+	}
+	if locked, ok := errors.AsType[*lockedTableError](err); ok {
+		if failed, _ := errors.AsType[*TableError](locked); !s.locked[failed.Table] {
+			s.locked[failed.Table] = false
+		}
+	}
+}
+
 func (s *scheduler) start(batch []*call) {
-	slot := &s.isolated
-	if batch[0].batchMode == withAny {
+	slot, table := &s.isolated, s.lockedTable(batch[0])
+	if table != (Table{}) {
+		s.locked[table] = true
+	} else if batch[0].batchMode == withAny {
 		slot = &s.shared
 	}
 	*slot++
@@ -149,8 +176,9 @@ func (s *scheduler) start(batch []*call) {
 			startNext = func() { s.then(freeSlot) }
 			defer time.AfterFunc(slowBatch, startNext).Stop()
 		}
-		again := s.transact(batch, startNext)
+		again, err := s.transact(batch, startNext)
 		s.then(func() {
+			s.noteLocks(table, err)
 			freeSlot()
 			s.running--
 			s.requeue(batch, again)

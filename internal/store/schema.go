@@ -94,6 +94,12 @@ func (s *Store) schema(ctx context.Context, t Table) (schema, error) {
 	return sc, err
 }
 
+// checkedSchema is schema for the table of a mutex, which [Store.guard] has checked.
+func (s *Store) checkedSchema(t Table) schema {
+	sc, _ := s.schemas.Load(t)
+	return sc.(schema)
+}
+
 // guard readies an options table for this process's first write to it under a
 // mutex of this kind.
 func (s *Store) guard(ctx context.Context, mutex Key) error {
@@ -104,15 +110,23 @@ func (s *Store) guard(ctx context.Context, mutex Key) error {
 	if _, ok := s.guarded.Load(t.Key(guards[0])); ok {
 		return nil
 	}
+	// Calls share one try, or a locked table would take a connection for each.
+	_, err, _ := s.guarding.Do(t.Key(guards[0]).String(), func() (any, error) {
+		return nil, s.insertGuards(context.WithoutCancel(ctx), t, guards)
+	})
+	return err
+}
+
+func (s *Store) insertGuards(ctx context.Context, t Table, guards []string) error {
 	if err := s.CheckTable(ctx, t); err != nil {
 		return err
 	}
-	found, err := s.reads.Do(ctx, t, guards...)
+	found, err := s.reads.Do(ctx, t, t.Keys(guards...)...)
 	if err != nil {
 		return err
 	}
 	for _, name := range guards {
-		if _, ok := found.rows[name]; ok {
+		if found.rows[t.Key(name)].exists() {
 			continue
 		}
 		_, err := s.writer.ExecContext(ctx, "INSERT INTO "+quote(t)+" (option_name,option_value,autoload) VALUES (?,'','no')", name)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +15,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jmoiron/sqlx"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/runctl/runctl/internal/batch"
 )
@@ -30,6 +33,15 @@ type Table struct {
 // Key names a row of the table. Names are lower-case ASCII.
 func (t Table) Key(name string) Key { return Key{Table: t, Name: name} }
 
+// Keys is [Table.Key] for several names.
+func (t Table) Keys(names ...string) []Key {
+	keys := make([]Key, len(names))
+	for i, name := range names {
+		keys[i] = t.Key(name)
+	}
+	return keys
+}
+
 // A Key names one row.
 type Key struct {
 	Table Table
@@ -44,6 +56,25 @@ func compareKeys(a, b Key) int {
 		cmp.Compare(a.Table.Network, b.Table.Network),
 		strings.Compare(a.Name, b.Name),
 	)
+}
+
+// byTable sorts keys, and yields each table's names, once each.
+func byTable(keys []Key) iter.Seq2[Table, []string] {
+	slices.SortFunc(keys, compareKeys)
+	return func(yield func(Table, []string) bool) {
+		var names []string
+		for i, key := range keys {
+			if i == 0 || keys[i-1] != key {
+				names = append(names, key.Name)
+			}
+			if i+1 == len(keys) || keys[i+1].Table != key.Table {
+				if !yield(key.Table, names) {
+					return
+				}
+				names = nil
+			}
+		}
+	}
 }
 
 // Options says which database to open, and how.
@@ -78,7 +109,8 @@ type Store struct {
 
 	schemas  sync.Map // Table to schema
 	guarded  sync.Map // the Key of a first guard to struct{}
-	reads    *batch.Group[Table, string, snapshot]
+	guarding singleflight.Group
+	reads    *batch.Group[Table, Key, *snapshot]
 	calls    *scheduler
 	onCommit func([]Key)
 }
@@ -113,6 +145,9 @@ func (s *Store) OnCommit(notify func([]Key)) { s.onCommit = notify }
 // Embedded reports whether the database is SQLite.
 func (s *Store) Embedded() bool { return s.opts.MySQL == nil }
 
+// MultiStatements reports whether a transaction's statements can share round trips.
+func (s *Store) MultiStatements() bool { return s.dialect.multiStatements }
+
 // MaxPacket is the size of the largest statement that the server accepts.
 func (s *Store) MaxPacket() int { return s.dialect.maxPacket }
 
@@ -136,11 +171,11 @@ type dialect struct {
 	bytes       string // a format for [Store.bytesOf]
 	text        string // a format for [Store.UTF8]
 	digest      string // a format for a short fingerprint of a column
-	forUpdate   string
-	skipLocked  string
 	keepOnClash string // makes an INSERT leave an existing row alone
 	createTable string // a format, given the table's name
 	maxPacket   int
+	// multiStatements says that one packet may hold several statements.
+	multiStatements bool
 	// nameRange returns the condition for the names that have the prefix and sort
 	// after after, which must be one range of the column's index, and its arguments.
 	nameRange func(column, prefix, after string) (string, []any)

@@ -18,25 +18,25 @@ type transaction struct {
 	db    *sqlx.Conn
 	token string // the value of the mutex rows that we hold
 	locks map[Key]lockState
-	// lockIDs has the mutex rows that were read. An id is cheaper than a name.
+	// lockIDs has the rows of the mutexes that we hold. An id is cheaper than a name.
 	lockIDs map[Key]int64
 	rows    *cache
 
 	ran            []*call // calls whose change has run
 	deletedMutexes []Key
-	takeovers      int
+	expired        []Key // mutexes that we tried to take over
 	changed        []Key
 	committed      bool
 }
 
 // transact runs a batch, answers the calls that it can, and returns the rest
-// to be tried again.
-func (s *Store) transact(calls []*call, committing func()) (again []*call) {
+// to be tried again, with the error that ended the transaction.
+func (s *Store) transact(calls []*call, committing func()) (again []*call, err error) {
 	t := &transaction{Store: s, token: newToken(s.opts.LockTTL), locks: map[Key]lockState{}, lockIDs: map[Key]int64{}}
 	// No one caller may cancel work that others share. The driver's timeouts
 	// bound each statement.
-	err := t.run(context.Background(), calls, committing)
-	if err == nil && t.rows != nil { // with nothing to write, it has not committed
+	err = t.run(context.Background(), calls, committing)
+	if err == nil { // with nothing to write, it has not committed
 		for _, effect := range t.rows.effects {
 			effect()
 		}
@@ -77,13 +77,16 @@ func (s *Store) transact(calls []*call, committing func()) (again []*call) {
 		}
 	}
 	s.metrics.retries.Add(float64(len(again)))
-	return again
+	return again, err
 }
 
 // awaitMutex readies a call that did not get its mutexes for another try.
 func (c *call) awaitMutex(state lockState, pause time.Time) {
-	c.batchMode = max(c.batchMode, withSameMutex)
-	if state == heldByOther {
+	if c.batchMode != withAny { // it has waited, so a call that has yet to try goes first
+		c.notBefore = pause
+	}
+	c.batchMode, c.contended = max(c.batchMode, withSameMutex), state == heldByOther
+	if c.contended {
 		// There is no row lock to wait on, so we poll: eagerly at first, since
 		// PHP holds a mutex for a few milliseconds, and then less often.
 		c.notBefore = pause.Add(min(time.Since(c.arrived)/16, 25*time.Millisecond))
@@ -99,6 +102,9 @@ func (c *call) prepareRetry(err error, size int, pause time.Time) bool {
 			c.batchMode, c.notBefore = max(c.batchMode, withSameMutex), pause
 		}
 	case causeRowLocked:
+		if _, ok := errors.AsType[*lockedTableError](err); ok {
+			break // the scheduler keeps that table's calls apart
+		}
 		// The pause gives its place to a call that has yet to try.
 		c.batchMode, c.notBefore = max(c.batchMode, withSameMutex), pause
 	case causeConnection, causeReadOnly:
@@ -125,36 +131,28 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 		return err
 	}
 	defer t.end(ctx)
-	if _, err := t.db.ExecContext(ctx, t.dialect.begin); err != nil {
-		if causeOf(err) == causeRowLocked {
-			t.calls.noteAnswer()
-		}
-		return err
-	}
-	t.calls.noteAnswer()
-
+	t.rows = t.newCache(func(_ Table, keys []Key) (*snapshot, error) { return t.fetch(ctx, t.db, keys) })
 	if err := t.acquire(ctx, calls); err != nil {
 		return err
 	}
-	if err := t.runChanges(ctx, calls); err != nil || len(t.ran) == 0 {
+	if err := t.runChanges(calls); err != nil {
 		return err
 	}
-	if t.changed, err = t.write(ctx); err != nil || len(t.changed)+len(t.deletedMutexes) == 0 {
-		return err
-	}
-	if err := t.release(ctx); err != nil {
+	writes, err := t.writes(ctx)
+	if err != nil || len(writes)+len(t.deletedMutexes) == 0 {
 		return err
 	}
 	committing()
-	if _, err := t.db.ExecContext(ctx, "COMMIT"); err != nil {
-		if rolledBack(err) {
-			return err
-		}
-		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	if err := t.send(ctx, t.db, append(slices.Concat(writes, t.fence()), commit)...); err != nil {
+		return err
 	}
-	t.metrics.batchSize.Observe(float64(len(t.ran)))
-	t.metrics.takeovers.Add(float64(t.takeovers))
 	t.committed = true
+	t.metrics.batchSize.Observe(float64(len(t.ran)))
+	for _, mutex := range t.expired {
+		if t.locks[mutex] == held {
+			t.metrics.takeovers.Inc()
+		}
+	}
 	return nil
 }
 
@@ -162,7 +160,7 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 // mutexes: by a rollback or, if that fails, by closing the connection.
 func (t *transaction) end(ctx context.Context) {
 	if !t.committed {
-		if _, err := t.db.ExecContext(ctx, "ROLLBACK"); err != nil {
+		if err := t.send(ctx, t.db, rollback); err != nil {
 			_ = t.db.Raw(func(any) error { return driver.ErrBadConn }) // it returns that error
 		}
 	}
@@ -170,7 +168,7 @@ func (t *transaction) end(ctx context.Context) {
 }
 
 // runChanges runs, in order, each call that has all its mutexes.
-func (t *transaction) runChanges(ctx context.Context, calls []*call) error {
+func (t *transaction) runChanges(calls []*call) error {
 	var ready []*call
 	var prefetch []Key
 	for _, c := range calls {
@@ -179,14 +177,7 @@ func (t *transaction) runChanges(ctx context.Context, calls []*call) error {
 			prefetch = append(prefetch, c.prefetch...)
 		}
 	}
-	if len(ready) == 0 {
-		return nil
-	}
-	t.rows = t.newCache(func(table Table, names []string) (snapshot, error) {
-		return t.fetch(ctx, t.db, table, names)
-	})
-	slices.SortFunc(prefetch, compareKeys)
-	if t.rows.begin(slices.Compact(prefetch)) != nil {
+	if t.rows.load(prefetch) != nil {
 		return t.rows.err
 	}
 	for _, c := range ready {
@@ -210,14 +201,4 @@ func (t *transaction) startCall(c *call) bool {
 	}
 	t.ran = append(t.ran, c)
 	return true
-}
-
-// exec runs a statement, and returns how many rows it matched.
-func (t *transaction) exec(ctx context.Context, query string, args ...any) (int, error) {
-	result, err := t.db.ExecContext(ctx, query, args...)
-	if err != nil {
-		return 0, err
-	}
-	n, err := result.RowsAffected()
-	return int(n), err
 }

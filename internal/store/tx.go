@@ -115,7 +115,10 @@ func (tx *Tx) DeleteMutex(mutex Key) { tx.deletedMutexes = append(tx.deletedMute
 func (tx *Tx) AfterCommit(effect func()) { tx.effects = append(tx.effects, effect) }
 
 // CommitOnError makes the writes so far stand, even if the change goes on to fail.
-func (tx *Tx) CommitOnError() {
+func (tx *Tx) CommitOnError() { tx.keep() }
+
+// keep hands the writes and effects so far to the transaction.
+func (tx *Tx) keep() {
 	for key, w := range tx.writes {
 		c := tx.cache.cells[key]
 		if c == nil {

@@ -88,6 +88,7 @@ type call struct {
 	// The rest belongs to whoever has the call: the scheduler, or its batch.
 	batchMode batchMode
 	notBefore time.Time
+	contended bool // PHP had its mutex at the last try
 	admitted  bool // on any try
 	conflicts int
 	breaks    int   // connections that broke before the commit
@@ -102,7 +103,7 @@ func (c *call) run(tx *Tx) {
 			c.result = panicked(p)
 		}
 		if c.wrote = c.result == nil && len(tx.writes) > 0; c.result == nil {
-			tx.CommitOnError()
+			tx.keep()
 		} else {
 			tx.deletedMutexes = nil
 		}

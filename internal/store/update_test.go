@@ -329,8 +329,8 @@ func TestViewReadsOnlyWhatIsCommitted(t *testing.T) {
 	everywhere(t, func(f *fixture) {
 		r := f.open()
 		f.ok(r.update(lockA, put(rowA, "")))
-		digest := func() map[string]string {
-			digests, err := r.Digests(f.Context(), options, []string{rowA.Name, rowB.Name})
+		digest := func() map[store.Key]string {
+			digests, err := r.Digests(f.Context(), []store.Key{rowA, rowB})
 			f.ok(err)
 			return digests
 		}
@@ -343,7 +343,7 @@ func TestViewReadsOnlyWhatIsCommitted(t *testing.T) {
 		if got := r.read(rowA); got != "new" {
 			f.Errorf("read %q after the commit", got)
 		}
-		if after := digest(); len(after) != 1 || after[rowA.Name] == before[rowA.Name] {
+		if after := digest(); len(after) != 1 || after[rowA] == before[rowA] {
 			f.Errorf("the digests went from %v to %v", before, after)
 		}
 		f.fails(r.View(f.Context(), nil, put(rowA, "viewed")), store.ErrWouldWrite)

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"iter"
-	"slices"
 	"strconv"
 )
 
@@ -44,9 +43,9 @@ var (
 	editOrder = []editKind{insertConditional, insertPlain, touchConditional, updateConditional, deleteConditional, updatePlain, deletePlain}
 )
 
-// write sends the batch's writes in as few statements as fit, and returns the
-// rows that it wrote.
-func (t *transaction) write(ctx context.Context) (changed []Key, err error) {
+// writes returns the batch's writes in as few statements as fit, and notes the rows
+// that they change.
+func (t *transaction) writes(ctx context.Context) (trip []statement, err error) {
 	var dirty []Key
 	for key, c := range t.rows.cells {
 		if c.dirty {
@@ -57,18 +56,20 @@ func (t *transaction) write(ctx context.Context) (changed []Key, err error) {
 		edits := map[editKind][]edit{}
 		for _, name := range names {
 			if t.rows.cells[table.Key(name)].plan(name, edits) {
-				changed = append(changed, table.Key(name))
+				t.changed = append(t.changed, table.Key(name))
 			}
 		}
 		for _, kind := range editOrder {
 			for chunk := range chunks(edits[kind], min(t.dialect.maxPacket/4, 1<<20)) {
-				if err := t.apply(ctx, table, kind, chunk); err != nil {
+				st, err := t.write(ctx, table, kind, chunk)
+				if err != nil {
 					return nil, err
 				}
+				trip = append(trip, st)
 			}
 		}
 	}
-	return changed, nil
+	return trip, nil
 }
 
 // plan adds the edits that make the stored row what the cell says, and reports
@@ -84,7 +85,7 @@ func (c *cell) plan(name string, edits map[editKind][]edit) bool {
 		e.seen = c.stored.value
 	}
 	var kinds []editKind
-	switch exists := len(c.stored.ids) > 0; {
+	switch exists := c.stored.exists(); {
 	case !exists && c.value != nil:
 		edits[insert] = append(edits[insert], e)
 		return true
@@ -124,34 +125,23 @@ func chunks(edits []edit, budget int) iter.Seq[[]edit] {
 	}
 }
 
-// apply runs one statement, which must match every row that it names.
-func (t *transaction) apply(ctx context.Context, table Table, kind editKind, edits []edit) error {
+// write returns one statement, which must match every row that it names.
+func (t *transaction) write(ctx context.Context, table Table, kind editKind, edits []edit) (st statement, err error) {
 	if len(edits[0].value) > t.rows.maxValue { // so large a row is alone
-		return ErrTooLarge
+		return st, ErrTooLarge
 	}
 	sc, err := t.schema(ctx, table)
-	if err != nil {
-		return err
-	}
-	var query string
-	var args []any
 	switch kind.verb {
 	case verbInsert:
-		query, args = insertStatement(table, kind, edits)
+		st.sql, st.args = insertStatement(table, kind, edits)
+		return st, err
 	case verbUpdate:
-		query, args = updateStatement(table, sc, kind, edits)
+		st.sql, st.args = updateStatement(table, sc, kind, edits)
 	case verbDelete:
-		query = sc.delete + sc.byID
+		st.sql = sc.delete + sc.byID
 	}
-	if kind.verb != verbInsert {
-		where, whereArgs := t.whereClause(columnsOf(table), kind, edits)
-		query, args = query+where, slices.Concat(args, whereArgs)
-	}
-	n, err := t.exec(ctx, query, args...)
-	if err == nil && n != len(edits) {
-		return errConflict
-	}
-	return err
+	where, args := t.whereClause(columnsOf(table), kind, edits)
+	return statement{sql: st.sql + where, args: append(st.args, args...), rows: len(edits), mismatch: errConflict}, err
 }
 
 func insertStatement(table Table, kind editKind, edits []edit) (string, []any) {

@@ -5,6 +5,9 @@
 // with the rows watched and not with the waiters, and no waiter holds a
 // connection. A wake-up is only a hint to look again.
 //
+// Waiters who would all read the same rows share one of [Feeds], which reads them
+// once for each change, and wakes only those for whom the result is news.
+//
 // A poll compares bytes, so it misses a row that another process changes and
 // changes back between two polls. A waiter to whom that matters sets a time to
 // look again.
@@ -21,34 +24,35 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-const (
-	pollInterval = 100 * time.Millisecond
-	pollTimeout  = 3 * time.Second
-)
-
-// A Source fingerprints the rows that exist among those named.
-type Source interface {
-	Digests(ctx context.Context, t store.Table, names []string) (map[string]string, error)
-}
-
 // A Hub connects changes to waiters.
 type Hub struct {
-	source  Source
-	stopped chan struct{}
+	source Source
+	// ctx ends when Run's does, under mu. Until then, work may be started.
+	ctx  context.Context
+	stop context.CancelFunc
+	work sync.WaitGroup
 
-	mu   sync.Mutex
-	rows map[store.Key]*row
+	mu      sync.Mutex // It also guards the feeds.
+	rows    map[store.Key]*row
+	failing map[store.Table]bool
 }
 
 type row struct {
-	watches map[*Watch]struct{}
+	// watches says of each whether a poll has woken it yet.
+	watches map[*watch]bool
 	digest  string
-	polled  bool
+}
+
+// A watch is an interest in some rows. wake is called under the hub's mutex.
+type watch struct {
+	keys []store.Key
+	wake func()
 }
 
 // New returns a Hub. It sees other processes' changes while Run runs.
 func New(source Source, reg prometheus.Registerer) *Hub {
-	h := &Hub{source: source, stopped: make(chan struct{}), rows: map[store.Key]*row{}}
+	h := &Hub{source: source, rows: map[store.Key]*row{}, failing: map[store.Table]bool{}}
+	h.ctx, h.stop = context.WithCancel(context.Background())
 	promauto.With(reg).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "runctl_watched_rows", Help: "Rows polled on behalf of waiting calls and streams.",
 	}, func() float64 {
@@ -62,21 +66,16 @@ func New(source Source, reg prometheus.Registerer) *Hub {
 // Run polls until ctx ends. From then on every wait ends at once, which lets
 // the server drain.
 func (h *Hub) Run(ctx context.Context) {
-	defer close(h.stopped)
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			h.poll(ctx)
-		case <-ctx.Done():
-			return
-		}
-	}
+	h.work.Go(func() { everyInterval(ctx, h.pollFailing) })
+	everyInterval(ctx, h.pollHealthy)
+	h.mu.Lock()
+	h.stop()
+	h.mu.Unlock()
+	h.work.Wait()
 }
 
-// Stopped is closed once Run has returned.
-func (h *Hub) Stopped() <-chan struct{} { return h.stopped }
+// Stopped is closed once Run's context has ended.
+func (h *Hub) Stopped() <-chan struct{} { return h.ctx.Done() }
 
 // Notify wakes those who watch any of keys.
 func (h *Hub) Notify(keys []store.Key) {
@@ -84,81 +83,27 @@ func (h *Hub) Notify(keys []store.Key) {
 	defer h.mu.Unlock()
 	for _, key := range keys {
 		if r := h.rows[key]; r != nil {
-			r.wake()
-		}
-	}
-}
-
-func (h *Hub) poll(ctx context.Context) {
-	type group struct {
-		names []string
-		rows  []*row
-	}
-	tables := map[store.Table]group{}
-	h.mu.Lock()
-	for key, r := range h.rows {
-		g := tables[key.Table]
-		tables[key.Table] = group{append(g.names, key.Name), append(g.rows, r)}
-	}
-	h.mu.Unlock()
-
-	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
-	defer cancel()
-	for table, g := range tables {
-		digests, err := h.source.Digests(ctx, table, g.names)
-		if err != nil {
-			continue // the next poll that works sees what this one missed
-		}
-		h.mu.Lock()
-		for i, r := range g.rows {
-			// A row may have changed between its waiter's look and our first.
-			if digest := digests[g.names[i]]; !r.polled || digest != r.digest {
-				r.digest, r.polled = digest, true
-				r.wake()
+			for w := range r.watches {
+				w.wake()
 			}
 		}
-		h.mu.Unlock()
 	}
 }
 
-func (r *row) wake() {
-	for w := range r.watches {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
-	}
-}
-
-// A Watch is one waiter's interest in some rows.
-type Watch struct {
-	hub     *Hub
-	keys    []store.Key
-	changed chan struct{}
-}
-
-// Watch begins to watch keys. To miss no change, call it before reading them.
-func (h *Hub) Watch(keys []store.Key) *Watch {
-	w := &Watch{h, keys, make(chan struct{}, 1)}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, key := range keys {
-		if h.rows[key] == nil {
-			h.rows[key] = &row{watches: map[*Watch]struct{}{}}
-		}
-		h.rows[key].watches[w] = struct{}{}
-	}
-	return w
-}
-
-// Close ends the watch.
-func (w *Watch) Close() {
-	w.hub.mu.Lock()
-	defer w.hub.mu.Unlock()
+func (h *Hub) add(w *watch) {
 	for _, key := range w.keys {
-		if r := w.hub.rows[key]; r != nil {
+		if h.rows[key] == nil {
+			h.rows[key] = &row{watches: map[*watch]bool{}}
+		}
+		h.rows[key].watches[w] = false
+	}
+}
+
+func (h *Hub) remove(w *watch) {
+	for _, key := range w.keys {
+		if r := h.rows[key]; r != nil {
 			if delete(r.watches, w); len(r.watches) == 0 {
-				delete(w.hub.rows, key)
+				delete(h.rows, key)
 			}
 		}
 	}
@@ -174,20 +119,28 @@ const (
 	Stopped // the context ended, or the hub stopped
 )
 
-// Wait waits for a change since the last Wait, but not past until.
-func (w *Watch) Wait(ctx context.Context, until time.Time) Reason {
+// wait receives from changes, but not past until.
+func wait[V any](ctx context.Context, h *Hub, changes <-chan V, until time.Time) (none V, _ Reason) {
 	timer := time.NewTimer(time.Until(until))
 	defer timer.Stop()
 	select {
-	case <-w.changed:
-		return Changed
+	case value := <-changes:
+		return value, Changed
 	case <-timer.C:
-		return TimeUp
+		return none, TimeUp
 	case <-ctx.Done():
-		return Stopped
-	case <-w.hub.stopped:
-		return Stopped
+	case <-h.Stopped():
 	}
+	return none, Stopped
+}
+
+// replace leaves value as the one item of a channel. Its caller has the hub's mutex.
+func replace[V any](changes chan V, value V) {
+	select {
+	case <-changes:
+	default:
+	}
+	changes <- value
 }
 
 // A Look examines watched rows. If it is not done, it may ask to look again
@@ -198,16 +151,26 @@ type Look func(last bool) (done bool, again time.Duration, err error)
 // fails. Its last call is at end.
 func (h *Hub) Until(ctx context.Context, keys []store.Key, end time.Time, look Look) error {
 	if time.Now().Before(end) {
-		w := h.Watch(keys)
-		defer w.Close()
-		for {
+		changes := make(chan struct{}, 1)
+		w := &watch{keys, func() { replace(changes, struct{}{}) }}
+		h.mu.Lock()
+		h.add(w)
+		h.mu.Unlock()
+		defer func() {
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.remove(w)
+		}()
+		for reason := Changed; reason != Stopped && time.Now().Before(end); {
 			done, again, err := look(false)
 			if done || err != nil {
 				return err
 			}
-			if w.Wait(ctx, Sooner(end, again)) == Stopped || !time.Now().Before(end) {
-				break
+			until := end
+			if again > 0 && again < time.Until(end) {
+				until = time.Now().Add(again)
 			}
+			_, reason = wait(ctx, h, changes, until)
 		}
 		if err := ctx.Err(); err != nil {
 			return err
@@ -215,12 +178,4 @@ func (h *Hub) Until(ctx context.Context, keys []store.Key, end time.Time, look L
 	}
 	_, _, err := look(true)
 	return err
-}
-
-// Sooner returns the earlier of end and, unless it is zero, again from now.
-func Sooner(end time.Time, again time.Duration) time.Time {
-	if at := time.Now().Add(again); again > 0 && at.Before(end) {
-		return at
-	}
-	return end
 }

@@ -131,7 +131,7 @@ func (w *Install) firstMarked(ctx context.Context, markers []string, sites []Sit
 		} else if !exists {
 			continue
 		}
-		if rows, err := w.store.Digests(ctx, site.Options(), markers); len(rows) > 0 || err != nil {
+		if rows, err := w.store.Digests(ctx, site.Options().Keys(markers...)); len(rows) > 0 || err != nil {
 			return site, err == nil, err
 		}
 	}

@@ -45,17 +45,24 @@ type cut struct {
 	made    atomic.Int64
 }
 
-func isCommit(packet []byte) bool { return bytes.HasSuffix(packet, []byte("\x03COMMIT")) }
+func isCommit(packet []byte) bool { return bytes.HasSuffix(packet, []byte("COMMIT")) }
 
-// isInsideTransaction matches the server's OK to a statement in a transaction.
-func isInsideTransaction(packet []byte) bool { return isOK(packet) && packet[7]&1 == 1 }
+// isInsideTransaction matches the server's answer to a transaction's first trip,
+// which starts with the OK to BEGIN.
+func isInsideTransaction(answer []byte) bool {
+	return isOK(answer) && answer[3] == 1 && inTransaction(answer)
+}
 
-// endsTransaction matches the server's OK to a COMMIT, and to a ROLLBACK or SET.
-func endsTransaction(packet []byte) bool { return isOK(packet) && packet[7]&1 == 0 }
+// endsTransaction matches an answer that ends with the OK to a COMMIT, and to a ROLLBACK or SET.
+func endsTransaction(answer []byte) bool {
+	last := answer[max(len(answer)-11, 0):]
+	return isOK(last) && last[0] == 7 && !inTransaction(last)
+}
 
-// isOK matches a first reply that is OK. Byte 7 is the low byte of its status,
-// if the counts before it are small.
-func isOK(packet []byte) bool { return len(packet) >= 11 && packet[3] == 1 && packet[4] == 0 }
+func isOK(packet []byte) bool { return len(packet) >= 11 && packet[4] == 0 }
+
+// inTransaction reads the low byte of an OK's status, if the counts before it are small.
+func inTransaction(ok []byte) bool { return ok[7]&1 == 1 }
 
 // A tap is a toxic that can be changed while connections use it.
 type tap struct {

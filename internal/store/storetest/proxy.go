@@ -41,6 +41,7 @@ type Proxy struct {
 	up     context.Context // It ends the connections made since the last Restore.
 	cut    context.CancelFunc
 	errors []uint16
+	trips  int
 }
 
 // NewProxy starts a proxy to server, which lasts as long as the test.
@@ -97,6 +98,20 @@ func (p *Proxy) InterceptRaw(judge func(statement string) Fate) {
 	p.judge = judge
 }
 
+// CountTrips returns how many packets clients sent during work, less those that set a connection up.
+func (p *Proxy) CountTrips(work func()) int {
+	count := func() int {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.trips
+	}
+	before := count()
+	work()
+	return count() - before
+}
+
+var statementStart = regexp.MustCompile(`^(BEGIN|SELECT|INSERT|UPDATE|DELETE|COMMIT|ROLLBACK)`)
+
 // Cut closes every connection, and each new one until [Proxy.Restore].
 func (p *Proxy) Cut() {
 	p.mu.Lock()
@@ -131,6 +146,9 @@ func (p *Proxy) noteError(payload []byte) {
 func (p *Proxy) fate(statement string) Fate {
 	p.mu.Lock()
 	judge := p.judge
+	if statementStart.MatchString(statement) {
+		p.trips++
+	}
 	p.mu.Unlock()
 	if judge == nil {
 		return Deliver
@@ -162,8 +180,11 @@ func (p *Proxy) relay(client net.Conn, to *mysql.Config) {
 		from, to := bufio.NewReader(server), bufio.NewWriter(client)
 		for {
 			packet, err := readPacket(from)
-			if err != nil || muted.Load() {
+			if err != nil {
 				return
+			}
+			if muted.Load() {
+				continue
 			}
 			p.noteError(packet[4:])
 			_, _ = to.Write(packet) // Flush reports the same error
@@ -190,6 +211,9 @@ func (p *Proxy) relay(client net.Conn, to *mysql.Config) {
 		muted.Store(fate == LoseReply)
 		if _, err := server.Write(packet); err != nil {
 			return
+		}
+		if fate == LoseReply { // the server hangs up once it has run every statement
+			_ = server.(interface{ CloseWrite() error }).CloseWrite() // it fails only if it has already
 		}
 	}
 }

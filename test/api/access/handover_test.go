@@ -66,9 +66,11 @@ func TestWaitingClaimAsksTheSourceAgainBeforeEachTry(t *testing.T) {
 	Each(t, func(t *testing.T, env *Env) {
 		c, giveTo := callbackChat(t, env)
 		c.Start("s", "r")
+		c.Send("s", "held")
+		c.A.Post("/v1/sessions/s/claim", Obj{"ack_seconds": 600, "run_id": "r", "claim_token": "t"}).Want(200)
 		reply := c.ClaimOnB(t, Obj{})
 		giveTo(Bob)
-		c.Finish("r") // any change has the claim try again
+		c.Finish("r") // its message goes back, so the claim tries again
 		reply().Refused(403, "owner_forbidden")
 	})
 }

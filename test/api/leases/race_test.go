@@ -37,8 +37,10 @@ func recordWrites(t *testing.T) *writeRecorder {
 	rec.proxy.Intercept(func(packet string) storetest.Fate {
 		rec.mu.Lock()
 		defer rec.mu.Unlock()
-		if write.MatchString(packet) && !strings.Contains(packet, "runctl_lock_") {
-			rec.writes = append(rec.writes, packet)
+		for statement := range strings.SplitSeq(packet, ";") {
+			if write.MatchString(statement) && !strings.Contains(statement, `"expires_at":0}`) && !strings.Contains(statement, "runctl_lock_") {
+				rec.writes = append(rec.writes, statement)
+			}
 		}
 		return storetest.Deliver
 	})

@@ -68,7 +68,7 @@ func TestWordPressKeepsItsSchemaAndOptions(t *testing.T) {
 					slices.DeleteFunc(slices.Clone(after), func(fact string) bool { return slices.Contains(before, fact) }))
 			}
 		}
-		forbidden := regexp.MustCompile(`(?i)^\s*(CREATE|ALTER|DROP|RENAME|TRUNCATE|LOCK)\b`)
+		forbidden := regexp.MustCompile(`(?i)(^|;)\s*(CREATE|ALTER|DROP|RENAME|TRUNCATE|LOCK)\b`)
 		ProxyDatabase(t, env).Intercept(func(statement string) storetest.Fate {
 			if forbidden.MatchString(statement) {
 				t.Errorf("sent %s", statement)

@@ -1,0 +1,113 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+)
+
+// lockState is what a transaction knows of a mutex, from best to worst.
+type lockState int
+
+const (
+	held        lockState = iota + 1 // by us
+	rowLocked                        // another transaction has the row
+	heldByOther                      // a live token is committed in the row, as PHP does it
+)
+
+// lockOf returns the worst state among a call's mutexes.
+func (t *transaction) lockOf(c *call) lockState {
+	worst := held
+	for _, mutex := range c.mutexes {
+		worst = max(worst, t.locks[mutex])
+	}
+	return worst
+}
+
+// acquire begins the transaction, takes what it can of the calls' mutexes, and reads
+// the rows that they ask for. That is one round trip if every mutex row is there and
+// free. It waits for a row lock only if no other key would be held up by that.
+func (t *transaction) acquire(ctx context.Context, calls []*call) error {
+	wait, contended := true, false
+	var prefetch []Key
+	for _, c := range calls {
+		wait, contended = wait && slices.Equal(c.mutexes, calls[0].mutexes), contended || c.contended
+		prefetch = append(prefetch, c.prefetch...)
+		for _, mutex := range c.mutexes {
+			t.locks[mutex] = rowLocked
+		}
+	}
+	mutexes := slices.Collect(maps.Keys(t.locks))
+
+	trip := []statement{{sql: t.dialect.begin}}
+	switch {
+	case wait && contended:
+		// PHP releases by deleting the row, and a busy PHP inserts it again before
+		// we could look and then act. An INSERT queues behind that DELETE, and wins.
+		trip, prefetch = append(trip, t.createLocks(mutexes)...), nil
+	case wait || t.Embedded():
+		trip = append(trip, t.takeLocks(mutexes, free)...)
+	default:
+		trip = slices.Concat(trip, t.lockRows(mutexes, "NOWAIT", nil), t.takeLocks(mutexes, free))
+	}
+	seen, err := t.sendAndRead(ctx, trip, slices.Concat(mutexes, prefetch))
+	if causeOf(err) == causeRowLocked && !t.Embedded() {
+		mutexes, seen, err = t.skipLocked(ctx, mutexes)
+	}
+	// A row that is missing is created, and may then turn out to be free.
+	for tries := 2; err == nil; tries-- {
+		if trip = t.judgeLocks(mutexes, seen); len(trip) == 0 || tries == 0 {
+			t.rows.fill(seen, slices.Collect(maps.Keys(seen.rows))) // only this read came after every mutex
+			break
+		}
+		seen, err = t.sendAndRead(ctx, trip, slices.Concat(mutexes, prefetch))
+	}
+	return err
+}
+
+// sendAndRead runs statements and then reads rows, in one trip.
+func (t *transaction) sendAndRead(ctx context.Context, trip []statement, keys []Key) (*snapshot, error) {
+	seen, reads := t.reading(keys)
+	err := t.send(ctx, t.db, append(trip, reads...)...)
+	if err == nil || causeOf(err) != causeConnection {
+		t.calls.noteAnswer()
+	}
+	return seen, err
+}
+
+// skipLocked begins again, and returns the mutexes whose rows no other transaction has.
+func (t *transaction) skipLocked(ctx context.Context, mutexes []Key) ([]Key, *snapshot, error) {
+	ours := map[Key]bool{}
+	trip := append([]statement{rollback, {sql: t.dialect.begin}}, t.lockRows(mutexes, "SKIP LOCKED", ours)...)
+	seen, err := t.sendAndRead(ctx, trip, mutexes)
+	if causeOf(err) == causeRowLocked { // it waits for no row, so a whole table is locked
+		err = &lockedTableError{err}
+	}
+	return slices.DeleteFunc(mutexes, func(mutex Key) bool { return seen.rows[mutex].exists() && !ours[mutex] }), seen, err
+}
+
+// judgeLocks notes who has each mutex, and returns the statements that take those
+// that nobody has.
+func (t *transaction) judgeLocks(mutexes []Key, seen *snapshot) []statement {
+	var missing []Key
+	takeable := map[string][]Key{} // by the value that they hold
+	for _, mutex := range mutexes {
+		switch row := seen.rows[mutex]; {
+		case !row.exists():
+			missing = append(missing, mutex)
+		case row.value == t.token:
+			t.locks[mutex], t.lockIDs[mutex] = held, row.ids[0]
+		case MutexLive(row.value, seen.now):
+			t.locks[mutex] = heldByOther
+		default:
+			takeable[row.value] = append(takeable[row.value], mutex)
+		}
+	}
+	trip := t.createLocks(missing)
+	for value, mutexes := range takeable {
+		if trip = append(trip, t.takeLocks(mutexes, value)...); value != free {
+			t.expired = append(t.expired, mutexes...)
+		}
+	}
+	return trip
+}

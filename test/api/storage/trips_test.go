@@ -1,0 +1,107 @@
+package storage_test
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/runctl/runctl/internal/layout"
+	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/store/storetest"
+	. "github.com/runctl/runctl/test/api/apitest"
+)
+
+func TestLoneCallTakesFewRoundTrips(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{layout.RowsName, layout.AgentsAPIName} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			env := MySQL(t)
+			env.Config.Layout = name
+			proxy := ProxyDatabase(t, env)
+			c := NewChat(t, env)
+			c.Start("s", "r")
+			large, onRows := strings.Repeat("x", 10<<10), name == layout.RowsName
+			for _, call := range []struct {
+				name string
+				do   func()
+				want map[bool]int // by onRows
+			}{
+				{"enqueue", func() { c.Send("s", "hello") }, map[bool]int{true: 3, false: 3}},
+				{"claim", func() { c.A.Post("/v1/sessions/s/claim", nil).Want(200) }, map[bool]int{true: 3, false: 3}},
+				{"large enqueue", func() { c.Send("s", large) }, map[bool]int{true: 3, false: 3}},
+				{"large claim", func() { c.A.Post("/v1/sessions/s/claim", Obj{"ack_seconds": 9}).Want(200) }, map[bool]int{true: 4, false: 3}},
+				{"event", func() { c.Emit("r", "word") }, map[bool]int{true: 2, false: 3}},
+				{"keyed enqueue", func() {
+					c.A.With("Idempotency-Key", "k").Post("/v1/sessions/s/messages", Obj{"message": "m"}).Want(202)
+				}, map[bool]int{true: 3, false: 3}},
+			} {
+				if trips := proxy.CountTrips(call.do); trips != call.want[onRows] {
+					t.Errorf("a lone %s took %d round trips, want %d", call.name, trips, call.want[onRows])
+				}
+			}
+		})
+	}
+}
+
+func TestWithdrawalReadsOnlyItsMessage(t *testing.T) {
+	t.Parallel()
+	env := MySQL(t)
+	proxy := ProxyDatabase(t, env)
+	c := NewChat(t, env)
+	c.Start("s", "r")
+	var id string
+	for range 20 {
+		id = c.A.Post("/v1/sessions/s/messages", Obj{"message": strings.Repeat("x", 4<<10)}).Want(202).Text("queued_message_id")
+	}
+	var read atomic.Int32
+	proxy.Intercept(func(packet string) storetest.Fate {
+		read.Add(int32(strings.Count(packet, "runctl_message_")))
+		return storetest.Deliver
+	})
+	c.A.Delete("/v1/sessions/s/messages/queued_missing").Want(404)
+	if c.A.Delete("/v1/sessions/s/messages/" + id).Want(204); read.Load() != 1 {
+		t.Errorf("the withdrawals read %d messages", read.Load())
+	}
+}
+
+func TestWaitingClaimSleepsThroughEvents(t *testing.T) {
+	t.Parallel()
+	env := MySQL(t)
+	proxy := ProxyDatabase(t, env)
+	c := NewChat(t, env)
+	c.Start("s", "r")
+	var lookups atomic.Int32
+	proxy.Intercept(func(packet string) storetest.Fate {
+		lookups.Add(int32(strings.Count(packet, "runctl_session_")))
+		return storetest.Deliver
+	})
+	claimed := make(chan *Reply)
+	go func() { claimed <- c.A.Post("/v1/sessions/s/claim", Obj{"wait_seconds": 60}) }()
+	c.ReplicaA.AwaitMetric("runctl_watched_rows", 1)
+	for i := range 100 {
+		c.Emit("r", fmt.Sprint(i))
+	}
+	c.Send("s", "hello")
+	if (<-claimed).Want(200).Has("messages.*.message", []string{"hello"}); lookups.Load() > 3 {
+		t.Errorf("the source was asked %d times, for two tries of a claim and one enqueue", lookups.Load())
+	}
+}
+
+func TestOverdueRunsAreReadTogether(t *testing.T) {
+	t.Parallel()
+	env := MySQL(t)
+	proxy := ProxyDatabase(t, env)
+	c := NewChat(t, env)
+	for i := range 100 {
+		c.Start("s", fmt.Sprint("r", i))
+	}
+	env.Advance(time.Hour)
+	if trips := proxy.CountTrips(func() {
+		c.A.Get("/v1/sessions?state=stalled").Want(200).Has("sessions.*.session_id", []string{"s"})
+	}); trips > 10 {
+		t.Errorf("the listing took %d round trips", trips)
+	}
+}
