@@ -68,7 +68,10 @@ func TestWaitingClaimAsksTheSourceAgainBeforeEachTry(t *testing.T) {
 		c.Start("s", "r")
 		c.Send("s", "held")
 		c.A.Post("/v1/sessions/s/claim", Obj{"ack_seconds": 600, "run_id": "r", "claim_token": "t"}).Want(200)
+		const tries = "runctl_mutex_wait_seconds_count"
+		before := c.ReplicaB.Metric(tries)
 		reply := c.ClaimOnB(t, Obj{})
+		c.ReplicaB.AwaitMetric(tries, before+1)
 		giveTo(Bob)
 		c.Finish("r") // its message goes back, so the claim tries again
 		reply().Refused(403, "owner_forbidden")
