@@ -13,7 +13,7 @@ const (
 	// probably waiting for a lock, and must not hold up other keys.
 	slowBatch = 50 * time.Millisecond
 	// secondBatchAt is how many waiting calls are worth a second shared batch.
-	secondBatchAt = 12
+	secondBatchAt = 24
 	maxBatch      = 256
 )
 
@@ -30,7 +30,7 @@ const (
 // order, and gives a mutex to one batch at a time.
 //
 // A statement costs about as much as ten of its rows, so batches should be large.
-// The next shared one starts when the last begins to commit or, beside it, once
+// The next shared one starts when the last has ended or, beside it, once
 // secondBatchAt calls are waiting. While a whole table is locked, its calls get
 // batches of their own, one at a time.
 type scheduler struct {
@@ -44,15 +44,15 @@ type scheduler struct {
 	busy     map[Key]bool
 	locked   map[Table]bool // the tables found locked, and whether a batch is trying each
 	running  int            // all batches
-	shared   int            // shared batches that have yet to commit
+	shared   int            // shared batches that are at work
 	isolated int            // batches of any other mode
 	closed   bool
 	batches  sync.WaitGroup
 }
 
 // A transactor ends some of the calls, and returns those to try again, with the
-// transaction's error. It calls committing before it waits for the disk.
-type transactor func(calls []*call, committing func()) (again []*call, err error)
+// transaction's error.
+type transactor func(calls []*call) (again []*call, err error)
 
 func newScheduler(conns int, transact transactor) *scheduler {
 	return &scheduler{transact: transact, conns: conns, busy: map[Key]bool{}, locked: map[Table]bool{}, started: time.Now()}
@@ -171,12 +171,10 @@ func (s *scheduler) start(batch []*call) {
 	}
 	freeSlot := sync.OnceFunc(func() { *slot-- })
 	s.batches.Go(func() {
-		startNext := func() {}
 		if slot == &s.shared {
-			startNext = func() { s.then(freeSlot) }
-			defer time.AfterFunc(slowBatch, startNext).Stop()
+			defer time.AfterFunc(slowBatch, func() { s.then(freeSlot) }).Stop()
 		}
-		again, err := s.transact(batch, startNext)
+		again, err := s.transact(batch)
 		s.then(func() {
 			s.noteLocks(table, err)
 			freeSlot()

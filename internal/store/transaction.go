@@ -31,11 +31,11 @@ type transaction struct {
 
 // transact runs a batch, answers the calls that it can, and returns the rest
 // to be tried again, with the error that ended the transaction.
-func (s *Store) transact(calls []*call, committing func()) (again []*call, err error) {
+func (s *Store) transact(calls []*call) (again []*call, err error) {
 	t := &transaction{Store: s, token: newToken(s.opts.LockTTL), locks: map[Key]lockState{}, lockIDs: map[Key]int64{}}
 	// No one caller may cancel work that others share. The driver's timeouts
 	// bound each statement.
-	err = t.run(context.Background(), calls, committing)
+	err = t.run(context.Background(), calls)
 	if err == nil { // with nothing to write, it has not committed
 		for _, effect := range t.rows.effects {
 			effect()
@@ -118,7 +118,7 @@ func (c *call) prepareRetry(err error, size int, pause time.Time) bool {
 	return true
 }
 
-func (t *transaction) run(ctx context.Context, calls []*call, committing func()) (err error) {
+func (t *transaction) run(ctx context.Context, calls []*call) (err error) {
 	// A change's own panic is caught in its call. This one would be a value's,
 	// as it is encoded, and must not end the process either.
 	defer func() {
@@ -142,7 +142,6 @@ func (t *transaction) run(ctx context.Context, calls []*call, committing func())
 	if err != nil || len(writes)+len(t.deletedMutexes) == 0 {
 		return err
 	}
-	committing()
 	if err := t.send(ctx, t.db, append(slices.Concat(writes, t.fence()), commit)...); err != nil {
 		return err
 	}
