@@ -146,6 +146,17 @@ linters:
             - github.com/runctl/runctl/internal/wordpress
             - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/layout/agentsapi/phpstate
+            - github.com/runctl/runctl/internal/session
+        layout-index:
+          files: ["**/internal/layout/due/**", "**/internal/layout/places/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/layout/due
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/store
         layout-rows:
           files: ["**/internal/layout/rows/**", "!$test"]
           list-mode: lax
@@ -159,6 +170,7 @@ linters:
             - github.com/runctl/runctl/internal/wordpress
             - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/layout/eventlog
+            - github.com/runctl/runctl/internal/layout/due
             - github.com/runctl/runctl/internal/layout/head
             - github.com/runctl/runctl/internal/session
         layout-agentsapi:
@@ -217,6 +229,20 @@ linters:
             - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/watch
+            - github.com/runctl/runctl/internal/batch
+            - github.com/runctl/runctl/internal/layout/due
+            - github.com/runctl/runctl/internal/layout/places
+        wake:
+          files: ["**/internal/wake/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/layout/places
+            - github.com/runctl/runctl/internal/lease
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/watch
+            - github.com/runctl/runctl/internal/wordpress
         sweep:
           files: ["**/internal/sweep/**", "!$test"]
           list-mode: lax

@@ -40,6 +40,10 @@ tags:
     description: A run is one attempt to answer. A call for another owner's run is refused with 404, as if the run did not exist.
   - name: Messages
     description: Follow-up messages wait in their session, in order, until a worker claims them.
+  - name: Jobs
+    description: |
+      A job is a run that runctl starts to answer exactly one message. Its worker takes it, appends events and finishes it.
+      Jobs need the `rows` layout. On `agents-api`, their routes and fields are 409 `layout_unsupported`.
   - name: Leases
     description: Named locks with an expiry and a fence. They belong to a site and have no owner.
   - name: Service
@@ -152,7 +156,7 @@ paths:
       tags: [Sessions]
       summary: Make a browser token
       description: |
-        The token is for one site, workspace, owner and session. It may read that session, its runs and their events; enqueue, list and withdraw messages; and cancel.
+        The token is for one site, workspace, owner and session. It may read that session, its runs and their events; enqueue, list, withdraw and retry messages; and cancel.
         In the metadata that reaches it, the values of secret-looking keys are `"[redacted]"`. Counts such as `input_tokens` are shown.
       requestBody:
         required: true
@@ -165,6 +169,7 @@ paths:
               properties:
                 session_id: {$ref: "#/components/schemas/ID"}
                 ttl_seconds: {type: integer, minimum: 1, maximum: 3600, default: 900}
+                allow: {type: array, items: {type: string, enum: [resume]}, description: "With `resume`, the token may also answer a job's pause."}
               example: {session_id: demo}
       responses:
         "201":
@@ -280,6 +285,7 @@ paths:
       description: |
         Renews the deadlines of the run and of its open claim. A run past its deadline is `stalled`, or `cancelled` if it was cancelling,
         and its worker then gets 409 `run_finished`. A paused run's deadline is `--retention` away.
+        For a job, `status` is refused with 409 `status_changed`: a job pauses by its own route.
       requestBody:
         required: true
         content:
@@ -320,7 +326,10 @@ paths:
       operationId: finishRun
       tags: [Runs]
       summary: End a run
-      description: Repeating the finish with the same status answers 200. A finish with a different status is refused with 409 `run_finished`.
+      description: |
+        Repeating the finish with the same status answers 200. A finish with a different status is refused with 409 `run_finished`.
+
+        A job that ends as `failed`, `stalled` or `interrupted` puts its message back for another attempt, up to `--max-attempts`. Any other status deletes the message.
       requestBody:
         required: true
         content:
@@ -333,6 +342,9 @@ paths:
                 claim_token: {$ref: "#/components/schemas/ID"}
                 status: {type: string, enum: [completed, failed, cancelled, budget_exceeded, stalled, interrupted], default: completed}
                 if_drained: {type: boolean, default: false, description: Refuse with 409 `queue_not_empty` while messages wait or are unacked.}
+                error: {type: string, description: "Why the run failed, for operators, in up to 4 KiB. No browser is shown it."}
+                retry: {type: boolean, default: true, description: "If false, a job that failed is not tried again, and its message becomes failed."}
+                retry_after_seconds: {type: number, minimum: 0, maximum: 3600, description: The delay before a job's next attempt. By default it is about 1 second and doubles up to a minute.}
               example: {claim_token: my-secret, if_drained: true}
       responses:
         "200":
@@ -355,8 +367,26 @@ paths:
       operationId: cancelRun
       tags: [Runs]
       summary: Ask a run to stop
-      description: A run becomes `cancelling` until its worker finishes it. A paused run is `cancelled` at once, and one that has ended is unchanged.
+      description: |
+        A run becomes `cancelling` until its worker finishes it. A paused run is `cancelled` at once, and one that has ended is unchanged.
+        Cancelling a job that ended with `will_retry` deletes its message, if that still waits.
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                grace_seconds:
+                  type: number
+                  minimum: 0
+                  maximum: 31536000
+                  description: |
+                    The run is `cancelled` after this time at the latest, whatever its worker does. For a job it is 10 by default, and any other run has until its deadline.
+                    The `agents-api` layout offers only 0, which also ends a run that PHP started.
+                withdraw: {type: boolean, default: false, description: "Also deletes the session's waiting messages and those that the run holds, once for a run."}
+              example: {}
       responses:
         "200":
           description: The run.
@@ -364,6 +394,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Run"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/runs/{run_id}/events:
@@ -457,7 +488,8 @@ paths:
       operationId: enqueue
       tags: [Messages]
       summary: Queue a message
-      description: If `run_active` is false, nobody will see the message until a run starts. A session that has never had a run is 404.
+      description: |
+        The message waits until a take starts a job for it, or a run claims it. A session that has never had a run is 404, unless the message has `without_run`.
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -472,10 +504,11 @@ paths:
               properties:
                 message: {type: string}
                 run_id: {type: string, minLength: 1, maxLength: 255, description: "A run of this session, in any status. By default, the latest started."}
+                without_run: {type: boolean, default: false, description: "Accepts the message although the session has never had a run. Its `run_id` is then empty."}
                 agent: {type: string, description: The agent that the message is for.}
                 attachments: {$ref: "#/components/schemas/Attachments"}
                 client_context: {$ref: "#/components/schemas/Metadata"}
-              example: {message: And in French?}
+              example: {message: "And in French?"}
       responses:
         "202":
           description: Queued.
@@ -490,9 +523,13 @@ paths:
     get:
       operationId: listMessages
       tags: [Messages]
-      summary: List waiting messages
-      description: Lists messages without claiming them. Messages that an open claim holds are not listed.
+      summary: List waiting or failed messages
+      description: Lists messages without claiming them. Messages that a job or an open claim holds are not listed.
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
+      parameters:
+        - name: state
+          in: query
+          schema: {type: string, enum: [waiting, failed], default: waiting}
       responses:
         "200":
           description: The messages, oldest first.
@@ -513,7 +550,7 @@ paths:
       operationId: withdraw
       tags: [Messages]
       summary: Withdraw a message
-      description: A message that has been claimed is 404.
+      description: Deletes a message that waits or has failed. One that has been claimed or taken is 404.
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       responses:
         "204": {description: "Withdrawn."}
@@ -601,6 +638,153 @@ paths:
         "204": {description: "The messages are back at the front of the queue."}
         "403": {$ref: "#/components/responses/Forbidden"}
         "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/jobs/take:
+    parameters:
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: takeJob
+      tags: [Jobs]
+      summary: Start the site's next job
+      description: |
+        Starts a job for the oldest message of a ready session. It covers the site's own sessions, and the workspace messages that were sent from the site.
+        The session source is asked first. If the session is gone or is another's, its messages become failed, and the take goes on to the next session.
+        The worker then calls the run's routes with the reply's `owner` and `workspace`.
+
+        A 204 is not recorded under its `Idempotency-Key`. A repeat of a 201 gives the same job while its claim token is good, and then 409 `claim_expired`.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                wait_seconds: {$ref: "#/components/schemas/WaitSeconds"}
+                ttl_seconds: {type: integer, minimum: 1, maximum: 31536000, default: 300, description: How long the job lives with no heartbeat or event.}
+                wake_id: {type: string, minLength: 1, maxLength: 255, description: "The `webhook-id` of the wake that led to this take. It is good for one job of its site, for 10 seconds."}
+              example: {}
+      responses:
+        "201":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "204": {description: "There is nothing to do, or the wake is not good for a job."}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "422": {$ref: "#/components/responses/KeyReused"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs/{run_id}/pause:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: pauseJob
+      tags: [Jobs]
+      summary: Give a job's worker back until its owner answers
+      description: |
+        The claim token is void from now on, and the job keeps its message. A job that is cancelling ends as `cancelled` instead.
+        If nobody answers within `--retention`, the message fails. `request` and `state` may each have up to 64 KiB.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [claim_token]
+              properties:
+                claim_token: {$ref: "#/components/schemas/ID"}
+                status: {type: string, enum: [approval_required, runtime_tool_pending], default: approval_required}
+                request: {type: object, additionalProperties: true, description: What the owner is asked.}
+                state: {type: object, additionalProperties: true, description: What the next worker needs. Nobody else is shown it.}
+              example: {claim_token: my-secret, request: {id: call-1, name: delete_post, input: {post: 7}}}
+      responses:
+        "200":
+          description: The run, with its `pause`.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Run"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/KeyReused"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs/{run_id}/resume:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: resumeJob
+      tags: [Jobs]
+      summary: Answer a job's pause
+      description: |
+        The run is `queued` until a take hands it out again. A `pause_id` that is not the open one is 409 `status_changed`, so one click counts.
+        The session source is asked. A browser's token needs `allow: ["resume"]`.
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [pause_id]
+              properties:
+                pause_id: {$ref: "#/components/schemas/ID"}
+                answer: {type: object, additionalProperties: true, description: Up to 64 KiB for the next worker.}
+              example: {pause_id: pause_1, answer: {approved: true}}
+      responses:
+        "200":
+          description: The run.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Run"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/KeyReused"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sessions/{session_id}/messages/{message_id}/retry:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/MessageID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: retryMessage
+      tags: [Jobs]
+      summary: Send a failed message again
+      description: Puts the message at the back of the queue, with `attempt` 1. A message that has not failed is 404.
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
+      responses:
+        "202":
+          description: Queued.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Enqueued"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/TooMany"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/leases:
@@ -1056,9 +1240,11 @@ components:
       enum: [queued, running, cancelling, runtime_tool_pending, approval_required, completed, failed, cancelled, budget_exceeded, stalled, interrupted]
       example: running
       description: |
-        Active: `running`, `cancelling`, the paused `runtime_tool_pending` and `approval_required`, and `queued`, which only PHP writes.
+        Active: `running`, `cancelling`, the paused `runtime_tool_pending` and `approval_required`, and `queued`, for a resumed job or a run that PHP has queued.
         The others are final.
     Queued: {type: integer, minimum: 0, description: How many of the session's messages wait.}
+    Deadline: {type: string, format: date-time, description: When an active run ends unless it is heard from. A run that PHP started has none.}
+    WorkerError: {type: string, description: The `error` that the worker finished with. Only an API key is shown it.}
     NextCursor: {type: string, description: Send it as `cursor` for the next page. It is empty after the last., example: ""}
     LeaseSeconds: {type: integer, minimum: 1, maximum: 31536000, description: How long the lease lasts. Its expiry is rounded up to a whole second.}
     LeaseToken: {type: string, minLength: 16, maxLength: 255, description: "The holder's secret, generated if absent. Choose it yourself to make a retry safe."}
@@ -1082,14 +1268,15 @@ components:
     Session:
       type: object
       additionalProperties: false
-      required: [session_id, latest_run_id, active_run_ids, queued, in_flight]
+      required: [session_id, latest_run_id, active_run_ids, queued, in_flight, failed]
       properties:
         session_id: {type: string, example: demo}
         owner: {type: string, description: "Only in a listing, and where it is known.", example: "user:1"}
         latest_run_id: {type: string, nullable: true, description: "The run that started last, in any status.", example: run-1}
         active_run_ids: {type: array, items: {type: string}, example: [run-1]}
         queued: {$ref: "#/components/schemas/Queued"}
-        in_flight: {type: integer, minimum: 0, description: How many messages the open claim holds.}
+        in_flight: {type: integer, minimum: 0, description: How many messages the open claim or the job holds.}
+        failed: {type: integer, minimum: 0, description: How many messages have failed.}
 
     SessionPage:
       type: object
@@ -1119,6 +1306,11 @@ components:
         updated_at: {$ref: "#/components/schemas/Time"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         cancelled: {type: boolean, description: "True if a cancel was requested, even if the run then ended with another status.", example: false}
+        deadline_at: {$ref: "#/components/schemas/Deadline"}
+        error: {$ref: "#/components/schemas/WorkerError"}
+        message_id: {type: string, description: The message that a job answers.}
+        attempt: {type: integer, minimum: 1, description: Which attempt at its message a job is.}
+        pause: {$ref: "#/components/schemas/Pause"}
 
     LiveRun:
       type: object
@@ -1132,6 +1324,11 @@ components:
         updated_at: {$ref: "#/components/schemas/Time"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         cancelled: {type: boolean, description: "True if a cancel was requested, even if the run then ended with another status.", example: false}
+        deadline_at: {$ref: "#/components/schemas/Deadline"}
+        error: {$ref: "#/components/schemas/WorkerError"}
+        message_id: {type: string, description: The message that a job answers.}
+        attempt: {type: integer, minimum: 1, description: Which attempt at its message a job is.}
+        pause: {$ref: "#/components/schemas/Pause"}
         queued: {$ref: "#/components/schemas/Queued"}
 
     StartedRun:
@@ -1146,9 +1343,46 @@ components:
         updated_at: {$ref: "#/components/schemas/Time"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         cancelled: {type: boolean, description: "True if a cancel was requested, even if the run then ended with another status.", example: false}
+        deadline_at: {$ref: "#/components/schemas/Deadline"}
+        error: {$ref: "#/components/schemas/WorkerError"}
+        message_id: {type: string, description: The message that a job answers.}
+        attempt: {type: integer, minimum: 1, description: Which attempt at its message a job is.}
+        pause: {$ref: "#/components/schemas/Pause"}
         queued: {$ref: "#/components/schemas/Queued"}
         claim_token: {type: string, description: The worker's secret. No other call reveals it., example: my-secret}
         queued_message_id: {type: string, description: "With `on_busy: enqueue`."}
+
+    Pause:
+      type: object
+      description: A job's open pause.
+      additionalProperties: false
+      required: [id, request]
+      properties:
+        id: {type: string, description: The `pause_id` that resumes the job.}
+        request: {$ref: "#/components/schemas/Metadata"}
+
+    Job:
+      type: object
+      additionalProperties: false
+      required: [run_id, claim_token, session_id, status, owner, workspace, message, resumed]
+      properties:
+        run_id: {type: string}
+        claim_token: {type: string, description: The worker's secret.}
+        session_id: {type: string, example: demo}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        owner: {type: string, nullable: true, description: Null for an unowned session., example: "user:1"}
+        workspace: {type: string, nullable: true, description: Null for the site's own sessions.}
+        message: {$ref: "#/components/schemas/Message"}
+        resumed:
+          type: object
+          nullable: true
+          description: The pause that the job goes on from, or null for a new job.
+          additionalProperties: false
+          required: [request, state, answer]
+          properties:
+            request: {$ref: "#/components/schemas/Metadata"}
+            state: {$ref: "#/components/schemas/Metadata"}
+            answer: {$ref: "#/components/schemas/Metadata"}
 
     Event:
       type: object
@@ -1210,6 +1444,8 @@ components:
         client_context: {$ref: "#/components/schemas/Metadata"}
         created_at: {$ref: "#/components/schemas/Time"}
         attempt: {type: integer, minimum: 1, description: It grows each time that the message goes back to the queue.}
+        reason: {type: string, enum: [failed, stalled, owner_forbidden], description: Why a failed message failed.}
+        error: {$ref: "#/components/schemas/WorkerError"}
 
     MessageList:
       type: object
@@ -1325,10 +1561,12 @@ components:
             | 409 | `already_started` | The run id has been used |
             | 409 | `session_busy` | The session has an active run; see `active_run_ids` |
             | 409 | `run_finished` | The run has ended |
-            | 409 | `status_changed` | The run's status is not `if_status` |
+            | 409 | `status_changed` | The run's status is not `if_status`, or `pause_id` is not its open pause |
+            | 409 | `not_a_job` | The run was started by hand, so it has no pause or resume |
+            | 409 | `layout_unsupported` | Jobs need the `rows` layout; run `runctl-server import` |
             | 409 | `sequence_gap` | `seq` skips a number |
             | 409 | `queue_not_empty` | Messages wait or are unacked |
-            | 409 | `claim_expired` | The claim's messages went back to the queue |
+            | 409 | `claim_expired` | The claim's messages went back to the queue, or a repeated take's job is over |
             | 409 | `lease_lost` | The lease has expired, or is another's |
             | 409 | `value_changed` | The value is not `expected` |
             | 409 | `state_corrupt` | A stored row cannot be read, and is left as it is; run `runctl-server doctor` |
@@ -1350,7 +1588,7 @@ components:
              session_store_required, claim_token_mismatch, scope_forbidden, not_found, method_not_allowed, already_started, session_busy,
              run_finished, status_changed, sequence_gap, queue_not_empty, claim_expired, lease_lost, value_changed, state_corrupt, too_large,
              unsupported_media_type, idempotency_key_reused, lock_timeout, lock_lost, lease_held, slots_full, queue_full, overloaded,
-             internal_error, storage_unavailable, session_store_unavailable, outcome_unknown]
+             not_a_job, layout_unsupported, internal_error, storage_unavailable, session_store_unavailable, outcome_unknown]
         detail: {type: string, description: "The cause and the field, for a person. Its wording may change."}
         request_id: {type: string, description: "The same as the `X-Request-Id` header, and in the server's log."}
         active_run_ids: {type: array, items: {type: string}, description: With `session_busy`.}

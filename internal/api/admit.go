@@ -13,21 +13,21 @@ func (r *request) admitWorker() error {
 		return err
 	}
 	r.response.waited = r.streams() || r.in.waits()
-	return r.reservation.reserveCall(r.response.waited)
+	return r.usage.reserveCall(r.response.waited)
 }
 
 // admitBrowser is admitWorker for a browser token. The call is counted before its
 // body is read, so that one that stalls uses its owner's share but no turn. The
 // body is parsed during the turn, since that is work.
 func (r *request) admitBrowser(cost cost) (err error) {
-	browser, hasBody := r.reservation.browser, r.Method == http.MethodPost
+	browser, hasBody := r.usage.browser, r.Method == http.MethodPost
 	if !hasBody {
 		if r.in, err = r.decode(nil); err != nil {
 			return err
 		}
 		r.response.waited = r.streams() || r.in.waits()
 	}
-	if err := r.reservation.reserveCall(r.response.waited); err != nil {
+	if err := r.usage.reserveCall(r.response.waited); err != nil {
 		return err
 	}
 	if cost == send {

@@ -83,9 +83,14 @@ func New(cfg Config) *API {
 		{"POST", "/v1/runs/{run_id}/events", auth.Work, a.appendEvent, free},
 		{"GET", eventsRoute, auth.Read, a.listEvents, free},
 
+		{"POST", "/v1/jobs/take", auth.Take, a.takeJob, free},
+		{"POST", "/v1/runs/{run_id}/pause", auth.Work, a.pauseRun, free},
+		{"POST", "/v1/runs/{run_id}/resume", auth.Resume, a.resumeRun, send},
+
 		{"POST", "/v1/sessions/{session_id}/messages", auth.Send, a.enqueue, send},
 		{"GET", "/v1/sessions/{session_id}/messages", auth.Read, a.listMessages, free},
 		{"DELETE", "/v1/sessions/{session_id}/messages/{message_id}", auth.Send, a.withdraw, free},
+		{"POST", "/v1/sessions/{session_id}/messages/{message_id}/retry", auth.Send, a.retryMessage, send},
 		{"POST", "/v1/sessions/{session_id}/claim", auth.Work, a.claim, free},
 		{"POST", "/v1/sessions/{session_id}/ack", auth.Work, closeClaim(cfg.Control.Ack), free},
 		{"POST", "/v1/sessions/{session_id}/nack", auth.Work, closeClaim(cfg.Control.Nack), free},
@@ -143,10 +148,10 @@ func (a *API) methodNotAllowed(w http.ResponseWriter, _ *http.Request) {
 // endpoint wraps a handler in the steps that every call under /v1 takes.
 func (a *API) endpoint(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		req := &request{Request: r, response: responseOf(w), reservation: reservation{limits: &a.limits}}
-		req.caller.ReserveReply = req.reservation.reserveTotal
+		req := &request{Request: r, response: responseOf(w), usage: usage{limits: &a.limits}}
+		req.caller.ReserveReply = req.usage.reserveTotal
 		if err := a.call(req, route); err != nil {
-			if browser := req.reservation.browser; browser != nil {
+			if browser := req.usage.browser; browser != nil {
 				browser.refuse(r.Context(), err)
 			}
 			req.response.sendError(err)
@@ -156,10 +161,10 @@ func (a *API) endpoint(route route) http.HandlerFunc {
 
 // call answers a request, or returns the error to answer it with.
 func (a *API) call(req *request, route route) error {
-	defer req.reservation.release()
+	defer req.usage.release()
 	site, err := a.authorize(req, route.action)
 	if token := req.principal.Token; token != nil {
-		req.reservation.browser = a.limits.shares.begin(token)
+		req.usage.browser = a.limits.shares.begin(token)
 	}
 	if err != nil {
 		return err
@@ -167,7 +172,7 @@ func (a *API) call(req *request, route route) error {
 	if err := checkSlashes(req.response.path, req.Pattern); err != nil {
 		return err
 	}
-	if req.reservation.browser != nil {
+	if req.usage.browser != nil {
 		err = req.admitBrowser(route.cost)
 	} else {
 		err = req.admitWorker()

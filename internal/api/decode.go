@@ -45,7 +45,7 @@ func (r *request) readBody() ([]byte, error) {
 	if r.ContentLength > maxBody {
 		return nil, errBodyTooLarge
 	}
-	body, err := io.ReadAll(&meteredReader{io.LimitReader(r.Body, maxBody+1), &r.reservation})
+	body, err := io.ReadAll(&meteredReader{io.LimitReader(r.Body, maxBody+1), &r.usage})
 	switch {
 	case errors.Is(err, errOverloaded):
 		return nil, err

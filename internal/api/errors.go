@@ -17,12 +17,13 @@ import (
 )
 
 var (
-	errInvalid      = errors.New("invalid request")
-	errNoRoute      = errors.New("no such route: see /docs")
-	errBadMethod    = errors.New("the route does not take this method: see the Allow header")
-	errBodyTooLarge = errors.New("the body is larger than the limit of 1 MiB")
-	errMediaType    = errors.New("the body cannot be read")
-	errOverloaded   = errors.New("the server has too much in progress")
+	errInvalid       = errors.New("invalid request")
+	errNoRoute       = errors.New("no such route: see /docs")
+	errBadMethod     = errors.New("the route does not take this method: see the Allow header")
+	errBodyTooLarge  = errors.New("the body is larger than the limit of 1 MiB")
+	errFieldTooLarge = errors.New("a field is too large")
+	errMediaType     = errors.New("the body cannot be read")
+	errOverloaded    = errors.New("the server has too much in progress")
 )
 
 // statusClientGone is logged for a caller who hung up. nginx coined it.
@@ -53,7 +54,7 @@ var refusals = []refusal{
 	refuses(403, "session_store_required", session.ErrNoSource),
 	refuses(403, "claim_token_mismatch", run.ErrTokenMismatch),
 	refuses(403, "scope_forbidden", auth.ErrForbidden),
-	refuses(404, "not_found", errNoRoute, run.ErrNotFound, queue.ErrNotFound),
+	refuses(404, "not_found", errNoRoute, run.ErrNotFound, queue.ErrNotFound, queue.ErrNotFailed),
 	refuses(405, "method_not_allowed", errBadMethod, control.ErrForeignSource),
 	refuses(409, "already_started", run.ErrAlreadyStarted),
 	refuses(409, "session_busy", run.ErrBusy),
@@ -62,10 +63,12 @@ var refusals = []refusal{
 	refuses(409, "sequence_gap", run.ErrSequenceGap),
 	refuses(409, "queue_not_empty", queue.ErrNotEmpty),
 	refuses(409, "claim_expired", queue.ErrClaimExpired),
+	refuses(409, "not_a_job", run.ErrNotAJob),
+	refuses(409, "layout_unsupported", layout.ErrNeedsRows),
 	refuses(409, "lease_lost", lease.ErrLost),
 	refuses(409, "value_changed", lease.ErrValueChanged),
 	refuses(409, "state_corrupt", store.ErrCorrupt),
-	refuses(413, "too_large", errBodyTooLarge, run.ErrEventLimit, store.ErrTooLarge),
+	refuses(413, "too_large", errBodyTooLarge, errFieldTooLarge, run.ErrEventLimit, store.ErrTooLarge),
 	refuses(415, "unsupported_media_type", errMediaType),
 	refuses(422, "idempotency_key_reused", control.ErrKeyReused),
 	refuses(423, "lock_timeout", store.ErrLockTimeout),

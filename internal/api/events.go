@@ -96,9 +96,9 @@ func (a *API) streamEvents(r *request, id string, from int) error {
 		if err != nil {
 			return err
 		}
-		r.reservation.releaseBytes()
-		defer r.reservation.releaseBytes()
-		if err := r.reservation.reserveBytes(len(frames)); err != nil {
+		r.usage.releaseBytes()
+		defer r.usage.releaseBytes()
+		if err := r.usage.reserveBytes(len(frames)); err != nil {
 			return err
 		}
 		if resp.status == 0 {

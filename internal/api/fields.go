@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/runctl/runctl/internal/session"
@@ -155,6 +156,20 @@ func (f *fields) integer(name string, least, most int) int {
 	return int(n)
 }
 
+// seconds returns a duration of up to most seconds, or nil. Zero is a value.
+func (f *fields) seconds(name string, most float64) *time.Duration {
+	given := f.given(name)
+	if d := time.Duration(f.number(name, 0, most) * float64(time.Second)); given {
+		return &d
+	}
+	return nil
+}
+
+// given reports whether a field that is not free text has a value, without taking it.
+func (f *fields) given(name string) bool {
+	return f.has(name) && strings.TrimSpace(scalar(f.values[name])) != ""
+}
+
 // count returns a required whole number from 1 to most.
 func (f *fields) count(name string, most int) int {
 	n := f.integer(name, 1, most)
@@ -180,6 +195,23 @@ func choice[T ~string](f *fields, name string, options ...T) T {
 	picked := T(strings.ToLower(f.word(name)))
 	if picked != "" && !slices.Contains(options, picked) {
 		f.fail(name, "must be one of "+strings.Trim(strings.ReplaceAll(fmt.Sprint(options), " ", ", "), "[]"))
+	}
+	return picked
+}
+
+// choices returns a list of options. One alone needs no list around it.
+func choices[T ~string](f *fields, name string, options ...T) (picked []T) {
+	items := []jsontext.Value{f.values[name]}
+	if !strings.HasPrefix(strings.TrimSpace(scalar(items[0])), "[") && items[0].Kind() != '{' {
+		f.take(name)
+	} else if list := f.list(name); json.Unmarshal(list, &items) != nil { // it is empty, or has been refused
+		return nil
+	}
+	for _, item := range items {
+		if f.values[name] = item; f.given(name) {
+			picked = append(picked, choice(f, name, options...))
+		}
+		delete(f.values, name)
 	}
 	return picked
 }

@@ -66,15 +66,15 @@ func (b *budget) take(n int) error {
 	return nil
 }
 
-// A reservation is what one request has taken of the limits.
-type reservation struct {
+// A usage is what one request has taken of the limits.
+type usage struct {
 	limits  *limits
 	browser *browserCall // nil for an API key
 	taken   [resources]int
 	held    int // bytes in memory, the first smallBody included
 }
 
-func (t *reservation) take(r resource, n int) error {
+func (t *usage) take(r resource, n int) error {
 	if t.browser != nil {
 		if err := t.browser.take(r, n); err != nil {
 			return err
@@ -90,7 +90,7 @@ func (t *reservation) take(r resource, n int) error {
 }
 
 // giveBack returns all that the request has taken of a resource.
-func (t *reservation) giveBack(r resource) {
+func (t *usage) giveBack(r resource) {
 	n := t.taken[r]
 	if n == 0 {
 		return
@@ -102,7 +102,7 @@ func (t *reservation) giveBack(r resource) {
 	}
 }
 
-func (t *reservation) reserveCall(waits bool) error {
+func (t *usage) reserveCall(waits bool) error {
 	if waits {
 		return t.take(waiting, 1)
 	}
@@ -110,7 +110,7 @@ func (t *reservation) reserveCall(waits bool) error {
 }
 
 // reserveBytes accounts for n more bytes in memory.
-func (t *reservation) reserveBytes(n int) error {
+func (t *usage) reserveBytes(n int) error {
 	t.held += n
 	if more := t.held - smallBody - t.taken[memory]; more > 0 {
 		return t.take(memory, more)
@@ -119,15 +119,15 @@ func (t *reservation) reserveBytes(n int) error {
 }
 
 // reserveTotal accounts for at least n bytes in all, so it can be repeated.
-func (t *reservation) reserveTotal(n int) error { return t.reserveBytes(max(n-t.held, 0)) }
+func (t *usage) reserveTotal(n int) error { return t.reserveBytes(max(n-t.held, 0)) }
 
 // releaseBytes gives back the bytes held.
-func (t *reservation) releaseBytes() {
+func (t *usage) releaseBytes() {
 	t.giveBack(memory)
 	t.held = 0
 }
 
-func (t *reservation) release() {
+func (t *usage) release() {
 	for r := range resources {
 		t.giveBack(r)
 	}
@@ -139,13 +139,13 @@ func (t *reservation) release() {
 // A meteredReader counts bytes as they arrive, so that a sender who stalls
 // holds only what it has sent.
 type meteredReader struct {
-	r           io.Reader
-	reservation *reservation
+	r     io.Reader
+	usage *usage
 }
 
 func (m *meteredReader) Read(p []byte) (int, error) {
 	n, err := m.r.Read(p)
-	if refusal := m.reservation.reserveBytes(n); refusal != nil {
+	if refusal := m.usage.reserveBytes(n); refusal != nil {
 		return n, refusal
 	}
 	return n, err

@@ -18,7 +18,10 @@ func (f *fields) draft() control.Draft {
 }
 
 func (a *API) enqueue(r *request) (int, any, error) {
-	id, key, req := r.sessionID(), r.idempotencyKey(), control.EnqueueRequest{RunID: r.in.id("run_id"), Draft: r.in.draft()}
+	id, key, req := r.sessionID(), r.idempotencyKey(), control.EnqueueRequest{RunID: r.in.id("run_id"), WithoutRun: r.in.boolean("without_run"), Draft: r.in.draft()}
+	if req.WithoutRun && req.RunID != "" {
+		r.in.fail("run_id", "cannot go with without_run")
+	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
@@ -27,11 +30,14 @@ func (a *API) enqueue(r *request) (int, any, error) {
 }
 
 func (a *API) listMessages(r *request) (int, any, error) {
-	id := r.sessionID()
+	id, list := r.sessionID(), a.Control.Messages
+	if choice(r.in, "state", "waiting", "failed") == "failed" {
+		list = a.Control.FailedMessages
+	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	messages, err := a.Control.Messages(r.Context(), r.caller, id)
+	messages, err := list(r.Context(), r.caller, id)
 	return http.StatusOK, map[string][]messageView{"messages": viewAll(messages, r.viewMessage)}, err
 }
 

@@ -19,10 +19,10 @@ import (
 // A request is one call under /v1.
 type request struct {
 	*http.Request
-	response    *response
-	reservation reservation
-	caller      control.Caller
-	principal   auth.Principal
+	response  *response
+	usage     usage
+	caller    control.Caller
+	principal auth.Principal
 	// in holds the query of a GET or DELETE, or the body of a POST.
 	in *fields
 }
@@ -80,8 +80,8 @@ func (r *request) reply(status int, body any) error {
 	if err != nil {
 		return err
 	}
-	r.reservation.releaseBytes() // the encoded reply is all that is left
-	if err := r.reservation.reserveBytes(len(encoded)); err != nil && r.Method == http.MethodGet {
+	r.usage.releaseBytes() // the encoded reply is all that is left
+	if err := r.usage.reserveBytes(len(encoded)); err != nil && r.Method == http.MethodGet {
 		return err
 	}
 	r.response.send(status, "application/json", encoded)

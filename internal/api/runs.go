@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/run"
 )
@@ -39,7 +40,7 @@ func (a *API) startRun(r *request) (int, any, error) {
 	view := r.viewRun(started.Run)
 	view.Queued, view.ClaimToken = &started.Queued, started.Run.Token
 	if started.Enqueued != nil {
-		view.MessageID = started.Enqueued.MessageID
+		view.QueuedMessageID = started.Enqueued.MessageID
 	}
 	return createdIf(started.Created), view, nil
 }
@@ -70,21 +71,29 @@ func (a *API) heartbeat(r *request) (int, any, error) {
 	return http.StatusOK, view, nil
 }
 
+const maxRetryAfterSeconds = 3600
+
 func (a *API) finishRun(r *request) (int, any, error) {
-	id, token, ifDrained := r.pathID("run_id"), r.in.requiredID("claim_token"), r.in.boolean("if_drained")
-	status := cmp.Or(choice(r.in, "status", run.TerminalStatuses()...), run.Completed)
+	saysRetry := r.in.given("retry")
+	id, token, end := r.pathID("run_id"), r.in.requiredID("claim_token"), chat.Ending{
+		Status: cmp.Or(choice(r.in, "status", run.TerminalStatuses()...), run.Completed), IfDrained: r.in.boolean("if_drained"), Error: r.in.text("error"),
+		Retry: chat.Retry{Never: !r.in.boolean("retry") && saysRetry, After: r.in.seconds("retry_after_seconds", maxRetryAfterSeconds)},
+	}
+	if len(end.Error) > run.MaxErrorBytes {
+		r.in.fail("error", "is longer than 4 KiB")
+	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	return r.replyRun(a.Control.Finish(r.Context(), r.caller, id, token, status, ifDrained))
+	return r.replyRun(a.Control.Finish(r.Context(), r.caller, id, token, end))
 }
 
 func (a *API) cancelRun(r *request) (int, any, error) {
-	id := r.pathID("run_id")
+	id, req := r.pathID("run_id"), control.CancelRequest{Grace: r.in.seconds("grace_seconds", maxTTLSeconds), Withdraw: r.in.boolean("withdraw")}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	return r.replyRun(a.Control.Cancel(r.Context(), r.caller, id))
+	return r.replyRun(a.Control.Cancel(r.Context(), r.caller, id, req))
 }
 
 func (r *request) replyRun(v *run.Run, err error) (int, any, error) {

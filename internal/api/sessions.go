@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,10 +22,11 @@ type sessionView struct {
 	ActiveRunIDs []string `json:"active_run_ids"`
 	Queued       int      `json:"queued"`
 	InFlight     int      `json:"in_flight"`
+	Failed       int      `json:"failed"`
 }
 
 func viewSession(s *chat.State) sessionView {
-	return sessionView{s.SessionID, s.Label, orNull(s.Latest.ID), runIDs(s.Active), s.Waiting.Count, s.Claim.Held.Count}
+	return sessionView{s.SessionID, s.Label, orNull(s.Latest.ID), runIDs(s.Active), s.Waiting.Count, s.Held().Count, len(s.Failed)}
 }
 
 func (a *API) createSession(r *request) (int, any, error) {
@@ -78,6 +80,7 @@ func (a *API) eraseSession(r *request) (int, any, error) {
 
 func (a *API) createToken(r *request) (int, any, error) {
 	id, ttl := r.in.requiredID("session_id"), r.in.integer("ttl_seconds", 1, int(auth.MaxTokenTTL.Seconds()))
+	allow := choices(r.in, "allow", auth.Resume)
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
@@ -85,7 +88,7 @@ func (a *API) createToken(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	claims := auth.Claims{
-		Site: r.caller.Site.ID, Workspace: r.caller.Workspace.String(), Owner: r.caller.Owner.String(), Session: id,
+		Site: r.caller.Site.ID, Workspace: r.caller.Workspace.String(), Owner: r.caller.Owner.String(), Session: id, Allow: slices.Compact(allow),
 		ExpiresAt: time.Now().Add(time.Duration(cmp.Or(ttl, defaultTokenSeconds)) * time.Second),
 	}
 	token, err := a.Keys.Sign(claims)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
@@ -23,17 +24,50 @@ type runView struct {
 	Metadata  jsontext.Value `json:"metadata"`
 	Cancelled bool           `json:"cancelled"`
 
+	// An active run has a deadline, unless PHP looks after it.
+	DeadlineAt string `json:"deadline_at,omitzero"`
+	Error      string `json:"error,omitzero"`
+
+	// A job has these.
+	MessageID string     `json:"message_id,omitzero"`
+	Attempt   int        `json:"attempt,omitzero"`
+	Pause     *pauseView `json:"pause,omitzero"`
+
 	// Start and heartbeat add these.
-	Queued     *int   `json:"queued,omitzero"`
-	ClaimToken string `json:"claim_token,omitzero"`
-	MessageID  string `json:"queued_message_id,omitzero"`
+	Queued          *int   `json:"queued,omitzero"`
+	ClaimToken      string `json:"claim_token,omitzero"`
+	QueuedMessageID string `json:"queued_message_id,omitzero"`
+}
+
+type pauseView struct {
+	ID      string         `json:"id"`
+	Request jsontext.Value `json:"request"`
 }
 
 func (r *request) viewRun(v *run.Run) runView {
-	return runView{
+	view := runView{
 		RunID: v.ID, SessionID: v.SessionID, Status: v.Status, StartedAt: timestamp(v.StartedAt),
 		UpdatedAt: timestamp(v.UpdatedAt), Metadata: r.visibleJSON(v.Metadata, "{}"), Cancelled: v.Cancelled,
+		Error: r.visibleError(v.Error),
 	}
+	if !v.Deadline.IsZero() {
+		view.DeadlineAt = timestamp(v.Deadline)
+	}
+	if v.Job != nil {
+		view.MessageID, view.Attempt = v.Job.MessageID, v.Job.Attempt
+		if pause := v.Job.Pause; pause != nil && v.Status.Paused() {
+			view.Pause = &pauseView{pause.ID, r.visibleJSON(pause.Request, "{}")}
+		}
+	}
+	return view
+}
+
+// visibleError hides a worker's error from browsers, since it may hold anything.
+func (r *request) visibleError(text string) string {
+	if r.principal.Can(auth.SeeSecrets) {
+		return text
+	}
+	return ""
 }
 
 type eventView struct {
@@ -58,12 +92,16 @@ type messageView struct {
 	ClientContext jsontext.Value `json:"client_context"`
 	CreatedAt     string         `json:"created_at"`
 	Attempt       int            `json:"attempt"`
+	// A failed message has these.
+	Reason queue.Reason `json:"reason,omitzero"`
+	Error  string       `json:"error,omitzero"`
 }
 
 func (r *request) viewMessage(m queue.Message) messageView {
 	return messageView{
 		m.ID, m.SessionID, m.RunID, m.Agent, m.Text,
 		r.visibleJSON(m.Attachments, "[]"), r.visibleJSON(m.ClientContext, "{}"), timestamp(m.CreatedAt), m.Attempt,
+		m.Failure.Reason, r.visibleError(m.Failure.Error),
 	}
 }
 

@@ -3,6 +3,7 @@ package auth
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // ErrForbidden refuses a browser token that is valid, but not for this call.
@@ -14,8 +15,10 @@ type Action string
 // The actions. Each route has one of the first group.
 const (
 	Read   Action = "read"   // a session, its runs, their events and its messages
-	Send   Action = "send"   // enqueue or withdraw a message
+	Send   Action = "send"   // enqueue, retry or withdraw a message
 	Cancel Action = "cancel" // a run
+	Resume Action = "resume" // a paused job
+	Take   Action = "take"   // a site's next job
 	Work   Action = "work"   // start, report on and finish runs, and claim messages
 	Manage Action = "manage" // create, list and erase sessions, and issue tokens
 	Lease  Action = "lease"  // use leases, slots and fenced values
@@ -28,11 +31,14 @@ const (
 // acl says who may do each action. An action that it does not list is refused.
 var acl = map[Action]struct {
 	key, token bool
+	grantable  bool // a token may, if it was issued with the action in allow
 	siteOnly   bool // the call names a site, and no owner or workspace
 }{
 	Read:   {key: true, token: true},
 	Send:   {key: true, token: true},
 	Cancel: {key: true, token: true},
+	Resume: {key: true, grantable: true},
+	Take:   {key: true, siteOnly: true},
 	Work:   {key: true},
 	Manage: {key: true},
 	Lease:  {key: true, siteOnly: true},
@@ -54,13 +60,16 @@ type Principal struct {
 
 // Can reports whether p may do the action.
 func (p Principal) Can(a Action) bool {
-	return (p.key && acl[a].key) || (p.Token != nil && acl[a].token)
+	return (p.key && acl[a].key) || (p.Token != nil && (acl[a].token || (acl[a].grantable && slices.Contains(p.Token.Allow, a))))
 }
 
 // Authorize fails with [ErrForbidden] unless p may do the action.
 func (p Principal) Authorize(a Action) error {
-	if !p.Can(a) {
-		return fmt.Errorf("%w: this route needs an API key", ErrForbidden)
+	switch {
+	case p.Can(a):
+		return nil
+	case acl[a].grantable:
+		return fmt.Errorf("%w: it was not issued with allow: [%q]", ErrForbidden, a)
 	}
-	return nil
+	return fmt.Errorf("%w: this route needs an API key", ErrForbidden)
 }

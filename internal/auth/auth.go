@@ -56,7 +56,7 @@ func (k *Keys) Authenticate(credential string) (Principal, error) {
 	if err != nil || c.Subject == "" || c.Session == "" {
 		return Principal{}, ErrUnauthenticated
 	}
-	return Principal{Token: &Claims{c.Site, c.Workspace, c.Subject, c.Session, c.ExpiresAt.Time}}, nil
+	return Principal{Token: &Claims{c.Site, c.Workspace, c.Subject, c.Session, c.ExpiresAt.Time, c.Allow}}, nil
 }
 
 // Claims are what a browser token says.
@@ -66,19 +66,22 @@ type Claims struct {
 	Owner     string
 	Session   string
 	ExpiresAt time.Time
+	// Allow has the actions that the token may do beyond those of every token.
+	Allow []Action
 }
 
 type jwtClaims struct {
 	jwt.RegisteredClaims
-	Site      int64  `json:"site"`
-	Workspace string `json:"workspace,omitempty"`
-	Session   string `json:"session"`
+	Site      int64    `json:"site"`
+	Workspace string   `json:"workspace,omitempty"`
+	Session   string   `json:"session"`
+	Allow     []Action `json:"allow,omitempty"`
 }
 
 // Sign returns a browser token. Its expiry is in whole seconds.
 func (k *Keys) Sign(c Claims) (string, error) {
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwtClaims{
 		jwt.RegisteredClaims{Subject: c.Owner, ExpiresAt: jwt.NewNumericDate(c.ExpiresAt)},
-		c.Site, c.Workspace, c.Session,
+		c.Site, c.Workspace, c.Session, c.Allow,
 	}).SignedString(k.signing.Keys[0])
 }

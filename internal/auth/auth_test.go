@@ -2,6 +2,7 @@ package auth
 
 import (
 	"errors"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -20,9 +21,9 @@ func TestAuthenticate(t *testing.T) {
 		return token
 	}
 	keys := NewKeys([]string{key})
-	claims := Claims{Site: 2, Workspace: "team:é", Owner: "user:7", Session: "s", ExpiresAt: time.Unix(time.Now().Unix()+3600, 0)}
+	claims := Claims{Site: 2, Workspace: "team:é", Owner: "user:7", Session: "s", Allow: []Action{Resume}, ExpiresAt: time.Unix(time.Now().Unix()+3600, 0)}
 	token := must(keys.Sign(claims))
-	if got, err := keys.Authenticate(token); err != nil || got.key || *got.Token != claims {
+	if got, err := keys.Authenticate(token); err != nil || got.key || !reflect.DeepEqual(*got.Token, claims) {
 		t.Errorf("got %v, %v, want %v", got, err, claims)
 	}
 

@@ -1,5 +1,5 @@
 // Package chat holds the rules of a session as a whole: its deadlines, what a
-// start does when it is busy, its queue and its claims. Packages run and queue
+// start does when it is busy, its queue, its claims and its job. Packages run and queue
 // hold the rules of one run and of one queue.
 //
 // The rules do no I/O and read no clock. A [Change] begins with a [State] and
@@ -27,6 +27,11 @@ type State struct {
 	// Owner is a fingerprint, and empty for unowned state. Label is the owner as
 	// "type:key", if a call has given it.
 	Owner, Label string
+	// Workspace is the state's workspace as "type:id", if it has one and a call has given it.
+	Workspace string
+	// Site is the one whose workers take the session's job or its next. It is 0 while
+	// that site, the owner or the workspace is not known.
+	Site int64
 	// Active lists the runs that have not ended, oldest first.
 	Active []run.Brief
 	// Latest is the run that started last, or zero.
@@ -34,6 +39,10 @@ type State struct {
 	Waiting queue.Depth
 	// Claim is the open claim, or zero.
 	Claim queue.Claim
+	Job   Job
+	Delay Delay
+	// Failed lists the failed messages, oldest first.
+	Failed []FailedMessage
 	// ChangedAt is when retention begins. It is zero for a session with no state.
 	ChangedAt time.Time
 	// ReplaysExpireAt is when the last replay or receipt may be forgotten.
@@ -45,10 +54,15 @@ type State struct {
 // Has reports whether r is a run of this session and owner. r may be nil.
 func (s *State) Has(r *run.Run) bool { return r.BelongsTo(s.Owner) && r.SessionID == s.SessionID }
 
+// Held measures the messages that a claim or a job holds.
+func (s *State) Held() queue.Depth { return s.Claim.Held.Plus(s.Job.Held) }
+
 // Settings are the server's settings that the rules depend on.
 type Settings struct {
 	// Retention is how long a paused run waits, and an idle session is kept.
 	Retention time.Duration
+	// MaxAttempts is how many jobs may fail before their message does.
+	MaxAttempts int
 }
 
 // A Change is one step in the life of a session.

@@ -99,7 +99,7 @@ func bind(id string, policy run.OnBusy) step {
 
 func send(text string) step {
 	return func(s *session) error {
-		_, err := s.Enqueue(queue.Message{ID: text, Text: text})
+		_, err := s.Enqueue(queue.Message{ID: text, Text: text}, false)
 		return err
 	}
 }
@@ -119,12 +119,14 @@ func claim(claimID, runID string) step {
 }
 
 func finish(id string, status run.Status, ifDrained bool) step {
-	return func(s *session) error { return s.Finish(s.runs[id], token, status, ifDrained) }
+	return func(s *session) error {
+		return s.Finish(s.runs[id], token, chat.Ending{Status: status, IfDrained: ifDrained})
+	}
 }
 
 func cancel(id string) step {
 	return func(s *session) error {
-		s.Cancel(s.runs[id])
+		s.Cancel(s.runs[id], nil)
 		return nil
 	}
 }

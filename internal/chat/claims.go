@@ -11,7 +11,7 @@ import (
 // claim's run, if it has one. A cancelling run gets none, since senders have been
 // told that it will not see their messages.
 func (s *State) MayClaim(runStatus run.Status) bool {
-	return s.Waiting.Count > 0 && !s.Claim.Open() && runStatus != run.Cancelling
+	return s.Waiting.Count > 0 && !s.Claim.Open() && s.Job.RunID == "" && runStatus != run.Cancelling
 }
 
 // ClaimMessages takes as many of the oldest messages as fit in one reply, once
@@ -22,7 +22,7 @@ func (c *Change) ClaimMessages(oldest []queue.Message, claim queue.Claim) []queu
 		return nil
 	}
 	claim.Held = queue.Measure(messages...)
-	c.Waiting = c.Waiting.Minus(claim.Held)
+	c.leaveQueue(messages...)
 	if claim.Open() {
 		c.Claim = claim.Renewed(c.Now)
 	}
@@ -44,10 +44,14 @@ func (c *Change) Ack(claimID string, acked bool) error {
 	if c.Claim.ID != claimID {
 		return c.CheckClaim(claimID, acked)
 	}
-	c.Claim = queue.Claim{}
-	c.KeepReplaysUntil(c.Now.Add(ReplayWindow))
-	c.record(ClaimAcked{claimID})
+	c.closeAcked()
 	return nil
+}
+
+func (c *Change) closeAcked() {
+	c.KeepReplaysUntil(c.Now.Add(ReplayWindow))
+	c.record(ClaimAcked{c.Claim.ID})
+	c.Claim = queue.Claim{}
 }
 
 // Nack puts a claim's messages back at once.
@@ -62,7 +66,11 @@ func (c *Change) Nack(claimID string, acked bool) error {
 	return err
 }
 
-func (c *Change) returnLapsedClaim() {
+// returnLapsed puts back the messages of a claim that has lapsed, and that of a job whose run is gone.
+func (c *Change) returnLapsed() {
+	if c.orphanedJob() {
+		c.closeJob(JobEnded{Job: c.Job, Outcome: Returned})
+	}
 	if c.Claim.Lapsed(c.Now, c.Active) {
 		c.returnClaim()
 	}

@@ -30,14 +30,15 @@ func (s *State) OverdueRuns(now time.Time) (overdue []run.Brief) {
 
 // Overdue reports whether [Change.ExpireDeadlines] has anything to do.
 func (s *State) Overdue(now time.Time) bool {
-	return s.Claim.Lapsed(now, s.Active) || len(s.OverdueRuns(now)) > 0
+	return s.Claim.Lapsed(now, s.Active) || s.orphanedJob() || len(s.OverdueRuns(now)) > 0
 }
 
 // ExpireDeadlines ends the runs of [State.OverdueRuns], and returns the messages
 // of a claim that has lapsed. The other rules expect it to have been applied.
 func (c *Change) ExpireDeadlines(overdue []*run.Run) {
 	for _, r := range overdue {
-		c.update(r, r.Expire(c.Now))
+		retry := Retry{Never: r.Suspended()} // nobody answered its pause
+		c.finished(r, r.Expire(c.Now), retry)
 	}
-	c.returnLapsedClaim()
+	c.returnLapsed()
 }

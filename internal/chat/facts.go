@@ -19,7 +19,7 @@ type (
 	RunBound struct{ Run *run.Run }
 	// RunMoved is a reservation that has left for the session To.
 	RunMoved struct{ To string }
-	// RunChanged is a run that is still active.
+	// RunChanged is any other change to a run.
 	RunChanged struct {
 		Run    *run.Run
 		Events []run.Event
@@ -49,6 +49,57 @@ type (
 	MessagesReturned struct{ Claim queue.Claim }
 	// MessagesExpired have waited out the retention.
 	MessagesExpired struct{ Messages []queue.Message }
+)
+
+// The facts about jobs and failed messages. Only the rows layout can store them.
+type (
+	// MessageTaken has left the queue, and is held by the session's job.
+	MessageTaken struct{ Message queue.Message }
+	// JobEnded says what became of a job's message. Failure goes with the outcome Failed.
+	JobEnded struct {
+		Job     Job
+		Outcome Outcome
+		Failure queue.Failure
+	}
+	// JobMessageWithdrawn is deleted ahead of its job's end.
+	JobMessageWithdrawn struct{ ID string }
+	// QueueCleared withdraws every waiting message.
+	QueueCleared struct{}
+	// MessageFailed has failed while it waited.
+	MessageFailed struct {
+		Message queue.Message
+		Failure queue.Failure
+	}
+	// MessageRetried had failed, and now waits behind all others.
+	MessageRetried struct{ Message queue.Message }
+	// FailedMessageDropped is deleted.
+	FailedMessageDropped struct {
+		ID    string
+		Cause DropCause
+	}
+)
+
+// An Outcome is what the end of a job does to its message.
+type Outcome string
+
+// The outcomes.
+const (
+	Answered  Outcome = "answered"  // it is deleted
+	Cancelled Outcome = "cancelled" // it is deleted
+	Retried   Outcome = "retried"   // it goes back to the front, for its next attempt
+	Returned  Outcome = "returned"  // it goes back to the front, and no attempt is counted
+	Failed    Outcome = "failed"
+)
+
+// A DropCause is why a message was deleted unanswered.
+type DropCause string
+
+// The causes.
+const (
+	Withdrawn DropCause = "withdrawn"
+	Expired   DropCause = "expired"
+	Displaced DropCause = "displaced" // by a new message, from a full queue
+	Erased    DropCause = "erased"
 )
 
 // The facts that end the owner's state. No other fact follows them.

@@ -2,26 +2,31 @@ package chat
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
 )
 
 // Enqueue queues a message behind the others, and returns it as it is stored.
-// One that names no run is for the run that started last.
-func (c *Change) Enqueue(m queue.Message) (queue.Message, error) {
+// One that names no run is for the run that started last, unless withoutRun is set.
+// If the queue is full, the oldest failed messages make room.
+func (c *Change) Enqueue(m queue.Message, withoutRun bool) (queue.Message, error) {
 	switch {
-	case m.RunID != "":
+	case m.RunID != "", withoutRun:
 	case c.Latest.ID != "":
 		m.RunID = c.Latest.ID
 	case len(c.Active) > 0: // the latest has been swept, and an older one goes on
 		m.RunID = c.Active[len(c.Active)-1].ID
 	default:
-		return m, fmt.Errorf("%w in this session: start one first", run.ErrNotFound)
+		return m, fmt.Errorf("%w in this session: start one first, or send with without_run", run.ErrNotFound)
 	}
 	m.SessionID, m.CreatedAt, m.Attempt = c.SessionID, c.Now, 1
-	if err := queue.CheckLimits(m, c.Waiting, c.Claim.Held, c.MaxQueueBytes); err != nil {
+	if err := queue.CheckLimits(m, c.Waiting, c.Held(), c.MaxQueueBytes); err != nil {
 		return m, err
+	}
+	for queue.CheckLimits(m, c.Waiting, c.Held().Plus(c.FailedDepth()), c.MaxQueueBytes) != nil {
+		c.DropFailed(c.Failed[0].ID, Displaced)
 	}
 	c.Waiting = c.Waiting.Plus(queue.Measure(m))
 	c.record(MessageQueued{m})
@@ -30,6 +35,14 @@ func (c *Change) Enqueue(m queue.Message) (queue.Message, error) {
 
 // Withdraw deletes a waiting message.
 func (c *Change) Withdraw(m queue.Message) {
-	c.Waiting = c.Waiting.Minus(queue.Measure(m))
+	c.leaveQueue(m)
 	c.record(MessageWithdrawn{m})
+}
+
+// leaveQueue notes that messages no longer wait. A delay ends with its message.
+func (c *Change) leaveQueue(messages ...queue.Message) {
+	c.Waiting = c.Waiting.Minus(queue.Measure(messages...))
+	if slices.ContainsFunc(messages, func(m queue.Message) bool { return m.ID == c.Delay.MessageID }) {
+		c.Delay = Delay{}
+	}
 }

@@ -22,7 +22,7 @@ func (s *State) IdleSince(cutoff time.Time) bool {
 // state, unless a replay still needs that.
 func (c *Change) Expire(waiting []queue.Message) {
 	if len(waiting) > 0 {
-		c.Waiting = c.Waiting.Minus(queue.Measure(waiting...))
+		c.leaveQueue(waiting...)
 		c.record(MessagesExpired{waiting})
 	}
 	if c.Now.After(c.ReplaysExpireAt) {
@@ -33,5 +33,5 @@ func (c *Change) Expire(waiting []queue.Message) {
 // Erase removes the owner's runs, events, messages and replays. The ids of the
 // runs stay reserved.
 func (c *Change) Erase() {
-	c.record(SessionErased{Runs: len(c.Active), Messages: c.Waiting.Count + c.Claim.Held.Count})
+	c.record(SessionErased{Runs: len(c.Active), Messages: c.Waiting.Count + c.Held().Count + len(c.Failed)})
 }

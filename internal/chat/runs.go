@@ -46,37 +46,46 @@ func (c *Change) heardFrom(r *run.Run, events []run.Event) {
 	c.update(r, events)
 }
 
-// Finish ends a run with a terminal status. With ifDrained it refuses while
-// messages wait or are unacked. The same finish again changes nothing.
-func (c *Change) Finish(r *run.Run, token string, status run.Status, ifDrained bool) error {
+// An Ending is how a worker finishes its run.
+type Ending struct {
+	Status run.Status
+	// IfDrained refuses while messages wait or are unacked.
+	IfDrained bool
+	Error     string
+	Retry     Retry
+}
+
+// Finish ends a run with a terminal status. The same finish again changes nothing.
+func (c *Change) Finish(r *run.Run, token string, end Ending) error {
 	if err := r.CheckToken(token); err != nil {
 		return err
 	}
-	if ifDrained && r.Status.Active() && (c.Waiting.Count > 0 || c.Claim.Open()) {
+	if end.IfDrained && r.Status.Active() && (c.Waiting.Count > 0 || c.Claim.Open()) {
 		return queue.ErrNotEmpty
 	}
-	events, err := r.Finish(c.Now, status)
+	events, err := r.Finish(c.Now, end.Status, end.Error)
 	if len(events) > 0 {
-		c.update(r, events)
+		c.finished(r, events, end.Retry)
 	}
 	return err
 }
 
-// Cancel asks a run's worker to stop.
-func (c *Change) Cancel(r *run.Run) {
-	if events := r.Cancel(c.Now); len(events) > 0 {
-		c.update(r, events)
-	}
-}
-
-// update records a change to a run. If the run has ended, the messages that it
-// left unacked go back.
+// update records a change to a run.
 func (c *Change) update(r *run.Run, events []run.Event) {
-	c.track(r)
-	if r.Status.Active() {
-		c.record(RunChanged{r, events})
+	if r.Status.Terminal() {
+		c.finished(r, events, Retry{})
 		return
 	}
+	c.track(r)
+	c.record(RunChanged{r, events})
+}
+
+// finished records the end of a run. The messages that it left unacked go back.
+func (c *Change) finished(r *run.Run, events []run.Event, retry Retry) {
+	c.track(r)
 	c.record(RunEnded{r, events})
-	c.returnLapsedClaim()
+	if c.Job.RunID == r.ID {
+		c.endJob(r, &events[len(events)-1], retry)
+	}
+	c.returnLapsed()
 }

@@ -52,7 +52,7 @@ func (c *Change) makeRoom(busy Busy) (bool, error) {
 		return false, nil
 	case busy.Policy == run.Interrupt:
 		for _, r := range busy.Active {
-			c.update(r, r.Interrupt(c.Now))
+			c.finished(r, r.Interrupt(c.Now), Retry{uncounted: true})
 		}
 	case len(c.Active) >= run.MaxActive:
 		return false, run.ErrTooManyActive

@@ -31,7 +31,10 @@ type Config struct {
 	SweepInterval time.Duration `placeholder:"DURATION" help:"Time between sweeps. Default: 5m, or half of --retention if that is less."`
 	MaxInFlight   int           `default:"1024" help:"Calls in progress at once. Past it, 429."`
 	MaxWaiters    int           `default:"20000" help:"Long polls and event streams at once. Past it, 429."`
-	BrowserSends  *int          `placeholder:"N" help:"Messages that one owner's browsers may send in a minute. Past it, 429. Default: 0, which is no limit."`
+	BrowserSends  *int          `placeholder:"N" help:"Messages that one owner's browsers may send in a minute. Past it, 429. Default: 60 with --wake-url, else 0, which is no limit."`
+
+	MaxAttempts int  `default:"3" help:"Jobs that may fail or stall before their message is failed."`
+	Wake        Wake `embed:""`
 
 	TLSCert       string `name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain, which is read again when it changes."`
 	TLSKey        string `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
@@ -48,15 +51,11 @@ func (c *Config) SendLimit() int {
 	switch {
 	case c.BrowserSends != nil:
 		return *c.BrowserSends
-	case c.wakesWorkers():
+	case c.Wake.URL != "": // each send then costs a model call
 		return defaultBrowserSends
 	}
 	return 0
 }
-
-// wakesWorkers reports whether a send wakes a worker, and so costs a model call.
-// No setting does that yet.
-func (*Config) wakesWorkers() bool { return false }
 
 // Check fills in the defaults that depend on other settings, and reports the first
 // setting that is wrong. [Database.Resolve] and [Config.LoadKeys] check their own.
@@ -73,6 +72,8 @@ func (c *Config) Check() error {
 		return errors.New("--sweep-interval must be positive")
 	case c.MaxInFlight < 1, c.MaxWaiters < 1:
 		return errors.New("--max-in-flight and --max-waiters must be at least 1")
+	case c.MaxAttempts < 1:
+		return errors.New("--max-attempts must be at least 1")
 	case c.SendLimit() < 0:
 		return errors.New("--browser-sends must be positive, or 0 for no limit")
 	case c.Layout != "" && c.Layout != layout.RowsName && c.Layout != layout.AgentsAPIName:
@@ -93,5 +94,5 @@ func (c *Config) Check() error {
 		}
 	}
 	c.CORSOrigins = origins
-	return nil
+	return c.Wake.Check()
 }

@@ -3,9 +3,11 @@ package control
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/places"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
@@ -17,6 +19,8 @@ type op struct {
 	ref    layout.Ref
 	// askSource has the source asked whether the session is the caller's.
 	askSource bool
+	// needsJobs refuses the call on a layout that has no jobs.
+	needsJobs bool
 	// readOnly tries the rule with no mutex first.
 	readOnly bool
 	// skipDeadlines keeps a corrupt run or claim from standing in the way.
@@ -25,6 +29,14 @@ type op struct {
 	runID string
 	// alsoLock is a second session that the rule may open.
 	alsoLock string
+	// reindex repairs the session's entry in the index. entry is one that led to the session.
+	reindex bool
+	entry   string
+	// takesPlace locks the row of wakes too, and alsoRead are further rows to fetch.
+	takesPlace bool
+	alsoRead   []store.Key
+	// lockWait, if set, shortens the wait for the mutex.
+	lockWait time.Duration
 	replay   replayKey
 	// checkReplay, if set, may refuse a repeat, given a pointer to the recorded result.
 	checkReplay func(ses *openSession, result any) error
@@ -47,11 +59,18 @@ type openSession struct {
 	layout layout.Layout
 	ref    layout.Ref
 	tx     *store.Tx
+	// sentFrom is the caller's site, if the session is in a workspace.
+	sentFrom int64
+	// savedPhase is the session's phase as it is stored.
+	savedPhase chat.Phase
 }
 
 // apply authorises a call, and runs its rule under the session's mutex. It returns
 // once what the rule did is committed.
 func apply[T any](ctx context.Context, s *Service, op op, rule rule[T]) (out T, err error) {
+	if op.needsJobs && s.Index == nil {
+		return out, layout.ErrNeedsRows
+	}
 	if op.askSource {
 		if err := s.Authority.Authorize(ctx, op.caller.Caller, op.ref.Session); err != nil {
 			return out, err
@@ -67,6 +86,9 @@ func apply[T any](ctx context.Context, s *Service, op op, rule rule[T]) (out T, 
 		if !errors.Is(err, store.ErrWouldWrite) && !errors.Is(err, store.ErrCorrupt) {
 			return out, err
 		}
+	}
+	if op.lockWait > 0 {
+		ctx = store.WithLockWait(ctx, op.lockWait)
 	}
 	err = s.Store.Update(ctx, s.mutexesOf(op), s.rowsOf(op), inTransaction)
 	return out, err
@@ -100,9 +122,15 @@ func (s *Service) open(tx *store.Tx, op op) (*openSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	ses := &openSession{chat.Change{State: stored.State(), Settings: s.Settings, Now: tx.Now()}, stored, s.Layout, op.ref, tx}
-	if op.caller.Owner != (session.Owner{}) {
-		ses.Label = op.caller.Owner.String()
+	ses := &openSession{Change: chat.Change{State: stored.State(), Settings: s.Settings, Now: tx.Now()}, stored: stored, layout: s.Layout, ref: op.ref, tx: tx}
+	if ses.savedPhase = ses.Phase(); op.ref.Scope.Workspace != "" {
+		ses.sentFrom = op.caller.Site.ID
+	}
+	stored.Identify(op.caller.Caller, op.askSource)
+	if op.reindex {
+		if err := ses.jobs().Reindex(op.entry); err != nil {
+			return nil, err
+		}
 	}
 	if !op.skipDeadlines && ses.Overdue(ses.Now) {
 		overdue, err := ses.activeRuns(ses.OverdueRuns(ses.Now))
@@ -139,7 +167,12 @@ func (s *Service) save(ses *openSession) error {
 	if ses.Facts = nil; len(facts) > 0 {
 		ses.tx.AfterCommit(func() { s.observe(ses.ref, facts) })
 	}
-	return ses.stored.Save(facts)
+	err := ses.stored.Save(facts)
+	if phase := ses.Phase(); phase != ses.savedPhase && (phase == chat.Ready || ses.savedPhase == chat.Running) {
+		ses.tx.AfterCommit(func() { s.work.Refresh(struct{}{}) }) // there is work, or a place for it
+	}
+	ses.savedPhase = ses.Phase()
+	return err
 }
 
 // activeRuns loads some of the session's active runs.
@@ -165,6 +198,9 @@ func (ses *openSession) activeRuns(briefs []run.Brief) (runs []*run.Run, err err
 
 func (s *Service) mutexesOf(op op) []store.Key {
 	mutexes := []store.Key{s.Layout.Mutex(op.ref)}
+	if op.takesPlace {
+		mutexes = append(mutexes, places.Mutex(s.Index.Table))
+	}
 	if op.alsoLock != "" {
 		op.ref.Session = op.alsoLock
 		if second := s.Layout.Mutex(op.ref); second != mutexes[0] {
@@ -176,7 +212,10 @@ func (s *Service) mutexesOf(op op) []store.Key {
 
 // rowsOf names the rows that a call is sure to read.
 func (s *Service) rowsOf(op op) []store.Key {
-	rows := s.Layout.SessionRows(op.ref)
+	rows := append(s.Layout.SessionRows(op.ref), op.alsoRead...)
+	if op.entry != "" {
+		rows = append(rows, s.Index.Table.Key(op.entry))
+	}
 	if op.runID != "" {
 		rows = append(rows, s.Layout.RunRow(op.ref.Scope, op.runID))
 	}

@@ -1,5 +1,5 @@
-// Package control is the service behind the routes for sessions, runs and
-// messages. Each method describes its call as an [op], and hands [apply] one rule
+// Package control is the service behind the routes for sessions, runs, messages
+// and jobs. Each method describes its call as an [op], and hands [apply] one rule
 // of package chat. apply is the only way to a session: it authorises, locks, loads,
 // runs the rule and saves. After the commit, the rule's facts become metrics.
 //
@@ -9,15 +9,21 @@
 package control
 
 import (
+	"context"
+	"sync"
+
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
+	"github.com/runctl/runctl/internal/batch"
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/watch"
+	"github.com/runctl/runctl/internal/wordpress"
 )
 
 // A Caller is who a call is made for, and where.
@@ -32,8 +38,11 @@ type Caller struct {
 
 // Config is what a [Service] is made of.
 type Config struct {
-	Store     *store.Store
-	Layout    layout.Layout
+	Store  *store.Store
+	Layout layout.Layout
+	// Index is nil for a layout that has no jobs.
+	Index     *due.Index
+	Install   *wordpress.Install
 	Authority session.Authority
 	Hub       *watch.Hub
 	Settings  chat.Settings
@@ -48,12 +57,27 @@ type Service struct {
 	feeds   *watch.Feeds[feedKey, update]
 	// runSessions remembers which session to lock for a run. The answer is checked there.
 	runSessions *lru.Cache[runName, string]
+
+	work       *watch.Feeds[struct{}, Work]
+	candidates *batch.Group[int64, struct{}, due.Result] // by site
+	// serving has the names of the entries that a call is at, and unusable some of those
+	// that are used up or corrupt. Both only spare work: the head decides.
+	serving  sync.Map
+	unusable *lru.Cache[string, struct{}]
 }
 
 // New returns a Service.
 func New(cfg Config) *Service {
-	runSessions, _ := lru.New[runName, string](16 << 10) // fails only for a size below 1
-	s := &Service{Config: cfg, metrics: newMetrics(cfg.Metrics), runSessions: runSessions}
+	s := &Service{Config: cfg, metrics: newMetrics(cfg.Metrics)}
+	s.runSessions, _ = lru.New[runName, string](16 << 10) // it fails only for a size below 1
+	s.unusable, _ = lru.New[string, struct{}](4 << 10)
 	s.feeds = watch.NewFeeds(cfg.Hub, s.openFeed)
+	s.work = watch.NewFeeds(cfg.Hub, func(struct{}) ([]store.Key, watch.Reader[Work]) { return nil, s.readWork })
+	s.candidates = batch.New(1, func(ctx context.Context, site int64, _ []struct{}) (due.Result, error) {
+		return s.Index.Candidates(ctx, site)
+	})
+	if cfg.Index != nil && cfg.Metrics != nil {
+		cfg.Metrics.MustRegister(&backlog{index: cfg.Index})
+	}
 	return s
 }

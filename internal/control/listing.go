@@ -38,7 +38,7 @@ func (f Filter) picks(s *chat.State) bool {
 	case Paused:
 		return slices.ContainsFunc(s.Active, func(b run.Brief) bool { return b.Status.Paused() })
 	}
-	return s.Latest.ID != "" || len(s.Active)+s.Waiting.Count > 0 || s.Claim.Open()
+	return s.Latest.ID != "" || len(s.Active)+s.Waiting.Count > 0 || s.Claim.Open() || len(s.Failed) > 0
 }
 
 // Sessions lists the sessions that a filter picks, for the caller's site or

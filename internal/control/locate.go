@@ -52,6 +52,9 @@ func awaitRun[T any](ctx context.Context, s *Service, o op, w wait, rule func(se
 // locate calls use with the op's session filled in, and again if the run turns
 // out to have moved, as a reservation does when it is bound.
 func (s *Service) locate(ctx context.Context, op op, use func(op) error) error {
+	if op.needsJobs && s.Index == nil {
+		return layout.ErrNeedsRows
+	}
 	if err := s.Authority.CheckCaller(op.caller.Caller); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/queue"
 )
 
@@ -20,7 +21,9 @@ type Draft struct {
 // An EnqueueRequest is a message for a run: by default, the latest started.
 type EnqueueRequest struct {
 	RunID string `json:"run_id,omitzero"`
-	Draft Draft  `json:"draft"`
+	// WithoutRun has the message name no run, so the session need not have had one.
+	WithoutRun bool  `json:"without_run,omitzero"`
+	Draft      Draft `json:"draft"`
 }
 
 // Enqueued says where a message went.
@@ -40,6 +43,7 @@ type Enqueued struct {
 func (s *Service) Enqueue(ctx context.Context, c Caller, key, sessionID string, req EnqueueRequest) (Enqueued, error) {
 	op := s.onSession(c, sessionID)
 	op.runID, op.replay = req.RunID, newReplayKey(c, key, "enqueue", sessionID, req)
+	op.needsJobs = req.WithoutRun
 	return apply(ctx, s, op, req.enqueue)
 }
 
@@ -51,9 +55,14 @@ func (req EnqueueRequest) enqueue(ses *openSession) (Enqueued, error) {
 	}
 	m, err := ses.Enqueue(queue.Message{
 		ID: ses.stored.NewMessageID(), RunID: req.RunID, Agent: req.Draft.Agent, Text: req.Draft.Text,
-		Attachments: req.Draft.Attachments, ClientContext: req.Draft.ClientContext,
-	})
-	return Enqueued{m.ID, m.SessionID, m.RunID, ses.Waiting.Count, queue.Attended(ses.Active)}, err
+		Attachments: req.Draft.Attachments, ClientContext: req.Draft.ClientContext, Site: ses.sentFrom,
+	}, req.WithoutRun)
+	return ses.enqueued(m), err
+}
+
+// enqueued describes the message that has just joined the queue.
+func (ses *openSession) enqueued(m queue.Message) Enqueued {
+	return Enqueued{m.ID, m.SessionID, m.RunID, ses.Waiting.Count, queue.Attended(ses.Active)}
 }
 
 // Messages returns the waiting messages, oldest first, without taking them.
@@ -68,14 +77,22 @@ func (s *Service) Messages(ctx context.Context, c Caller, sessionID string) ([]q
 	})
 }
 
-// Withdraw deletes a message that has not been claimed.
+// Withdraw deletes a message that waits or has failed.
 func (s *Service) Withdraw(ctx context.Context, c Caller, sessionID, messageID string) error {
 	return applyOnly(ctx, s, s.onSession(c, sessionID), func(ses *openSession) error {
-		m, err := ses.stored.WaitingMessage(messageID)
-		if m == nil {
-			return cmp.Or(err, queue.ErrNotFound)
+		if ses.HasFailed(messageID) {
+			ses.DropFailed(messageID, chat.Withdrawn)
+			return nil
 		}
-		ses.Withdraw(*m)
-		return nil
+		return ses.withdraw(messageID)
 	})
+}
+
+func (ses *openSession) withdraw(messageID string) error {
+	m, err := ses.stored.WaitingMessage(messageID)
+	if m == nil {
+		return cmp.Or(err, queue.ErrNotFound)
+	}
+	ses.Withdraw(*m)
+	return nil
 }

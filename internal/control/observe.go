@@ -6,18 +6,28 @@ import (
 
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
 )
 
-// Why messages are deleted unanswered.
+// A WakeResult is how a wake ended.
+type WakeResult string
+
+// The results. The last three are failures.
 const (
-	expired = "expired"
-	erased  = "erased"
+	WakeTaken      WakeResult = "taken"
+	WakeUnneeded   WakeResult = "unneeded"   // its work was gone
+	WakeIgnored    WakeResult = "ignored"    // it was answered 2xx
+	WakeRefused    WakeResult = "refused"    // it got another status
+	WakeUnanswered WakeResult = "unanswered" // it could not be sent, or got no answer in time
 )
 
+// CountWake counts a wake that has ended.
+func (s *Service) CountWake(result WakeResult) { s.metrics.wakes.WithLabelValues(string(result)).Inc() }
+
 type metrics struct {
-	runsStarted, enqueued, claimed, returned, replays prometheus.Counter
-	runsEnded, dropped                                *prometheus.CounterVec
+	runsStarted, enqueued, claimed, returned, replays, putOff prometheus.Counter
+	runsEnded, dropped, jobsEnded, failed, wakes              *prometheus.CounterVec
 }
 
 func newMetrics(reg prometheus.Registerer) *metrics {
@@ -30,16 +40,26 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 		enqueued:    counters("runctl_messages_enqueued_total", "Messages queued.").WithLabelValues(),
 		claimed:     counters("runctl_messages_claimed_total", "Messages delivered by a claim.").WithLabelValues(),
 		returned:    counters("runctl_messages_returned_total", "Messages that went back to their queue unacked.").WithLabelValues(),
-		dropped:     counters("runctl_messages_dropped_total", "Messages deleted unclaimed: expired or erased.", "reason"),
+		dropped:     counters("runctl_messages_dropped_total", "Messages deleted unanswered: expired, erased, or failed and displaced from a full queue.", "reason"),
+		failed:      counters("runctl_messages_failed_total", "Messages that became failed.", "reason"),
+		jobsEnded:   counters("runctl_jobs_ended_total", "Jobs ended, by what became of their message.", "outcome"),
+		putOff:      counters("runctl_sessions_put_off_total", "Times that a session's work was put off: corrupt, locked, or with no answer from its source.").WithLabelValues(),
+		wakes:       counters("runctl_wakes_total", "Wakes, by how they ended.", "result"),
 		replays:     counters("runctl_idempotent_replays_total", "Calls answered with the reply recorded for their key.").WithLabelValues(),
 	}
 	// An alert cannot see the first rise of a series that did not exist.
-	for _, status := range append(run.TerminalStatuses(), erased) {
-		m.runsEnded.WithLabelValues(string(status))
-	}
-	m.dropped.WithLabelValues(expired)
-	m.dropped.WithLabelValues(erased)
+	declare(m.runsEnded, append(run.TerminalStatuses(), run.Status(chat.Erased))...)
+	declare(m.dropped, chat.Expired, chat.Erased, chat.Displaced)
+	declare(m.failed, queue.Failed, queue.Stalled, queue.OwnerForbidden)
+	declare(m.jobsEnded, chat.Answered, chat.Cancelled, chat.Retried, chat.Returned, chat.Failed)
+	declare(m.wakes, WakeTaken, WakeUnneeded, WakeIgnored, WakeRefused, WakeUnanswered)
 	return m
+}
+
+func declare[T ~string](counters *prometheus.CounterVec, labels ...T) {
+	for _, label := range labels {
+		counters.WithLabelValues(string(label))
+	}
 }
 
 // observe counts and logs facts that have been committed.
@@ -57,18 +77,33 @@ func (s *Service) observe(ref layout.Ref, facts []chat.Fact) {
 		case chat.MessagesReturned:
 			s.metrics.returned.Add(float64(fact.Claim.Held.Count))
 		case chat.MessagesExpired:
-			s.observeDropped(ref, expired, len(fact.Messages))
+			s.observeDropped(ref, chat.Expired, len(fact.Messages))
+		case chat.JobEnded:
+			if s.metrics.jobsEnded.WithLabelValues(string(fact.Outcome)).Inc(); fact.Outcome == chat.Failed {
+				s.observeFailed(ref, fact.Failure.Reason)
+			}
+		case chat.MessageFailed:
+			s.observeFailed(ref, fact.Failure.Reason)
+		case chat.FailedMessageDropped:
+			if fact.Cause != chat.Withdrawn {
+				s.observeDropped(ref, fact.Cause, 1)
+			}
 		case chat.SessionErased:
-			s.metrics.runsEnded.WithLabelValues(erased).Add(float64(fact.Runs))
-			s.observeDropped(ref, erased, fact.Messages)
+			s.metrics.runsEnded.WithLabelValues(string(chat.Erased)).Add(float64(fact.Runs))
+			s.observeDropped(ref, chat.Erased, fact.Messages)
 		}
 	}
 }
 
-func (s *Service) observeDropped(ref layout.Ref, reason string, n int) {
+func (s *Service) observeFailed(ref layout.Ref, reason queue.Reason) {
+	s.metrics.failed.WithLabelValues(string(reason)).Inc()
+	s.Log.Warn().Int64("site", ref.Scope.Home.ID).Str("session_id", ref.Session).Str("reason", string(reason)).Msg("a message has failed")
+}
+
+func (s *Service) observeDropped(ref layout.Ref, reason chat.DropCause, n int) {
 	if n > 0 {
-		s.metrics.dropped.WithLabelValues(reason).Add(float64(n))
-		s.Log.Warn().Int64("site", ref.Scope.Home.ID).Str("session_id", ref.Session).Int("messages", n).Str("reason", reason).
+		s.metrics.dropped.WithLabelValues(string(reason)).Add(float64(n))
+		s.Log.Warn().Int64("site", ref.Scope.Home.ID).Str("session_id", ref.Session).Int("messages", n).Str("reason", string(reason)).
 			Msg("dropped messages that no worker had answered")
 	}
 }

@@ -2,8 +2,11 @@ package control
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/runctl/runctl/internal/chat"
+	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
 )
 
@@ -31,18 +34,38 @@ func (s *Service) Heartbeat(ctx context.Context, c Caller, id, token string, bea
 	return r, queued, err
 }
 
-// Finish ends a run with a terminal status. With ifDrained it refuses while
-// messages wait or are unacked.
-func (s *Service) Finish(ctx context.Context, c Caller, id, token string, status run.Status, ifDrained bool) (*run.Run, error) {
-	return applyToRun(ctx, s, s.onRun(c, id), func(ses *openSession, r *run.Run) (*run.Run, error) {
-		return r, ses.Finish(r, token, status, ifDrained)
+// Finish ends a run with a terminal status.
+func (s *Service) Finish(ctx context.Context, c Caller, id, token string, end chat.Ending) (*run.Run, error) {
+	op := s.onRun(c, id)
+	op.needsJobs = end.Error != "" || end.Retry != chat.Retry{}
+	return applyToRun(ctx, s, op, func(ses *openSession, r *run.Run) (*run.Run, error) {
+		return r, ses.Finish(r, token, end)
 	})
 }
 
-// Cancel asks a run's worker to stop.
-func (s *Service) Cancel(ctx context.Context, c Caller, id string) (*run.Run, error) {
-	return applyToRun(ctx, s, s.onRun(c, id), func(ses *openSession, r *run.Run) (*run.Run, error) {
-		ses.Cancel(r)
+// A CancelRequest asks a run's worker to stop.
+type CancelRequest struct {
+	// Grace, if set, ends the run after that long at the latest.
+	Grace *time.Duration
+	// Withdraw deletes the session's waiting messages, and those that the run holds.
+	Withdraw bool
+}
+
+// Cancel asks a run's worker to stop. For a job that has ended and is to be tried
+// again, it withdraws the message.
+func (s *Service) Cancel(ctx context.Context, c Caller, id string, req CancelRequest) (*run.Run, error) {
+	op := s.onRun(c, id)
+	op.needsJobs = req.Withdraw || (req.Grace != nil && *req.Grace > 0)
+	return applyToRun(ctx, s, op, func(ses *openSession, r *run.Run) (*run.Run, error) {
+		if r.Job != nil && r.Job.WillRetry {
+			if err := ses.withdraw(r.Job.MessageID); err != nil && !errors.Is(err, queue.ErrNotFound) {
+				return nil, err
+			}
+		}
+		if req.Withdraw {
+			ses.WithdrawAll(r)
+		}
+		ses.Cancel(r, req.Grace)
 		return r, nil
 	})
 }

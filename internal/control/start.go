@@ -90,18 +90,16 @@ func (call startCall) rule(ses *openSession) (out Started, err error) {
 	}
 	switch {
 	case err != nil:
-	case existing == nil && call.start.Session() != ses.SessionID: // swept since we saw it
-		err = &movedError{call.start.Session()}
-	case existing == nil:
-		out.Run, err = call.startOrBind(ses, nil)
-		out.Created = out.Run != nil
-	case existing.SessionID == ses.SessionID: // a retry
+		return out, err
+	case existing != nil && existing.SessionID == ses.SessionID: // a retry
 		return Started{Run: existing, Queued: ses.Waiting.Count}, nil
-	case call.op.alsoLock == "":
-		err = &movedError{existing.SessionID}
-	default:
-		out.Run, err = call.startOrBind(ses, existing)
+	case existing != nil && call.op.alsoLock == "": // a retry elsewhere, or a reservation to bind
+		return out, &movedError{existing.SessionID}
+	case existing == nil && call.start.Session() != ses.SessionID: // swept since we saw it
+		return out, &movedError{call.start.Session()}
 	}
+	out.Run, err = call.startOrBind(ses, existing)
+	out.Created = existing == nil && out.Run != nil
 	if err == nil && call.req.OnBusy == run.Enqueue {
 		out.Enqueued = new(Enqueued)
 		*out.Enqueued, err = EnqueueRequest{Draft: call.req.Message}.enqueue(ses)
@@ -121,7 +119,11 @@ func (call startCall) startOrBind(ses *openSession, reserved *run.Run) (r *run.R
 		}
 	}
 	if reserved == nil {
-		return ses.Start(call.start, record.NewID(""), busy)
+		r, err = ses.Start(call.start, record.NewID(""), busy)
+		if err == nil && len(busy.Active) > 0 { // only the layout knows how many messages came back
+			err = call.save(ses)
+		}
+		return r, err
 	}
 	source := op{caller: call.op.caller, ref: ses.ref}
 	source.ref.Session = reserved.SessionID

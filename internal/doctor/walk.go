@@ -10,8 +10,10 @@ import (
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/agentsapi"
+	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/layout/eventlog"
 	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/layout/places"
 	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/record"
@@ -34,7 +36,7 @@ func ofDataMachine(name string) bool { return lease.Shared(name) || lease.Shared
 
 // isManaged reports whether a row is ours, or part of PHP's run control or leases.
 func isManaged(name string) bool {
-	return ownName.MatchString(name) || guardName.MatchString(name) || stateName.MatchString(name) ||
+	return ownName.MatchString(name) || due.IsName(name) || guardName.MatchString(name) || stateName.MatchString(name) ||
 		mutexName.MatchString(name) || ofDataMachine(name)
 }
 
@@ -57,7 +59,7 @@ func walk(ctx context.Context, st *store.Store, site wordpress.Site, visit func(
 // empty for a valid row.
 func corruption(row store.Row) string {
 	err := cmp.Or(layout.CheckMarker(row), head.CheckRow(row), eventlog.CheckRow(row), rows.CheckRow(row), agentsapi.CheckRow(row),
-		session.CheckRow(row), lease.CheckRow(row))
+		due.CheckRow(row), places.CheckRow(row), session.CheckRow(row), lease.CheckRow(row))
 	if err == nil {
 		return ""
 	}

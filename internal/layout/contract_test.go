@@ -64,7 +64,7 @@ func eachLayout(t *testing.T, test func(*fixture)) {
 			f.ok(err)
 			t.Cleanup(func() { f.store.Close() })
 			f.ok(f.store.CreateTable(t.Context(), scope.Table()))
-			if f.Layout = (rows.Layout{Store: f.store}); strings.HasPrefix(name, layout.AgentsAPIName) {
+			if f.Layout = rows.New(f.store, site); strings.HasPrefix(name, layout.AgentsAPIName) {
 				f.Layout = agentsapi.New(f.store, agentsapi.Options{Retention: time.Hour})
 			}
 			test(f)
@@ -132,7 +132,7 @@ func (f *fixture) changeRun(ref layout.Ref, id string, rule func(*chat.Change, *
 
 func (f *fixture) finish(ref layout.Ref, id string) {
 	f.Helper()
-	f.changeRun(ref, id, func(c *chat.Change, r *run.Run) error { return c.Finish(r, "t", run.Completed, false) })
+	f.changeRun(ref, id, func(c *chat.Change, r *run.Run) error { return c.Finish(r, "t", chat.Ending{Status: run.Completed}) })
 }
 
 func (f *fixture) emit(id string, texts ...string) {
@@ -149,7 +149,7 @@ func (f *fixture) send(ref layout.Ref, texts ...string) {
 	f.Helper()
 	for _, text := range texts {
 		f.change(ref, func(stored layout.Session, c *chat.Change) error {
-			_, err := c.Enqueue(queue.Message{ID: stored.NewMessageID(), Text: text, ClientContext: exact})
+			_, err := c.Enqueue(queue.Message{ID: stored.NewMessageID(), Text: text, ClientContext: exact}, false)
 			return err
 		})
 	}
@@ -191,7 +191,7 @@ func TestRunsComeBackAsTheyWereSaved(t *testing.T) {
 		}
 		f.finish(alices, "three")
 		f.changeRun(alices, "one", func(c *chat.Change, r *run.Run) error {
-			c.Cancel(r)
+			c.Cancel(r, nil)
 			return nil
 		})
 		state := f.state(alices)

@@ -32,7 +32,9 @@ const (
 // The refusals of a layout.
 var (
 	ErrUnsupported = errors.New("this layout cannot hold the value")
-	ErrBadCursor   = errors.New("cursor is not one that this route gave")
+	// ErrNeedsRows refuses what only the rows layout offers.
+	ErrNeedsRows = errors.New("jobs and session streams need the rows layout: move the state there with runctl-server import")
+	ErrBadCursor = errors.New("cursor is not one that this route gave")
 )
 
 // PageSize is how many sessions a page of [Layout.List] covers.
@@ -101,6 +103,9 @@ type Session interface {
 	// Save stores the state, and the facts that changed it.
 	Save(facts []chat.Fact) error
 
+	// Identify notes in the state what the caller shows of its owner and workspace.
+	// authorized says that the source has agreed to the caller.
+	Identify(c session.Caller, authorized bool)
 	// HasOwners reports whether any named owner has state in the session.
 	HasOwners() bool
 	// Run returns the run with that id, of any owner and session, or nil.
@@ -125,6 +130,16 @@ type Session interface {
 	Replay(key string) (*Replay, error)
 	// PutReplay records a reply, to be erased with this session. Save must follow.
 	PutReplay(Replay) error
+}
+
+// A JobSession is a session of a layout that has jobs.
+type JobSession interface {
+	Session
+	// HeldMessages returns the job's message, or failed ones, by their ids.
+	HeldMessages(ids ...string) ([]queue.Message, error)
+	// Reindex has Save repair the session's entry in the index of work. found is an
+	// entry that led to the session, if one did.
+	Reindex(found string) error
 }
 
 // A Replay is the first reply to a call that may be repeated.

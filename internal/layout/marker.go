@@ -13,6 +13,9 @@ import (
 type Marker struct {
 	record.Base
 	Layout string `json:"layout"`
+	// Indexed says that a walk has given every session of the rows layout its entry in
+	// the index of work.
+	Indexed bool `json:"indexed,omitzero"`
 	// Import names the latest import to have begun, until it ends.
 	Import string `json:"import,omitzero"`
 }

@@ -10,13 +10,11 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-// termSeconds is how long a dead leader keeps others from being elected.
-const termSeconds = 30
-
 // Lead runs work unless another replica leads the same election, and reports
 // whether it did. work's context ends if leadership is lost. Elections have a
-// namespace of their own, and leave no row behind.
-func (s *Service) Lead(ctx context.Context, t store.Table, election string, work func(context.Context) error) (led bool, err error) {
+// namespace of their own, and leave no row behind. A dead leader keeps others from
+// being elected for termSeconds.
+func (s *Service) Lead(ctx context.Context, t store.Table, election string, termSeconds int, work func(context.Context) error) (led bool, err error) {
 	hash := record.Hash("duty", election) // part of the stored name
 	p := leaseRows{row: record.Lease.Key(t, hash), mutex: record.Lock.Key(t, hash)}
 	token := record.NewID("")
@@ -51,7 +49,7 @@ func (s *Service) Lead(ctx context.Context, t store.Table, election string, work
 			select {
 			case <-term.Done():
 				return
-			case <-time.After(termSeconds * time.Second / 3):
+			case <-time.After(time.Duration(termSeconds) * time.Second / 3):
 				if hold(term, termSeconds) != nil {
 					return
 				}

@@ -170,14 +170,14 @@ func TestOneLeaderAtATime(t *testing.T) {
 	leads := func(s *Service, duty string, want bool) {
 		t.Helper()
 		ran := false
-		led, err := s.Lead(t.Context(), options, duty, func(context.Context) error { ran = true; return nil })
+		led, err := s.Lead(t.Context(), options, duty, 30, func(context.Context) error { ran = true; return nil })
 		if led != want || ran != want || err != nil {
 			t.Errorf("%s: led %t, ran %t, %v; want %t", duty, led, ran, err, want)
 		}
 	}
 
 	failure := errors.New("the work failed")
-	_, err := first.Lead(t.Context(), options, "sweeper", func(ctx context.Context) error {
+	_, err := first.Lead(t.Context(), options, "sweeper", 30, func(ctx context.Context) error {
 		leads(second, "sweeper", false)
 		leads(second, "another duty", true)
 		if l, err := second.Get(ctx, options, "sweeper"); l.Status != Unlocked {

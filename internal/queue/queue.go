@@ -30,6 +30,7 @@ var (
 	ErrFull         = errors.New("the session's queue is full")
 	ErrNotEmpty     = errors.New("messages are waiting or unacked, and if_drained is set")
 	ErrNotFound     = errors.New("no such message is waiting")
+	ErrNotFailed    = errors.New("no such message has failed")
 	ErrClaimExpired = errors.New("the claim is not open")
 )
 
@@ -45,8 +46,38 @@ type Message struct {
 	CreatedAt     time.Time      `json:"created_at"`
 	// Attempt numbers the message's next or current delivery, from 1.
 	Attempt int `json:"attempt"`
+	// Site is where a workspace's message was sent from, if that is known.
+	Site int64 `json:"site,omitzero"`
+	// Failure is zero unless the message has failed.
+	Failure Failure `json:"failure,omitzero"`
 	// Unknown keeps the stored fields of a later release.
 	Unknown jsontext.Value `json:",embed"`
+}
+
+// A Failure says why no job answered a message.
+type Failure struct {
+	Reason Reason `json:"reason"`
+	// Error is that of the last attempt's run.
+	Error   string         `json:"error,omitzero"`
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// A Reason is the kind of a failure.
+type Reason string
+
+// The reasons.
+const (
+	Failed         Reason = "failed"
+	Stalled        Reason = "stalled"
+	OwnerForbidden Reason = "owner_forbidden"
+)
+
+// ReasonFor returns why a message fails whose last job ended with that status.
+func ReasonFor(status run.Status) Reason {
+	if status == run.Stalled {
+		return Stalled
+	}
+	return Failed
 }
 
 // Size is the message's weight against the limits in bytes.

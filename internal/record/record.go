@@ -43,6 +43,7 @@ const (
 	Ack        Kind = "ack"        // the receipt of an acked claim
 	Chunk      Kind = "chunk"      // some consecutive events of a run
 	Claim      Kind = "claim"      // the messages of an open claim
+	Due        Kind = "due"        // an entry of the index of work
 	Event      Kind = "event"      // one large event of a run
 	Fence      Kind = "fence"      // a lease's last fence
 	Head       Kind = "head"       // a session's active runs, queue index and open claim
@@ -53,7 +54,9 @@ const (
 	Replay     Kind = "replay"     // the first reply to an Idempotency-Key
 	Run        Kind = "run"
 	Session    Kind = "session" // a session of the builtin source
+	Take       Kind = "take"    // the job that a take with an Idempotency-Key got
 	Value      Kind = "value"   // a fenced value that is not shared with PHP
+	Wakes      Kind = "wakes"   // the places under the limit on wakes
 )
 
 // Prefix begins the name of every row of this kind.

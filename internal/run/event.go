@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -16,6 +17,8 @@ const (
 
 // ErrEventLimit refuses an event that is too large, or one too many.
 var ErrEventLimit = errors.New("the event is past a limit")
+
+var errLogFull = fmt.Errorf("%w: a run holds at most %d events", ErrEventLimit, MaxEvents)
 
 // The types of event that the server writes.
 const (
@@ -59,16 +62,36 @@ func (r *Run) Report(now time.Time, e Event, seq Sequence, pausedFor time.Durati
 	case e.Size() > MaxEventBytes:
 		return e, fmt.Errorf("%w: it has %d bytes, and the limit is 64 KiB", ErrEventLimit, e.Size())
 	case r.Events >= MaxEvents:
-		return e, fmt.Errorf("%w: a run holds at most %d events", ErrEventLimit, MaxEvents)
+		return e, errLogFull
 	}
 	r.renew(now, pausedFor)
 	r.noteWriter(seq, r.Events)
 	return r.append(now, e), nil
 }
 
+// details are the metadata of an event of the server's.
+type details struct {
+	Status    Status `json:"status"`
+	MessageID string `json:"message_id,omitzero"`
+	Attempt   int    `json:"attempt,omitzero"`
+	Pause     *Pause `json:"pause,omitzero"`
+	Resumed   *Pause `json:"resumed,omitzero"`
+	WillRetry *bool  `json:"will_retry,omitzero"`
+}
+
+func (d details) encode() jsontext.Value {
+	encoded, _ := json.Marshal(d) // its text and its JSON have been checked
+	return encoded
+}
+
 // announce adds an event of the server's, which carries the run's status.
 func (r *Run) announce(now time.Time, eventType string) []Event {
-	return []Event{r.append(now, Event{Type: eventType, Metadata: jsontext.Value(`{"status":"` + r.Status + `"}`)})}
+	return r.announceWith(now, eventType, details{})
+}
+
+func (r *Run) announceWith(now time.Time, eventType string, d details) []Event {
+	d.Status = r.Status
+	return []Event{r.append(now, Event{Type: eventType, Metadata: d.encode()})}
 }
 
 func (r *Run) append(now time.Time, e Event) Event {

@@ -14,7 +14,7 @@ var (
 	ErrNotFound      = errors.New("no such run")
 	ErrFinished      = errors.New("the run has ended")
 	ErrTokenMismatch = errors.New("claim_token is not this run's")
-	ErrStatusChanged = errors.New("the run's status is not if_status")
+	ErrStatusChanged = errors.New("the run's status does not allow the call")
 )
 
 // DefaultTTLSeconds is how long a run lives without word from its worker.
@@ -44,6 +44,15 @@ type Run struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Expired says that the deadline ended the run.
 	Expired bool `json:"expired,omitzero"`
+
+	// CancelBy is the end of a cancel's grace, which no heartbeat puts off.
+	CancelBy time.Time `json:"cancel_by,omitzero"`
+	// Withdrew says that a cancel has withdrawn the session's messages.
+	Withdrew bool `json:"withdrew,omitzero"`
+	// Error is the worker's word on why it failed. It is for operators.
+	Error string `json:"error,omitzero"`
+	// Job is nil for a run that was started by hand.
+	Job *Job `json:"job,omitzero"`
 
 	// Log names the run's events, so that a reused id inherits none.
 	Log string `json:"log"`
@@ -114,7 +123,10 @@ type Beat struct {
 // Heartbeat renews an active run's deadline: by pausedFor if it is paused.
 func (r *Run) Heartbeat(now time.Time, beat Beat, pausedFor time.Duration) (events []Event, err error) {
 	if beat.IfStatus != "" && beat.IfStatus != r.Status {
-		return nil, fmt.Errorf("%w: it is %s", ErrStatusChanged, r.Status)
+		return nil, fmt.Errorf("%w: it is %s, not if_status", ErrStatusChanged, r.Status)
+	}
+	if beat.Status != "" && r.Job != nil {
+		return nil, fmt.Errorf("%w: a job takes no status in a heartbeat, and pauses by its pause route", ErrStatusChanged)
 	}
 	// No pause or resume may hide a cancel.
 	if beat.Status != "" && beat.Status != r.Status && r.Status != Cancelling {
@@ -135,39 +147,50 @@ func (r *Run) Heartbeat(now time.Time, beat Beat, pausedFor time.Duration) (even
 func (r *Run) renew(now time.Time, pausedFor time.Duration) {
 	r.UpdatedAt = now
 	switch {
-	case r.Status.Paused():
+	case r.Suspended():
 		r.Deadline = now.Add(pausedFor)
 	case r.TTLSeconds == 0:
 		r.Deadline = now.Add(DefaultTTLSeconds * time.Second)
 	default:
 		r.Deadline = now.Add(time.Duration(r.TTLSeconds) * time.Second)
 	}
+	if !r.CancelBy.IsZero() && r.CancelBy.Before(r.Deadline) {
+		r.Deadline = r.CancelBy
+	}
 }
 
 // Finish ends the run for its worker. The same finish again changes nothing.
-func (r *Run) Finish(now time.Time, status Status) ([]Event, error) {
+func (r *Run) Finish(now time.Time, status Status, errorText string) ([]Event, error) {
 	if r.Status == status && !r.Expired {
 		return nil, nil
 	}
 	if err := r.checkActive(); err != nil {
 		return nil, err
 	}
+	r.Error = errorText
 	return r.end(now, status), nil
 }
 
-// Cancel asks the worker to stop. A paused run has no worker at work, and ends
-// at once. It returns no event if nothing changed.
-func (r *Run) Cancel(now time.Time) []Event {
-	if r.Status.Terminal() || r.Status == Cancelling {
-		return nil
+// Cancel asks the worker to stop, within grace if that is set. A suspended run has no
+// worker at work, and ends at once.
+func (r *Run) Cancel(now time.Time, grace *time.Duration) (events []Event, changed bool) {
+	if r.Status.Terminal() {
+		return nil, false
 	}
-	paused := r.Status.Paused()
-	r.Status, r.Cancelled, r.UpdatedAt = Cancelling, true, now
-	events := r.announce(now, CancelRequested)
-	if paused {
-		events = append(events, r.end(now, Cancelled)...)
+	atOnce := r.Suspended() || (grace != nil && *grace == 0)
+	if changed = r.Status != Cancelling; changed {
+		r.Status, r.Cancelled, r.UpdatedAt = Cancelling, true, now
+		events = r.announce(now, CancelRequested)
 	}
-	return events
+	if atOnce {
+		return append(events, r.end(now, Cancelled)...), true
+	}
+	if grace != nil && (r.CancelBy.IsZero() || now.Add(*grace).Before(r.CancelBy)) {
+		if r.CancelBy, changed = now.Add(*grace), true; r.Deadline.IsZero() || r.CancelBy.Before(r.Deadline) {
+			r.Deadline = r.CancelBy
+		}
+	}
+	return events, changed
 }
 
 // Interrupt ends an active run in favour of a newer one.
@@ -184,6 +207,8 @@ func (r *Run) Expire(now time.Time) []Event {
 
 func (r *Run) end(now time.Time, status Status) []Event {
 	r.Status, r.UpdatedAt, r.Deadline = status, now, time.Time{}
-	r.Cancelled = r.Cancelled || status == Cancelled
+	if r.Cancelled = r.Cancelled || status == Cancelled; r.Job != nil {
+		r.Job.Pause = nil
+	}
 	return r.announce(now, Finished)
 }

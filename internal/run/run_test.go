@@ -15,7 +15,7 @@ const week = 7 * 24 * time.Hour
 
 func Example() {
 	r, events := run.New(noon, run.Start{ID: "r", SessionID: "s", Token: "secret", TTLSeconds: 60}, "log")
-	events = append(events, r.Cancel(noon)...)
+	events = append(events, cancel(r)...)
 
 	// The worker never answers.
 	if later := noon.Add(time.Minute); r.Brief().Overdue(later) {
@@ -50,7 +50,7 @@ func TestTransitionsFromEachActiveStatus(t *testing.T) {
 		"heartbeat": {beat(""), from},
 		"resume":    {beat(run.Running), [...]run.Status{"running", "running", "cancelling", "running", "running"}},
 		"pause":     {beat(run.ToolPending), [...]run.Status{run.ToolPending, run.ToolPending, "cancelling", run.ToolPending, run.ToolPending}},
-		"cancel":    {func(r *run.Run) { r.Cancel(noon) }, [...]run.Status{"cancelling", "cancelling", "cancelling", "cancelled", "cancelled"}},
+		"cancel":    {func(r *run.Run) { cancel(r) }, [...]run.Status{"cancelling", "cancelling", "cancelling", "cancelled", "cancelled"}},
 		"expire":    {func(r *run.Run) { r.Expire(noon) }, [...]run.Status{"stalled", "stalled", "cancelled", "stalled", "stalled"}},
 	} {
 		for i, status := range from {
@@ -66,8 +66,8 @@ func TestTerminalStatusIsFinal(t *testing.T) {
 	for _, first := range run.TerminalStatuses() {
 		for _, second := range run.TerminalStatuses() {
 			r := runIn(first)
-			events, err := r.Finish(noon, second)
-			if events = append(events, r.Cancel(noon)...); r.Status != first || len(events) > 0 || errors.Is(err, run.ErrFinished) != (first != second) {
+			events, err := r.Finish(noon, second, "")
+			if events = append(events, cancel(r)...); r.Status != first || len(events) > 0 || errors.Is(err, run.ErrFinished) != (first != second) {
 				t.Errorf("%s, then %s: got %s, %v and %v", first, second, r.Status, events, err)
 			}
 		}
@@ -107,8 +107,8 @@ func TestFullLogRefusesTheWorkerButTakesACancelAndTheClosingEvent(t *testing.T) 
 			t.Errorf("a heartbeat to %s gives %s, %v and %v", status, r.Status, events, err)
 		}
 	}
-	cancel := r.Cancel(noon)
-	if closing, err := r.Finish(noon, run.Cancelled); len(cancel) != 1 || len(closing) != 1 || err != nil {
+	asked := cancel(r)
+	if closing, err := r.Finish(noon, run.Cancelled, ""); len(asked) != 1 || len(closing) != 1 || err != nil {
 		t.Errorf("got %v, %v and %v", cancel, closing, err)
 	}
 }
@@ -122,4 +122,9 @@ func TestEmptyStoredTokenMatchesNothing(t *testing.T) {
 	if err := r.CheckRestart(run.Start{ID: "r", SessionID: "s"}); !errors.Is(err, run.ErrAlreadyStarted) {
 		t.Errorf("as a retry: %v", err)
 	}
+}
+
+func cancel(r *run.Run) []run.Event {
+	events, _ := r.Cancel(noon, nil)
+	return events
 }

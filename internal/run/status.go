@@ -12,6 +12,11 @@
 //	           └──▶ any terminal status             finish
 //
 // The last three leave any active status. A terminal status is final.
+//
+// A job pauses in another way, since it gives its worker back:
+//
+//	         pause              resume            take
+//	running ──────▶ paused ──────────▶ queued ──────▶ running
 package run
 
 import "slices"
@@ -19,7 +24,7 @@ import "slices"
 // A Status is where a run is in its life.
 type Status string
 
-// The statuses. Only PHP writes Queued.
+// The statuses. Queued is a resumed job, or a run that PHP has yet to begin.
 const (
 	Queued           Status = "queued"
 	Running          Status = "running"

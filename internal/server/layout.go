@@ -17,48 +17,49 @@ import (
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// chooseLayout returns the layout that the database records, and its name. At the
+// chooseLayout returns the layout that the database records, and the marker. At the
 // first start it records one, and at the first start of a new format it raises the
 // marker, so that no replica of the old format starts again.
-func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Install, target config.Target, cfg config.Config, log zerolog.Logger) (layout.Layout, string, error) {
+func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Install, target config.Target, cfg config.Config, log zerolog.Logger) (layout.Layout, layout.Marker, error) {
 	marker, err := layout.ReadMarker(ctx, st, install.Home())
 	if errors.Is(err, store.ErrCorrupt) {
-		return nil, "", fmt.Errorf("read the layout marker: %w: if a newer release has served this database, run that release", err)
+		return nil, marker, fmt.Errorf("read the layout marker: %w: if a newer release has served this database, run that release", err)
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("read the layout marker: %w", err)
+		return nil, marker, fmt.Errorf("read the layout marker: %w", err)
 	}
 	if marker.Layout == "" {
 		err = checkFirstLayout(ctx, install, cfg.Layout, log)
 	}
 	name := cmp.Or(marker.Layout, cfg.Layout, layout.RowsName)
 	if err := cmp.Or(checkLayout(name, cfg, st.Charset()), err); err != nil {
-		return nil, "", err
+		return nil, marker, err
 	}
 	if marker.Upgraded && target.WasUTF8MB4 && st.Charset() != store.UTF8MB4 {
 		if err := migrate.EscapeUTF8MB4(ctx, target.Store, install, st.Charset()); err != nil {
-			return nil, "", err
+			return nil, marker, err
 		}
 	}
 	if marker.Layout == "" || marker.Upgraded {
-		_, err := layout.UpdateMarker(ctx, st, install.Home(), func(marker *layout.Marker) error {
-			marker.Layout = cmp.Or(marker.Layout, name) // another replica may have been first
-			name = marker.Layout
-			return checkLayout(name, cfg, st.Charset())
+		marker, err = layout.UpdateMarker(ctx, st, install.Home(), func(marker *layout.Marker) error {
+			if marker.Layout == "" { // or another replica has been first
+				marker.Layout, marker.Indexed = name, name == layout.RowsName
+			}
+			return checkLayout(marker.Layout, cfg, st.Charset())
 		})
 		if err != nil {
-			return nil, "", err
+			return nil, marker, err
 		}
 	}
-	if name == layout.RowsName {
-		return rows.Layout{Store: st}, name, nil
+	if marker.Layout == layout.RowsName {
+		return rows.New(st, install.Home()), marker, nil
 	}
 	stranded, err := install.StrandedWorkspaces(ctx)
 	if len(stranded) > 0 {
 		log.Warn().Int("workspaces", len(stranded)).Str("table", stranded[0].Table.Name).
 			Msg("some workspaces' runs and messages are stored where only the other value of --multisite finds them: see runctl-server doctor")
 	}
-	return agentsapi.New(st, agentsapi.Options{AdoptPHPRuns: cfg.AdoptPHPRuns, Retention: cfg.Retention, Stranded: stranded, Metrics: target.Store.Metrics}), name, err
+	return agentsapi.New(st, agentsapi.Options{AdoptPHPRuns: cfg.AdoptPHPRuns, Retention: cfg.Retention, Stranded: stranded, Metrics: target.Store.Metrics}), marker, err
 }
 
 // checkLayout refuses settings that do not go with the layout of that name.
@@ -66,6 +67,8 @@ func checkLayout(name string, cfg config.Config, charset store.Charset) error {
 	switch {
 	case cfg.AdoptPHPRuns && name != layout.AgentsAPIName:
 		return errors.New("--adopt-php-runs needs the agents-api layout: drop it, or give --layout agents-api at the first start")
+	case cfg.Wake.URL != "" && name != layout.RowsName:
+		return errors.New("--wake-url needs the rows layout: move the state there with runctl-server import, or drop the flag")
 	case cfg.Layout == layout.RowsName && name != cfg.Layout:
 		return errors.New("--layout rows, but the database records agents-api: drop the flag, or move the state with runctl-server import")
 	case cfg.Layout != "" && name != cfg.Layout:

@@ -77,7 +77,7 @@ func (s *Server) listenOn(ctx context.Context, flag, addr string, handler http.H
 // end, and calls under way finish. It closes the database last.
 func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, background := range []func(context.Context){s.hub.Run, s.Sweeper.Run} {
+	for _, background := range s.background {
 		group.Go(func() error {
 			background(ctx)
 			return nil

@@ -19,10 +19,13 @@ import (
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/layout/due"
+	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/sweep"
+	"github.com/runctl/runctl/internal/wake"
 	"github.com/runctl/runctl/internal/watch"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -45,6 +48,8 @@ type Server struct {
 	source    session.Source
 	hub       *watch.Hub
 	listeners []listener
+	// background is the work that lasts until its context ends.
+	background []func(context.Context)
 }
 
 // New checks the settings and the database, and begins to listen.
@@ -88,7 +93,7 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	}
 	s.hub = watch.New(s.store, registry)
 	s.store.OnCommit(s.hub.Notify)
-	sessions, layoutName, err := chooseLayout(ctx, s.store, install, target, cfg, log)
+	sessions, marker, err := chooseLayout(ctx, s.store, install, target, cfg, log)
 	if err != nil {
 		return nil, err
 	}
@@ -100,15 +105,30 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 		log.Warn().Msg("the database, or a proxy before it, takes one statement at a time, so each call needs more round trips")
 	}
 
+	var index *due.Index
+	if withJobs, ok := sessions.(rows.Layout); ok {
+		index = &withJobs.Index
+	}
 	runs := control.New(control.Config{
-		Store: s.store, Layout: sessions, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
-		Hub: s.hub, Settings: chat.Settings{Retention: cfg.Retention}, Log: log, Metrics: registry,
+		Store: s.store, Layout: sessions, Index: index, Install: install, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
+		Hub: s.hub, Settings: chat.Settings{Retention: cfg.Retention, MaxAttempts: cfg.MaxAttempts}, Log: log, Metrics: registry,
 	})
 	leases := lease.New(s.store, s.hub, registry)
 	s.Sweeper = sweep.New(sweep.Config{
 		Store: s.store, Install: install, Leases: leases, Tasks: []sweep.Task{runs.Sweep, leases.Sweep},
 		Retention: cfg.Retention, Interval: cfg.SweepInterval, Log: log, Metrics: registry,
 	})
+	s.background = append(s.background, s.hub.Run, s.Sweeper.Run)
+	if index != nil && !marker.Indexed {
+		s.background = append(s.background, func(ctx context.Context) { s.buildIndex(ctx, runs) })
+	}
+	if cfg.Wake.URL != "" {
+		sender, err := wake.NewSender(ctx, install, cfg.Wake.URL, cfg.Wake.Connect, keys)
+		if err != nil {
+			return nil, err
+		}
+		s.background = append(s.background, wake.Waker{Control: runs, Leases: leases, Install: install, Sender: sender, Limit: cfg.Wake.Limit, Log: log}.Run)
+	}
 	routes := api.Config{
 		Control: runs, Leases: leases, Install: install, Keys: auth.NewKeys(keys), Ready: s.ready,
 		CORSOrigins: cfg.CORSOrigins, MaxInFlight: cfg.MaxInFlight, MaxWaiters: cfg.MaxWaiters, BrowserSends: cfg.SendLimit(),
@@ -126,7 +146,7 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	if target.Store.MySQL != nil {
 		database = target.Store.MySQL.Addr + "/" + target.Store.MySQL.DBName
 	}
-	log.Info().Str("url", s.URL).Str("version", version).Str("database", database).Str("layout", layoutName).
+	log.Info().Str("url", s.URL).Str("version", version).Str("database", database).Str("layout", marker.Layout).
 		Str("sessions", s.Source).Bool("network", install.Main().Network != 0).Int64("main_site", install.Main().ID).Msg("serving")
 	return s, nil
 }
@@ -154,6 +174,22 @@ func prepareTable(ctx context.Context, st *store.Store, table store.Table, cfg c
 		return fmt.Errorf("the database of --wp-config has no table %s: install WordPress first, or check its $table_prefix", table.Name)
 	}
 	return fmt.Errorf("the database has no table %s: check --table-prefix or, without WordPress, give --create-table", table.Name)
+}
+
+// buildIndex tries until the index of work is whole.
+func (s *Server) buildIndex(ctx context.Context, runs *control.Service) {
+	for {
+		err := runs.BuildIndex(ctx)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		s.log.Error().Err(err).Msg("could not index the waiting messages, and will try again")
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(10 * time.Second):
+		}
+	}
 }
 
 func (s *Server) ready(ctx context.Context) error {

@@ -30,6 +30,8 @@ type cell struct {
 type write struct {
 	value       Value // nil: absent
 	conditional bool
+	// unread deletes the row by its name, and expects no count.
+	unread bool
 }
 
 func (s *Store) newCache(fetch func(Table, []Key) (*snapshot, error)) *cache {

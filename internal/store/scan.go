@@ -80,6 +80,64 @@ func (s *Store) WalkRows(ctx context.Context, t Table, prefix string, visit func
 	})
 }
 
+// A Range is the first Limit rows whose names have the prefix and sort after After.
+type Range struct {
+	Prefix, After string
+	Limit         int
+	// Values asks for the rows' values too, which must be small.
+	Values bool
+}
+
+// ScanRanges reads ranges of an options table, and then the clock, in one round trip.
+func (s *Store) ScanRanges(ctx context.Context, t Table, ranges ...Range) (pages [][]Row, now time.Time, err error) {
+	var trip []statement
+	for i, r := range ranges {
+		value := "''"
+		if r.Values {
+			value = "option_value"
+		}
+		condition, args := s.dialect.nameRange("option_name", r.Prefix, r.After)
+		trip = append(trip, statement{
+			sql: "SELECT option_name," + value + from(t) + condition + " ORDER BY option_name LIMIT ?", args: append(args, r.Limit),
+			scan: func(rows *sql.Rows) error {
+				row := Row{Key: Key{Table: t}}
+				err := rows.Scan(&row.Key.Name, &row.Value)
+				pages[i] = append(pages[i], row)
+				return err
+			},
+		})
+	}
+	var seconds float64
+	trip = append(trip, statement{sql: "SELECT " + s.dialect.clock, scan: func(rows *sql.Rows) error { return rows.Scan(&seconds) }})
+	err = s.read(ctx, func() { pages = make([][]Row, len(ranges)) }, trip)
+	return pages, s.clock(seconds), err
+}
+
+// Count returns how many rows of an options table have each prefix.
+func (s *Store) Count(ctx context.Context, t Table, prefixes ...string) (counts []int, err error) {
+	var trip []statement
+	for i, prefix := range prefixes {
+		condition, args := s.dialect.nameRange("option_name", prefix, "")
+		trip = append(trip, statement{sql: "SELECT COUNT(*)" + from(t) + condition, args: args, scan: func(rows *sql.Rows) error { return rows.Scan(&counts[i]) }})
+	}
+	err = s.read(ctx, func() { counts = make([]int, len(prefixes)) }, trip)
+	return counts, err
+}
+
+// read sends statements that only read, and so can be tried twice. reset comes before each try.
+func (s *Store) read(ctx context.Context, reset func(), trip []statement) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*ioTimeout)
+	defer cancel()
+	for try := 0; try == 0 || (try == 1 && err != nil && ctx.Err() == nil); try++ {
+		reset()
+		err = s.send(ctx, s.reader, trip...)
+	}
+	if err != nil {
+		return failure(err)
+	}
+	return nil
+}
+
 // Digests returns a short fingerprint of each of the rows that exists, in one round
 // trip for all tables. The server computes them, so watching a large row does not
 // transfer it. It fails with a [TableError].

@@ -82,6 +82,9 @@ func (tx *Tx) Insert(key Key, value Value) error {
 // Delete removes a row, if it exists.
 func (tx *Tx) Delete(key Key) error { return tx.Put(key, nil) }
 
+// DeleteUnread is Delete without its read, for a name that is never used again.
+func (tx *Tx) DeleteUnread(key Key) { tx.record(key, write{unread: true}) }
+
 // RequireUnchanged makes the commit depend on the row still having the bytes that were
 // read; otherwise the change runs again. It protects rows that others write
 // without our mutex.
@@ -122,9 +125,10 @@ func (tx *Tx) keep() {
 	for key, w := range tx.writes {
 		c := tx.cache.cells[key]
 		if c == nil {
-			c = &cell{}
+			c = &cell{write: write{unread: w.unread}}
 			tx.cache.cells[key] = c
 		}
+		c.unread = c.unread || (w.unread && c.stored.exists())
 		c.value, c.conditional, c.dirty = w.value, c.conditional || w.conditional, true
 		tx.mustCommit = true
 	}

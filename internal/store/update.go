@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -16,7 +17,8 @@ import (
 // A call whose ctx ends before change has run is dropped.
 func (s *Store) Update(ctx context.Context, mutexes, prefetch []Key, change func(*Tx) error) error {
 	now := time.Now()
-	deadline := now.Add(s.opts.LockWait)
+	shorter, _ := ctx.Value(lockWaitKey{}).(time.Duration)
+	deadline := now.Add(min(cmp.Or(shorter, s.opts.LockWait), s.opts.LockWait))
 	for _, mutex := range mutexes {
 		if err := s.awaitGuards(ctx, mutex, deadline); err != nil {
 			return err
@@ -45,6 +47,13 @@ func (s *Store) Update(ctx context.Context, mutexes, prefetch []Key, change func
 	}
 	// The change has run, so only its transaction can say what became of it.
 	return <-c.done
+}
+
+type lockWaitKey struct{}
+
+// WithLockWait returns a context under which Update waits no longer than d for its mutexes.
+func WithLockWait(ctx context.Context, d time.Duration) context.Context {
+	return context.WithValue(ctx, lockWaitKey{}, d)
 }
 
 func (s *Store) awaitGuards(ctx context.Context, mutex Key, deadline time.Time) error {

@@ -27,6 +27,7 @@ const (
 	verbInsert = iota
 	verbUpdate
 	verbDelete
+	verbDeleteByName
 )
 
 var (
@@ -39,8 +40,9 @@ var (
 	updatePlain       = editKind{verbUpdate, false, "no"}
 	deleteConditional = editKind{verb: verbDelete, conditional: true}
 	deletePlain       = editKind{verb: verbDelete}
+	deleteUnread      = editKind{verb: verbDeleteByName}
 
-	editOrder = []editKind{insertConditional, insertPlain, touchConditional, updateConditional, deleteConditional, updatePlain, deletePlain}
+	editOrder = []editKind{insertConditional, insertPlain, touchConditional, updateConditional, deleteConditional, updatePlain, deletePlain, deleteUnread}
 )
 
 // writes returns the batch's writes in as few statements as fit, and notes the rows
@@ -86,6 +88,9 @@ func (c *cell) plan(name string, edits map[editKind][]edit) bool {
 	}
 	var kinds []editKind
 	switch exists := c.stored.exists(); {
+	case c.unread && c.value == nil:
+		edits[deleteUnread] = append(edits[deleteUnread], e)
+		return true
 	case !exists && c.value != nil:
 		edits[insert] = append(edits[insert], e)
 		return true
@@ -125,7 +130,7 @@ func chunks(edits []edit, budget int) iter.Seq[[]edit] {
 	}
 }
 
-// write returns one statement, which must match every row that it names.
+// write returns one statement. If it names rows by id, it must match them all.
 func (t *transaction) write(ctx context.Context, table Table, kind editKind, edits []edit) (st statement, err error) {
 	if len(edits[0].value) > t.rows.maxValue { // so large a row is alone
 		return st, ErrTooLarge
@@ -134,6 +139,12 @@ func (t *transaction) write(ctx context.Context, table Table, kind editKind, edi
 	switch kind.verb {
 	case verbInsert:
 		st.sql, st.args = insertStatement(table, kind, edits)
+		return st, err
+	case verbDeleteByName:
+		for _, e := range edits {
+			st.args = append(st.args, e.name)
+		}
+		st.sql = sc.delete + sc.byName + " WHERE option_name IN (" + repeat("?", ",", len(edits)) + ")"
 		return st, err
 	case verbUpdate:
 		st.sql, st.args = updateStatement(table, sc, kind, edits)

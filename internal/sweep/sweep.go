@@ -25,6 +25,9 @@ import (
 // restFactor keeps sweeping to a tenth of a replica's time, whatever is stored.
 const restFactor = 9
 
+// termSeconds is how long a replica that dies in a sweep keeps others from sweeping.
+const termSeconds = 30
+
 // A Task sweeps one package's rows on a site.
 type Task func(context.Context, wordpress.Site, *record.Pass) error
 
@@ -81,7 +84,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 
 // Sweep sweeps once, and reports false if another replica is at it.
 func (s *Sweeper) Sweep(ctx context.Context) (bool, error) {
-	return s.cfg.Leases.Lead(ctx, s.cfg.Install.Home().Options(), "sweeper", s.sweepAll)
+	return s.cfg.Leases.Lead(ctx, s.cfg.Install.Home().Options(), "sweeper", termSeconds, s.sweepAll)
 }
 
 func (s *Sweeper) sweepAll(ctx context.Context) error {

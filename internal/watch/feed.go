@@ -53,7 +53,9 @@ func (fs *Feeds[K, V]) Subscribe(key K, wants func(V) bool) *Subscription[V] {
 		f = &feed[V]{hub: fs.hub, subscribers: map[*Subscription[V]]struct{}{}}
 		f.keys, f.read = fs.open(key)
 		f.wake, fs.feeds[key] = f.refresh, f
-		fs.hub.add(&f.watch)
+		if fs.hub.add(&f.watch); len(f.keys) == 0 { // no poll will wake it
+			f.refresh()
+		}
 	}
 	sub := &Subscription[V]{hub: fs.hub, wants: wants, values: make(chan V, 1)}
 	f.subscribers[sub] = struct{}{}
@@ -67,6 +69,15 @@ func (fs *Feeds[K, V]) Subscribe(key K, wants func(V) bool) *Subscription[V] {
 		}
 	}
 	return sub
+}
+
+// Refresh has a feed read again, if anyone subscribes to it.
+func (fs *Feeds[K, V]) Refresh(key K) {
+	fs.hub.mu.Lock()
+	defer fs.hub.mu.Unlock()
+	if f := fs.feeds[key]; f != nil {
+		f.refresh()
+	}
 }
 
 // Wait returns the latest wanted value since the last Wait, but waits for one no

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/jmoiron/sqlx"
@@ -74,6 +75,22 @@ func (w *Install) Main() Site { return w.main }
 
 // Home returns the site whose options table holds the layout marker, or will.
 func (w *Install) Home() Site { return w.home }
+
+// TablesOf returns a site that is good only for naming its tables. It may not exist.
+func (w *Install) TablesOf(id int64) Site { return Site{BasePrefix: w.main.BasePrefix, ID: id} }
+
+// HomeURL returns a site's home option, with no slash at its end.
+func (w *Install) HomeURL(ctx context.Context, site Site) (home string, err error) {
+	key := site.Options().Key("home")
+	err = w.store.View(ctx, []store.Key{key}, func(tx *store.Tx) (err error) {
+		home, _, err = tx.Get(key)
+		return err
+	})
+	if home = strings.TrimRight(strings.TrimSpace(home), "/"); home == "" && err == nil {
+		err = fmt.Errorf("%s has no option named home", key.Table.Name)
+	}
+	return home, err
+}
 
 // Site returns the live site with that id, or [ErrNoSite].
 func (w *Install) Site(ctx context.Context, id int64) (Site, error) {

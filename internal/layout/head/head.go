@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
 	"github.com/runctl/runctl/internal/queue"
@@ -37,6 +38,7 @@ type OwnerState struct {
 	Unknown         record.Unknown `json:",embed"`
 	Owner           string         `json:"owner"`
 	Label           string         `json:"label,omitzero"`
+	Workspace       string         `json:"workspace_label,omitzero"`
 	Epoch           string         `json:"epoch"`
 	ChangedAt       time.Time      `json:"touched"`
 	ReplaysExpireAt time.Time      `json:"promised,omitzero"`
@@ -50,10 +52,17 @@ type OwnerState struct {
 	Sent  []string                 `json:"sent,omitempty"`
 	Notes map[string]phpstate.Note `json:"notes,omitempty"`
 
-	// The rows layout keeps the lists of runs, and the queue.
-	Active []run.Brief `json:"active,omitempty"`
-	Latest run.Brief   `json:"latest,omitzero"`
-	Queue  Queue       `json:"queue,omitzero"`
+	// The rows layout keeps the lists of runs, the queue and the job.
+	Active []run.Brief          `json:"active,omitempty"`
+	Latest run.Brief            `json:"latest,omitzero"`
+	Queue  Queue                `json:"queue,omitzero"`
+	Job    chat.Job             `json:"job,omitzero"`
+	Delay  chat.Delay           `json:"delay,omitzero"`
+	Failed []chat.FailedMessage `json:"failed,omitempty"`
+	// Site is where a workspace's messages were sent from, but for those in [Queue.Sites].
+	Site int64 `json:"site,omitzero"`
+	// Due is the name of the state's entry in the index of work.
+	Due string `json:"due,omitzero"`
 }
 
 // Valid implements [record.Shape].
@@ -79,6 +88,7 @@ func (h Head) clone() *Head {
 		o := *original
 		o.Sent, o.Notes = slices.Clone(o.Sent), maps.Clone(o.Notes)
 		o.Active, o.Queue.Slots, o.Queue.Inline = slices.Clone(o.Active), slices.Clone(o.Queue.Slots), maps.Clone(o.Queue.Inline)
+		o.Failed, o.Queue.Sites = slices.Clone(o.Failed), maps.Clone(o.Queue.Sites)
 		h.Owners[i] = &o
 	}
 	return &h

@@ -17,6 +17,8 @@ type Queue struct {
 	Bytes int      `json:"bytes,omitzero"`
 	// Inline has the few small messages that need no row, by slot.
 	Inline map[string]queue.Message `json:"inline,omitempty"`
+	// Sites has the site of each waiting message that is not from [OwnerState.Site], by slot.
+	Sites map[string]int64 `json:"sites,omitempty"`
 
 	// Format 1 numbered the messages, and listed spans of numbers from first to last.
 	Issued int64      `json:"issued,omitzero"`
@@ -69,6 +71,7 @@ func (q *Queue) Remove(slot string, bytes int) {
 	if i := slices.Index(q.Slots, slot); i >= 0 {
 		q.Slots = slices.Delete(q.Slots, i, i+1)
 	}
+	delete(q.Sites, slot)
 	if q.Bytes = max(q.Bytes-bytes, 0); len(q.Slots) == 0 {
 		q.Bytes = 0 // even if a row was quarantined unmeasured
 	}

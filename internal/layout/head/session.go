@@ -9,6 +9,7 @@ import (
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 )
 
@@ -41,7 +42,7 @@ func Open(tx *store.Tx, ref layout.Ref) (*Session, error) {
 		s.Stored = s.Head.Owners[i]
 	}
 	s.state = chat.State{
-		SessionID: ref.Session, Owner: ref.Owner, Label: s.Stored.Label, Claim: s.Stored.Claim,
+		SessionID: ref.Session, Owner: ref.Owner, Label: s.Stored.Label, Workspace: s.Stored.Workspace, Claim: s.Stored.Claim,
 		ChangedAt: s.Stored.ChangedAt, ReplaysExpireAt: s.Stored.ReplaysExpireAt,
 	}
 	return s, nil
@@ -55,6 +56,13 @@ func (s *Session) SessionRef() SessionRef { return SessionRef{s.hash, s.Stored.E
 
 // State implements [layout.Session]. The layout fills in the runs and the queue.
 func (s *Session) State() *chat.State { return &s.state }
+
+// Identify implements [layout.Session].
+func (s *Session) Identify(c session.Caller, _ bool) {
+	if s.state.Label = cmp.Or(c.Owner.String(), s.state.Label); s.Ref.Scope.Workspace != "" {
+		s.state.Workspace = cmp.Or(c.Workspace.String(), s.state.Workspace)
+	}
+}
 
 // HasOwners implements [layout.Session], as far as the head knows.
 func (s *Session) HasOwners() bool {
@@ -81,6 +89,12 @@ func (s *Session) Touch() {
 
 // MarkChanged has the head written again, without counting as activity.
 func (s *Session) MarkChanged() { s.changed = true }
+
+// Changed reports whether [Session.Write] has anything to store.
+func (s *Session) Changed() bool { return s.changed }
+
+// InHead reports whether the owner has a state: one that has begun, and has not ended.
+func (s *Session) InHead() bool { return slices.Contains(s.Head.Owners, s.Stored) }
 
 // Contents is the part of a session that each layout stores in its own way.
 type Contents interface {
@@ -146,6 +160,7 @@ func (s *Session) Write() error {
 	}
 	o := s.Stored
 	o.Label, o.Claim, o.ChangedAt, o.ReplaysExpireAt = s.state.Label, s.state.Claim, s.state.ChangedAt, s.state.ReplaysExpireAt
+	o.Workspace = s.state.Workspace
 	s.Head.Revision++
 	return s.Tx.Put(s.Key(), record.Decoded[Head]{Key: s.Key(), Data: s.Head.clone()})
 }

@@ -3,6 +3,7 @@ package rows
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/runctl/runctl/internal/layout"
@@ -19,7 +20,7 @@ func (Layout) Walk(ctx context.Context, site wordpress.Site, pass *record.Pass, 
 
 func (l Layout) Collect(ctx context.Context, site wordpress.Site, pass *record.Pass) error {
 	return cmp.Or(
-		record.Collect(ctx, pass, runRule(site, pass.Cutoff)),
+		record.Collect(ctx, pass, l.runRule(site, pass.Cutoff)),
 		head.CollectDependent(ctx, pass, record.Message, func(r *MessageRow) (head.SessionRef, time.Time) { return r.Session, time.Time{} }),
 		eventlog.Collect(ctx, l, site, pass, nil),
 		head.Collect(ctx, pass),
@@ -28,7 +29,7 @@ func (l Layout) Collect(ctx context.Context, site wordpress.Site, pass *record.P
 
 // runRule deletes runs past retention, and reduces erased ones to tombstones
 // until then.
-func runRule(site wordpress.Site, cutoff time.Time) record.Rule[RunRow] {
+func (l Layout) runRule(site wordpress.Site, cutoff time.Time) record.Rule[RunRow] {
 	old := func(row *RunRow) bool { return row.Run.UpdatedAt.Before(cutoff) }
 	return record.Rule[RunRow]{
 		Kind:   record.Run,
@@ -54,7 +55,7 @@ func runRule(site wordpress.Site, cutoff time.Time) record.Rule[RunRow] {
 				return err
 			}
 			// The session must not go on naming the run as its latest.
-			s, err := open(tx, layout.Ref{Scope: layout.Scope{Home: site, Workspace: row.Workspace}, Session: row.Run.SessionID, Owner: row.Run.Owner})
+			s, err := l.open(tx, layout.Ref{Scope: layout.Scope{Home: site, Workspace: row.Workspace}, Session: row.Run.SessionID, Owner: row.Run.Owner})
 			if err != nil || s.SessionRef() != row.Session || !row.Run.Is(s.State().Latest) {
 				return err
 			}
@@ -85,7 +86,14 @@ func Needs(home wordpress.Site, row store.Row) (keys []store.Key) {
 		for _, active := range o.Active {
 			keys = append(keys, RunKey(layout.Scope{Home: home, Workspace: h.Workspace}, active.ID))
 		}
-		for _, slot := range o.Queue.Slots {
+		slots := slices.Clone(o.Queue.Slots)
+		if o.Job.Held.Count > 0 {
+			slots = append(slots, Slot(o.Epoch, o.Job.MessageID))
+		}
+		for _, failed := range o.Failed {
+			slots = append(slots, Slot(o.Epoch, failed.ID))
+		}
+		for _, slot := range slots {
 			if _, inline := o.Queue.Inline[slot]; !inline {
 				keys = append(keys, head.RowKey(record.Message, table, o.Epoch, slot))
 			}

@@ -104,7 +104,7 @@ func (s *sessionStore) read(slots ...string) ([]queue.Message, error) {
 			case row == nil:
 				s.Touch()
 				q.Remove(slot, 0)
-				s.State().Waiting = q.Depth()
+				s.summarizeQueue()
 				continue
 			case row.Session != s.SessionRef() || cmp.Or(s.slots[row.Message.ID], slot) != slot:
 				return nil, store.Corrupt(key, "holds another message")
@@ -123,6 +123,12 @@ func (s *sessionStore) Push(end head.End, messages ...queue.Message) error {
 		if err := s.insert(slots[i], m); err != nil {
 			return err
 		}
+		if m.Site != 0 && m.Site != s.Stored.Site {
+			if s.Stored.Queue.Sites == nil {
+				s.Stored.Queue.Sites = map[string]int64{}
+			}
+			s.Stored.Queue.Sites[slots[i]] = m.Site
+		}
 	}
 	s.Stored.Queue.Add(end, slots, queue.Measure(messages...).Bytes)
 	return nil
@@ -139,10 +145,10 @@ func (s *sessionStore) Remove(messages ...queue.Message) error {
 	return nil
 }
 
-// insert fills an empty slot.
+// insert fills an empty slot. A failed message may stay for long, so it always gets a row.
 func (s *sessionStore) insert(slot string, m queue.Message) error {
 	q := &s.Stored.Queue
-	if len(q.Inline) >= maxInline || queue.Measure(append(slices.Collect(maps.Values(q.Inline)), m)...).Bytes > maxInlineBytes {
+	if m.Failure.Reason != "" || len(q.Inline) >= maxInline || queue.Measure(append(slices.Collect(maps.Values(q.Inline)), m)...).Bytes > maxInlineBytes {
 		return record.Insert(s.Tx, s.RowKey(record.Message, slot), MessageRow{Session: s.SessionRef(), Message: m})
 	}
 	if q.Inline == nil {

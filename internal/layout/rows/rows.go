@@ -8,15 +8,25 @@ import (
 	"slices"
 
 	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
 )
 
 // Layout implements [layout.Layout].
-type Layout struct{ Store *store.Store }
+type Layout struct {
+	Store *store.Store
+	Index due.Index
+}
+
+// New returns the layout of the installation that has that home site.
+func New(st *store.Store, home wordpress.Site) Layout {
+	return Layout{st, due.Index{Store: st, Table: home.Options()}}
+}
 
 // Scope takes the workspace site:<id> for that site's own state.
 func (Layout) Scope(c session.Caller) layout.Scope {
@@ -40,7 +50,7 @@ func (Layout) FindRun(tx *store.Tx, scope layout.Scope, id string) (*run.Run, er
 	return &row.Run, nil
 }
 
-func (Layout) Open(tx *store.Tx, ref layout.Ref) (layout.Session, error) { return open(tx, ref) }
+func (l Layout) Open(tx *store.Tx, ref layout.Ref) (layout.Session, error) { return l.open(tx, ref) }
 
 func (l Layout) List(ctx context.Context, scope layout.Scope, cursor string) (refs []layout.Ref, next string, err error) {
 	if cursor != "" && !layout.IsHash(cursor) {

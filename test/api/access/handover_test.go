@@ -1,38 +1,16 @@
 package access_test
 
 import (
-	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"sync/atomic"
 	"testing"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
 	. "github.com/runctl/runctl/test/api/apitest"
 )
 
-// callbackChat is a chat whose sessions come from a callback. They are Alice's
-// until giveTo names another owner, or "" for a source that has forgotten them.
-func callbackChat(t *testing.T, env *Env) (_ *Chat, giveTo func(owner string)) {
-	t.Helper()
-	var owner atomic.Value
-	owner.Store(Alice)
-	source := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if name := owner.Load(); name == "" {
-			http.NotFound(w, r)
-		} else {
-			fmt.Fprintf(w, `{"owner":%q}`, name)
-		}
-	}))
-	t.Cleanup(source.Close)
-	env.Config.Sessions, env.Config.CallbackSecret = source.URL, "a-secret-of-some-length"
-	return StartChat(t, env), func(name string) { owner.Store(name) }
-}
-
 func TestChangeOfOwnerLeaksNothingAndBlocksNothing(t *testing.T) {
 	t.Parallel()
 	Each(t, func(t *testing.T, env *Env) {
-		c, giveTo := callbackChat(t, env)
+		c, giveTo := CallbackChat(t, env)
 		c.Start("s", "r")
 		keyed, private := c.A.With("Idempotency-Key", "k"), Obj{"message": "Alice's"}
 		keyed.Post("/v1/sessions/s/messages", private).Want(202)
@@ -64,7 +42,7 @@ func TestChangeOfOwnerLeaksNothingAndBlocksNothing(t *testing.T) {
 func TestWaitingClaimAsksTheSourceAgainBeforeEachTry(t *testing.T) {
 	t.Parallel()
 	Each(t, func(t *testing.T, env *Env) {
-		c, giveTo := callbackChat(t, env)
+		c, giveTo := CallbackChat(t, env)
 		c.Start("s", "r")
 		c.Send("s", "held")
 		c.A.Post("/v1/sessions/s/claim", Obj{"ack_seconds": 600, "run_id": "r", "claim_token": "t"}).Want(200)
@@ -81,7 +59,7 @@ func TestWaitingClaimAsksTheSourceAgainBeforeEachTry(t *testing.T) {
 func TestEraseWorksAfterTheSourceHasForgottenTheSession(t *testing.T) {
 	t.Parallel()
 	Each(t, func(t *testing.T, env *Env) {
-		c, giveTo := callbackChat(t, env)
+		c, giveTo := CallbackChat(t, env)
 		c.Start("s", "r")
 		c.Send("s", "one")
 		giveTo("")

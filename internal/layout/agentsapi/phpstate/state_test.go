@@ -142,7 +142,7 @@ func TestAChangeKeepsTheFieldsThatItDoesNotTouch(t *testing.T) {
 	const object = `a:1:{s:1:"o";O:8:"stdClass":1:{s:1:"x";d:1.0;}}`
 	r := phpSets(started("r", "s", ""), fields{{Key: "metadata", Value: phpserial.Raw(object)}, {Key: "theirs", Value: phpserial.Raw("i:+7;")}})
 	next := r.Load()
-	next.Cancel(now)
+	next.Cancel(now, nil)
 	if raw := r.With(next, 0, 0).raw; !strings.Contains(raw, object) || !strings.Contains(raw, `s:6:"theirs";i:+7;`) {
 		t.Errorf("run = %s", raw)
 	}

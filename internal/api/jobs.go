@@ -1,0 +1,87 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/run"
+)
+
+// maxPauseBytes bounds each of a pause's objects.
+const maxPauseBytes = 64 << 10
+
+type jobView struct {
+	RunID      string       `json:"run_id"`
+	ClaimToken string       `json:"claim_token"`
+	SessionID  string       `json:"session_id"`
+	Status     run.Status   `json:"status"`
+	Owner      *string      `json:"owner"`
+	Workspace  *string      `json:"workspace"`
+	Message    messageView  `json:"message"`
+	Resumed    *resumedView `json:"resumed"`
+}
+
+type resumedView struct {
+	Request jsontext.Value `json:"request"`
+	State   jsontext.Value `json:"state"`
+	Answer  jsontext.Value `json:"answer"`
+}
+
+func (a *API) takeJob(r *request) (int, any, error) {
+	key, req := r.idempotencyKey(), control.TakeRequest{
+		WaitSeconds: r.in.wait().Seconds(), TTLSeconds: r.in.integer("ttl_seconds", 1, maxTTLSeconds), WakeID: r.in.id("wake_id"),
+	}
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	job, err := a.Control.Take(r.Context(), r.caller, key, req)
+	if job == nil {
+		return http.StatusNoContent, nil, err
+	}
+	view := jobView{job.Run.ID, job.Run.Token, job.Run.SessionID, job.Run.Status, orNull(job.Owner), orNull(job.Workspace), r.viewMessage(job.Message), nil}
+	if p := job.Resumed; p != nil {
+		view.Resumed = &resumedView{r.visibleJSON(p.Request, "{}"), r.visibleJSON(p.State, "{}"), r.visibleJSON(p.Answer, "{}")}
+	}
+	return http.StatusCreated, view, nil
+}
+
+// pauseObject is [fields.object] for what a pause keeps.
+func (f *fields) pauseObject(name string) jsontext.Value {
+	value := f.object(name)
+	if len(value) > maxPauseBytes && f.err == nil {
+		f.err = fmt.Errorf("%w: %s has %d bytes, and the limit is 64 KiB", errFieldTooLarge, name, len(value))
+	}
+	return value
+}
+
+func (a *API) pauseRun(r *request) (int, any, error) {
+	id, key, req := r.pathID("run_id"), r.idempotencyKey(), control.PauseRequest{
+		Token: r.in.requiredID("claim_token"), Status: cmp.Or(choice(r.in, "status", run.ApprovalRequired, run.ToolPending), run.ApprovalRequired),
+		Request: r.in.pauseObject("request"), State: r.in.pauseObject("state"),
+	}
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	return r.replyRun(a.Control.Pause(r.Context(), r.caller, key, id, req))
+}
+
+func (a *API) resumeRun(r *request) (int, any, error) {
+	id, key, req := r.pathID("run_id"), r.idempotencyKey(), control.ResumeRequest{PauseID: r.in.requiredID("pause_id"), Answer: r.in.pauseObject("answer")}
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	return r.replyRun(a.Control.Resume(r.Context(), r.caller, key, id, req))
+}
+
+func (a *API) retryMessage(r *request) (int, any, error) {
+	id, messageID := r.sessionID(), r.pathID("message_id")
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	enqueued, err := a.Control.Retry(r.Context(), r.caller, id, messageID)
+	return http.StatusAccepted, viewEnqueued(enqueued), err
+}

@@ -1,0 +1,68 @@
+package chat
+
+import (
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/queue"
+)
+
+// A FailedMessage is what a session knows of a message that no job could answer.
+// Its JSON form is stored.
+type FailedMessage struct {
+	ID      string         `json:"id"`
+	Bytes   int            `json:"bytes"`
+	At      time.Time      `json:"at"`
+	Unknown jsontext.Value `json:",embed"`
+}
+
+func (c *Change) addFailed(id string, bytes int) {
+	c.Failed = append(c.Failed, FailedMessage{ID: id, Bytes: bytes, At: c.Now})
+}
+
+// FailedDepth measures the failed messages.
+func (s *State) FailedDepth() queue.Depth {
+	depth := queue.Depth{Count: len(s.Failed)}
+	for _, f := range s.Failed {
+		depth.Bytes += f.Bytes
+	}
+	return depth
+}
+
+// HasFailed reports whether that message is among the failed ones.
+func (s *State) HasFailed(id string) bool {
+	return slices.ContainsFunc(s.Failed, func(f FailedMessage) bool { return f.ID == id })
+}
+
+func (s *State) removeFailed(id string) {
+	s.Failed = slices.DeleteFunc(s.Failed, func(f FailedMessage) bool { return f.ID == id })
+}
+
+// DropFailed deletes a failed message.
+func (c *Change) DropFailed(id string, cause DropCause) {
+	c.removeFailed(id)
+	c.record(FailedMessageDropped{id, cause})
+}
+
+// RetryFailed puts a failed message at the back of the queue, for a first attempt.
+func (c *Change) RetryFailed(m queue.Message) queue.Message {
+	c.removeFailed(m.ID)
+	m.Attempt, m.Failure = 1, queue.Failure{}
+	c.Waiting = c.Waiting.Plus(queue.Measure(m))
+	c.record(MessageRetried{m})
+	return m
+}
+
+// FailedBefore reports whether a message failed before cutoff.
+func (s *State) FailedBefore(cutoff time.Time) bool {
+	return len(s.Failed) > 0 && s.Failed[0].At.Before(cutoff)
+}
+
+// ExpireFailed deletes the messages that failed before cutoff.
+func (c *Change) ExpireFailed(cutoff time.Time) {
+	for c.FailedBefore(cutoff) {
+		c.DropFailed(c.Failed[0].ID, Expired)
+	}
+}

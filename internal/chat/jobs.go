@@ -1,0 +1,198 @@
+package chat
+
+import (
+	"cmp"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/run"
+)
+
+// A Job is a session's one job, for as long as its run is active. Its JSON form is
+// stored. The zero Job stands for none.
+type Job struct {
+	RunID     string `json:"run"`
+	MessageID string `json:"message"`
+	// Held measures the message, and is zero once that has been withdrawn.
+	Held queue.Depth `json:"held"`
+	// Site is where the message was sent from.
+	Site int64 `json:"site"`
+	// WakeID is the wake that the job's worker came with, if any.
+	WakeID  string         `json:"wake,omitzero"`
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// A Delay keeps the first waiting message from being taken again too soon.
+type Delay struct {
+	MessageID string         `json:"message"`
+	Until     time.Time      `json:"until"`
+	Unknown   jsontext.Value `json:",embed"`
+}
+
+// A Phase says what a session waits for.
+type Phase string
+
+// The phases.
+const (
+	Idle    Phase = ""        // nothing, or a call that makes its messages known
+	Ready   Phase = "ready"   // a take, now or after a delay
+	Running Phase = "running" // its job's worker
+	Paused  Phase = "paused"  // an answer to its job's pause
+	Manual  Phase = "manual"  // a run that was started by hand, or an open claim
+)
+
+// Phase returns the session's phase.
+func (s *State) Phase() Phase {
+	switch job := s.jobStatus(); {
+	case job == run.Queued:
+		return Ready
+	case job.Paused():
+		return Paused
+	case s.Job.RunID != "":
+		return Running
+	case len(s.Active) > 0 || s.Claim.Open():
+		return Manual
+	case s.Waiting.Count > 0 && s.Site != 0:
+		return Ready
+	}
+	return Idle
+}
+
+// jobStatus is empty if there is no job, or its run was quarantined.
+func (s *State) jobStatus() run.Status {
+	if i := slices.IndexFunc(s.Active, func(b run.Brief) bool { return b.ID == s.Job.RunID }); i >= 0 {
+		return s.Active[i].Status
+	}
+	return ""
+}
+
+// ReadyFor reports whether a take for that site gets a job now.
+func (c *Change) ReadyFor(site int64) bool {
+	return c.Phase() == Ready && c.Site == site && !c.Now.Before(c.Delay.Until)
+}
+
+// A Worker is who takes a job.
+type Worker struct {
+	Token      string
+	TTLSeconds int
+	WakeID     string
+}
+
+// StartJob starts a job for the oldest waiting message of a ready session.
+func (c *Change) StartJob(m queue.Message, runID, log string, w Worker) *run.Run {
+	start := run.Start{ID: runID, SessionID: c.SessionID, Owner: c.Owner, Token: w.Token, TTLSeconds: w.TTLSeconds}
+	r, events := run.NewJob(c.Now, start, log, run.Job{MessageID: m.ID, Attempt: m.Attempt}, m.Text)
+	c.Job, c.Delay = Job{RunID: r.ID, MessageID: m.ID, Held: queue.Measure(m), Site: c.Site, WakeID: w.WakeID}, Delay{}
+	c.Waiting = c.Waiting.Minus(c.Job.Held)
+	c.add(r)
+	c.record(RunStarted{r, events})
+	c.record(MessageTaken{m})
+	return r
+}
+
+// ContinueJob gives a ready session's resumed job to a worker, and returns its answered pause.
+func (c *Change) ContinueJob(r *run.Run, w Worker) *run.Pause {
+	pause, events := r.Continue(c.Now, w.Token, w.TTLSeconds)
+	c.Job.WakeID = w.WakeID
+	c.update(r, events)
+	return pause
+}
+
+// Pause has a job give its worker back, until its owner answers.
+func (c *Change) Pause(r *run.Run, token string, status run.Status, pause run.Pause) error {
+	events, err := r.Pause(c.Now, token, status, pause, c.Retention)
+	if err == nil {
+		c.update(r, events)
+	}
+	return err
+}
+
+// Resume answers a job's pause, which makes the session ready.
+func (c *Change) Resume(r *run.Run, pauseID string, answer jsontext.Value) error {
+	events, err := r.Resume(c.Now, pauseID, answer, c.Retention)
+	if err == nil {
+		c.update(r, events)
+	}
+	return err
+}
+
+// A Retry says what to do with the message of a job that did not answer it. The zero
+// Retry counts an attempt, and waits the usual time.
+type Retry struct {
+	// Never fails the message at once.
+	Never bool
+	// After, if set, is the delay.
+	After *time.Duration
+
+	uncounted bool
+	reason    queue.Reason
+}
+
+// endJob decides what becomes of the message of a job that has just ended.
+func (c *Change) endJob(r *run.Run, closing *run.Event, retry Retry) {
+	job, outcome := c.Job, Retried
+	switch {
+	case r.Cancelled:
+		outcome = Cancelled
+	case r.Status == run.Completed, r.Status == run.BudgetExceeded:
+		outcome = Answered
+	case retry.uncounted:
+		outcome = Returned
+	case retry.Never, r.Job.Attempt >= c.MaxAttempts:
+		outcome = Failed
+	}
+	r.NoteRetry(closing, outcome == Retried || outcome == Returned)
+
+	ended := JobEnded{Job: job, Outcome: outcome}
+	switch outcome {
+	case Retried:
+		delay := spread(Backoff(r.Job.Attempt), r.ID)
+		if retry.After != nil {
+			delay = *retry.After
+		}
+		c.Delay = Delay{MessageID: job.MessageID, Until: c.Now.Add(delay)}
+	case Failed:
+		ended.Failure = queue.Failure{Reason: cmp.Or(retry.reason, queue.ReasonFor(r.Status)), Error: r.Error}
+	}
+	c.closeJob(ended)
+}
+
+func (c *Change) closeJob(ended JobEnded) {
+	switch c.Job = (Job{}); ended.Outcome {
+	case Retried, Returned:
+		c.Waiting = c.Waiting.Plus(ended.Job.Held)
+	case Failed:
+		c.addFailed(ended.Job.MessageID, ended.Job.Held.Bytes)
+	}
+	c.record(ended)
+}
+
+// orphanedJob reports whether the job's run is gone, as after a quarantine.
+func (s *State) orphanedJob() bool { return s.Job.RunID != "" && s.jobStatus() == "" }
+
+// Backoff is 1 s after the first failure, and doubles up to a minute.
+func Backoff(failures int) time.Duration { return min(time.Second<<min(failures-1, 6), time.Minute) }
+
+// spread changes a delay by up to a quarter either way, as a run's id decides, so that
+// jobs that failed together come back apart.
+func spread(delay time.Duration, runID string) time.Duration {
+	return delay*3/4 + delay/2000*time.Duration(crc32.ChecksumIEEE([]byte(runID))%1001)
+}
+
+// Disown fails the work of a ready session that is gone or has changed hands: its
+// resumed job, if it has one, and some of its waiting messages.
+func (c *Change) Disown(resumed *run.Run, waiting []queue.Message) {
+	if resumed != nil {
+		events, _ := resumed.Finish(c.Now, run.Failed, "") // it is active
+		c.finished(resumed, events, Retry{Never: true, reason: queue.OwnerForbidden})
+	}
+	for _, m := range waiting {
+		c.leaveQueue(m)
+		c.addFailed(m.ID, m.Size())
+		c.record(MessageFailed{m, queue.Failure{Reason: queue.OwnerForbidden}})
+	}
+}

@@ -1,0 +1,119 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/due"
+	"github.com/runctl/runctl/internal/session"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/watch"
+	"github.com/runctl/runctl/internal/wordpress"
+)
+
+const (
+	// workInterval is how often the index is read for other replicas' commits, and for
+	// the delays and deadlines that have passed, while anyone waits for work.
+	workInterval = 100 * time.Millisecond
+	// workLockWait is short because every site's work waits behind it.
+	workLockWait = 200 * time.Millisecond
+)
+
+// Work is the ready sessions of all sites, as one read of the index found them.
+type Work struct {
+	// Began is when the read did, by this process's clock.
+	Began time.Time
+	// Ready has each site's oldest entries, in order.
+	Ready      []due.Entry
+	readySites map[int64]bool
+}
+
+// WatchWork passes on each read of the index that works. A replica reads it ten times
+// a second, and after each of its own commits that makes work or frees a worker.
+func (s *Service) WatchWork() *watch.Subscription[Work] {
+	return s.work.Subscribe(struct{}{}, func(w Work) bool { return !w.Began.IsZero() })
+}
+
+func (s *Service) readWork(ctx context.Context) (Work, time.Duration) {
+	w := Work{Began: time.Now(), readySites: map[int64]bool{}}
+	found, err := s.Index.Overview(ctx)
+	if err != nil {
+		return Work{}, workInterval
+	}
+	s.applyDeadlines(ctx, found.Overdue, workLockWait) // what that makes ready has the index read again
+	w.Ready = slices.DeleteFunc(found.Ready, func(e due.Entry) bool { return s.unusable.Contains(e.Name) })
+	for _, e := range w.Ready {
+		w.readySites[e.Site] = true
+	}
+	return w, workInterval
+}
+
+// applyDeadlines opens the sessions of entries whose time has come, which applies their
+// deadlines or moves the entries on. It reports whether it reached any.
+func (s *Service) applyDeadlines(ctx context.Context, overdue []due.Entry, lockWait time.Duration) bool {
+	var group errgroup.Group
+	var reached atomic.Bool
+	for _, entry := range overdue {
+		group.Go(func() error {
+			return s.serve(ctx, entry, func(row due.Row) error {
+				reached.Store(true)
+				return s.reindex(ctx, entry, row, lockWait)
+			})
+		})
+	}
+	_ = group.Wait() // an entry that failed is still there for the next search
+	return reached.Load()
+}
+
+// reindex makes an entry and its session agree.
+func (s *Service) reindex(ctx context.Context, entry due.Entry, row due.Row, lockWait time.Duration) error {
+	site, err := s.Install.Site(ctx, entry.Site)
+	if errors.Is(err, wordpress.ErrNoSite) {
+		return s.Index.Drop(ctx, entry)
+	} else if err != nil {
+		return err
+	}
+	if row.Workspace != "" {
+		site = site.Home()
+	}
+	ref := layout.Ref{Scope: layout.Scope{Home: site, Workspace: row.Workspace}, Session: row.Session, Owner: row.Owner}
+	return applyOnly(ctx, s, op{ref: ref, readOnly: true, reindex: true, entry: entry.Name, lockWait: lockWait}, doNothing)
+}
+
+func doNothing(*openSession) error { return nil }
+
+// serve calls use with an entry's row, unless another call of this replica's is at it.
+// If the fault of an error is the session's, the entry is put off, and holds up no other.
+func (s *Service) serve(ctx context.Context, entry due.Entry, use func(due.Row) error) error {
+	if _, busy := s.serving.LoadOrStore(entry.Name, nil); busy {
+		return nil
+	}
+	defer s.serving.Delete(entry.Name)
+	if s.unusable.Contains(entry.Name) {
+		return nil
+	}
+	row, err := s.Index.Row(ctx, entry)
+	if errors.Is(err, store.ErrCorrupt) {
+		s.unusable.Add(entry.Name, struct{}{})
+		s.Log.Error().Err(err).Msg("skipping an entry of the index")
+		return nil
+	} else if row == nil {
+		return err
+	}
+	err = use(*row)
+	if !slices.ContainsFunc(sessionFaults, func(fault error) bool { return errors.Is(err, fault) }) || ctx.Err() != nil {
+		return err
+	}
+	s.metrics.putOff.Inc()
+	s.Log.Warn().Err(err).Int64("site", entry.Site).Str("session_id", row.Session).Msg("put off a session")
+	return s.Index.PutOff(ctx, entry)
+}
+
+// sessionFaults say that one session cannot be served now, and nothing of the others.
+var sessionFaults = []error{store.ErrCorrupt, store.ErrLockTimeout, session.ErrUnavailable, session.ErrNoSource, session.ErrOwnerRequired}

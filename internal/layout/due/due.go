@@ -1,0 +1,170 @@
+// Package due is the index by which work is found. It has one row, an entry, for each
+// owner state that is not idle, and all that a search needs is in the row's name:
+//
+//	runctl_due_ready_<site>_<time>_<suffix>    since when a take can get it
+//	runctl_due_<phase>_<time>_<site>_<suffix>  its next deadline, in any other phase
+//
+// So one range of the unique key gives a site's ready sessions in order, and another
+// the deadlines that have come. The suffix begins with the owner's fingerprint, and is
+// never used again. An installation has one index, in its home site's table.
+//
+// An entry is written in the transaction that changes its session, whose head records
+// its name. It is a hint, to be checked against the head under the mutex. It may be
+// early, and whoever finds it so moves it on. It is late only if it was put off.
+package due
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/runctl/runctl/internal/chat"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// never is the time of a session that has no deadline.
+var never = time.UnixMilli(9_999_999_999_999)
+
+const ownerLength = 8
+
+// An Entry is what the name of an index row says.
+type Entry struct {
+	Name  string
+	Phase chat.Phase
+	Site  int64
+	At    time.Time
+	// Owner is the start of the owner's fingerprint.
+	Owner string
+
+	// value is the row, if it was read with the name.
+	value string
+}
+
+// A Row says which owner state an entry is for.
+type Row struct {
+	record.Base
+	Session string `json:"session"`
+	// Workspace and Owner are fingerprints. The labels have them in clear, if they are known.
+	Workspace      string `json:"workspace,omitzero"`
+	Owner          string `json:"owner"`
+	WorkspaceLabel string `json:"workspace_label,omitzero"`
+	OwnerLabel     string `json:"label,omitzero"`
+	// PutOff is how many times in a row the session could not be served.
+	PutOff int `json:"put_off,omitzero"`
+}
+
+// Valid implements [record.Shape].
+func (r Row) Valid() bool { return r.Session != "" }
+
+// CheckRow fails with [store.ErrCorrupt] if the row is this package's, and does not decode.
+func CheckRow(row store.Row) error {
+	return cmp.Or(record.Check[Row](record.Due, row), record.Check[Receipt](record.Take, row))
+}
+
+func prefix(phase chat.Phase) string { return record.Due.Prefix() + string(phase) + "_" }
+
+func readyPrefix(site int64) string { return fmt.Sprintf("%s%010d_", prefix(chat.Ready), site) }
+
+// named gives the entry a new name.
+func (e Entry) named() Entry {
+	suffix := (e.Owner + "00000000")[:ownerLength] + record.NewID("")[:16]
+	if e.Phase == chat.Ready {
+		e.Name = fmt.Sprintf("%s%013d_%s", readyPrefix(e.Site), e.At.UnixMilli(), suffix)
+	} else {
+		e.Name = fmt.Sprintf("%s%013d_%010d_%s", prefix(e.Phase), e.At.UnixMilli(), e.Site, suffix)
+	}
+	return e
+}
+
+// IsName reports whether a row's name is that of an entry.
+var IsName = regexp.MustCompile(`^` + record.Due.Prefix() + `(ready_\d{10}_\d{13}|(running|paused|manual)_\d{13}_\d{10})_[0-9a-f]{24}$`).MatchString
+
+// Parse reads an entry's name. It returns the zero Entry for any other.
+func Parse(name string) Entry {
+	parts := strings.Split(strings.TrimPrefix(name, record.Due.Prefix()), "_")
+	if len(parts) != 4 || len(parts[3]) < ownerLength {
+		return Entry{}
+	}
+	phase, site, at := chat.Phase(parts[0]), parts[2], parts[1]
+	if phase == chat.Ready {
+		site, at = at, site
+	}
+	id, siteErr := strconv.ParseInt(site, 10, 64)
+	millis, atErr := strconv.ParseInt(at, 10, 64)
+	if siteErr != nil || atErr != nil {
+		return Entry{}
+	}
+	return Entry{Name: name, Phase: phase, Site: id, At: time.UnixMilli(millis).UTC(), Owner: parts[3][:ownerLength]}
+}
+
+// An Index is the entries of one installation.
+type Index struct {
+	Store *store.Store
+	Table store.Table
+}
+
+// Track makes the entry of a state right, given the name that its head records, and
+// returns the name to record. site is the state's, or else its home site.
+func (ix Index) Track(tx *store.Tx, recorded string, state *chat.State, site int64, row Row) (string, error) {
+	have, want := Parse(recorded), Entry{Phase: state.Phase(), Site: site, Owner: state.Owner}
+	// Before earliest, whoever finds the entry has nothing to do.
+	earliest := tx.Now()
+	if want.Phase == chat.Ready {
+		earliest = ceilMilli(state.Delay.Until)
+		want.At = slices.MaxFunc([]time.Time{earliest, state.ChangedAt.Truncate(time.Millisecond)}, time.Time.Compare)
+	} else {
+		want.At = ceilMilli(cmp.Or(state.NextDeadline(), never))
+	}
+	if have.Phase == want.Phase && have.Site == want.Site && !have.At.After(want.At) && !have.At.Before(earliest) {
+		return recorded, nil
+	}
+	if ix.Remove(tx, recorded); want.Phase == chat.Idle {
+		return "", nil
+	}
+	want = want.named()
+	return want.Name, record.Insert(tx, ix.Table.Key(want.Name), row)
+}
+
+// Remove deletes the entry of that name, if there is one.
+func (ix Index) Remove(tx *store.Tx, name string) {
+	if name != "" {
+		tx.DeleteUnread(ix.Table.Key(name))
+	}
+}
+
+func ceilMilli(t time.Time) time.Time { return t.Add(time.Millisecond - 1).Truncate(time.Millisecond) }
+
+// PutOff moves an entry whose session cannot be served now to a later time. It needs
+// neither the session's head nor its mutex, so the head goes on recording the old name.
+func (ix Index) PutOff(ctx context.Context, e Entry) error {
+	return ix.replace(ctx, e, func(tx *store.Tx, row Row) error {
+		row.PutOff++
+		e.At = tx.Now().Add(chat.Backoff(row.PutOff))
+		return record.Insert(tx, ix.Table.Key(e.named().Name), row)
+	})
+}
+
+// Drop deletes the entry of a site that is no longer in use.
+func (ix Index) Drop(ctx context.Context, e Entry) error {
+	return ix.replace(ctx, e, func(*store.Tx, Row) error { return nil })
+}
+
+// mutex is for the changes that need no session's.
+func (ix Index) mutex() store.Key { return record.Lock.Key(ix.Table, record.Hash("due")) }
+
+func (ix Index) replace(ctx context.Context, e Entry, with func(*store.Tx, Row) error) error {
+	key := ix.Table.Key(e.Name)
+	return ix.Store.Update(ctx, []store.Key{ix.mutex()}, []store.Key{key}, func(tx *store.Tx) error {
+		row, err := record.Get[Row](tx, key)
+		if row == nil {
+			return err
+		}
+		return cmp.Or(tx.DeleteIfUnchanged(key), with(tx, *row))
+	})
+}

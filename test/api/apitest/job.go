@@ -1,0 +1,76 @@
+package apitest
+
+import (
+	"maps"
+	"testing"
+
+	"github.com/runctl/runctl/internal/server/servertest"
+)
+
+// EachRows runs test in parallel with others, on SQLite and on the test server, with
+// the layout that has jobs.
+func EachRows(t *testing.T, test func(*testing.T, *servertest.Env)) {
+	t.Helper()
+	t.Parallel()
+	for name, open := range map[string]func(testing.TB) *servertest.Env{"sqlite": servertest.SQLite, "mysql": servertest.MySQL} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, open(t))
+		})
+	}
+}
+
+// EachJobChat is [EachRows] with a [NewChat].
+func EachJobChat(t *testing.T, test func(*testing.T, *Chat)) {
+	t.Helper()
+	EachRows(t, func(t *testing.T, env *servertest.Env) { test(t, NewChat(t, env)) })
+}
+
+// Submit sends a message with no run, and returns its id.
+func Submit(c *servertest.Client, session, message string) string {
+	return c.Post("/v1/sessions/"+session+"/messages", servertest.Obj{"message": message, "without_run": true}).Want(202).Text("queued_message_id")
+}
+
+// A Job is the reply to a take, and the calls of its worker.
+type Job struct {
+	*servertest.Reply
+	// Path is that of the job's run.
+	Path   string
+	worker *servertest.Client
+}
+
+// Take asks for a job, with a client that names no owner. The caller checks the status.
+func Take(c *servertest.Client, body servertest.Obj) Job {
+	reply := c.Post("/v1/jobs/take", body)
+	return Job{reply, "/v1/runs/" + reply.Text("run_id"), c.As(reply.Text("owner")).With("Runctl-Workspace", reply.Text("workspace")).With("Idempotency-Key", "")}
+}
+
+// Take gets a job from replica B, which must be for that message and attempt.
+func (c *Chat) Take(message string, attempt int) Job {
+	job := Take(c.ReplicaB.Client, servertest.Obj{})
+	job.Want(201).Has("message.message", message).Has("message.attempt", attempt)
+	return job
+}
+
+// NoJob fails the test if a take gets a job.
+func (c *Chat) NoJob() { c.ReplicaB.Post("/v1/jobs/take", nil).Want(204) }
+
+// Call posts to one of the run's routes, with the claim token.
+func (j Job) Call(route string, fields servertest.Obj) *servertest.Reply {
+	body := servertest.Obj{"claim_token": j.Text("claim_token")}
+	maps.Copy(body, fields)
+	return j.worker.Post(j.Path+"/"+route, body)
+}
+
+// Say appends an event that has a type and a message.
+func (j Job) Say(eventType, message string) {
+	j.Call("events", servertest.Obj{"type": eventType, "message": message}).Want(201)
+}
+
+// End finishes the job.
+func (j Job) End(status string) { j.Call("finish", servertest.Obj{"status": status}).Want(200) }
+
+// Pause pauses the job, and returns the pause's id.
+func (j Job) Pause(request, state servertest.Obj) string {
+	return j.Call("pause", servertest.Obj{"request": request, "state": state}).Want(200).Text("pause.id")
+}
