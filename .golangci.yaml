@@ -273,6 +273,7 @@ linters:
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
+            - github.com/runctl/runctl/internal/wake
         config:
           files: ["**/internal/config/**", "!$test"]
           list-mode: lax

@@ -44,6 +44,8 @@ tags:
     description: |
       A job is a run that runctl starts to answer exactly one message. Its worker takes it, appends events and finishes it.
       Jobs need the `rows` layout. On `agents-api`, their routes and fields are 409 `layout_unsupported`.
+  - name: Operators
+    description: The state of the whole installation. Sessions that need attention are listed by `GET /v1/sessions`.
   - name: Leases
     description: Named locks with an expiry and a fence. They belong to a site and have no owner.
   - name: Service
@@ -90,13 +92,25 @@ paths:
       tags: [Sessions]
       summary: List sessions
       description: |
-        Lists the sessions that have runs or messages, in one site or workspace. `Runctl-Owner` is an optional filter.
-        A page may be short or empty: go on until `cursor` is empty.
+        Lists the sessions that have runs or messages, in one site or workspace or in all, and says what each waits for. `Runctl-Owner` is an optional filter.
+        A page answers within about a second, and may be short or empty: go on until `cursor` is empty.
       parameters:
         - name: state
           in: query
-          description: "`unattended`: messages wait and no run is active. `stalled`: the latest run stalled. `paused`: a run waits for a tool or a person."
-          schema: {type: string, enum: [unattended, stalled, paused]}
+          description: |
+            `active`: a run is running or cancelling. `ready`: a take would get it, now or after its retry delay. `paused`: a run waits for a tool or a person.
+            `failed`: a message has failed. `unattended`: messages wait and no run is active. `stalled`: the latest run stalled.
+
+            On the `rows` layout the first three come from an index, and cost the same however many sessions are idle. On `agents-api`, `ready` and `failed` are 409 `layout_unsupported`.
+          schema: {type: string, enum: [active, ready, paused, failed, unattended, stalled]}
+        - name: all
+          in: query
+          description: Covers every site and workspace.
+          schema: {type: boolean, default: false}
+        - name: session_id
+          in: query
+          description: Lists only the session with this id. Without `all` and `state`, it is one read, and a corrupt session is 409 `state_corrupt`.
+          schema: {$ref: "#/components/schemas/ID"}
         - $ref: "#/components/parameters/Cursor"
       responses:
         "200":
@@ -105,6 +119,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/SessionPage"}
         "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sessions/{session_id}:
@@ -787,6 +802,36 @@ paths:
         "429": {$ref: "#/components/responses/TooMany"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/status:
+    get:
+      operationId: getStatus
+      tags: [Operators]
+      summary: Read the counts of jobs, and the failed wakes
+      responses:
+        "200":
+          description: The status.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Status"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/wakes/test:
+    parameters:
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: testWake
+      tags: [Operators]
+      summary: Send the site a test wake
+      description: Sends one signed wake whose `type` is `wake.test` and whose id is good for no job, and waits up to 10 seconds for the answer.
+      responses:
+        "200":
+          description: What came of it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/WakeTest"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/leases:
     parameters:
       - $ref: "#/components/parameters/Site"
@@ -898,7 +943,7 @@ paths:
       operationId: releaseLease
       tags: [Leases]
       summary: Free a lease
-      description: If someone else holds the lease, the call is refused with 409 `lease_lost`.
+      description: It takes `token` or `fence`. If someone else holds the lease, the call is refused with 409 `lease_lost`.
       requestBody:
         required: true
         content:
@@ -906,9 +951,9 @@ paths:
             schema:
               type: object
               additionalProperties: false
-              required: [token]
               properties:
                 token: {$ref: "#/components/schemas/ID"}
+                fence: {type: integer, format: int64, minimum: 1, maximum: 9007199254740991, description: "Frees exactly this grant, as an operator saw it."}
               example: {token: a-secret-of-my-own}
       responses:
         "204": {description: "The lease was released, or was already free."}
@@ -1271,19 +1316,121 @@ components:
       required: [session_id, latest_run_id, active_run_ids, queued, in_flight, failed]
       properties:
         session_id: {type: string, example: demo}
-        owner: {type: string, description: "Only in a listing, and where it is known.", example: "user:1"}
         latest_run_id: {type: string, nullable: true, description: "The run that started last, in any status.", example: run-1}
         active_run_ids: {type: array, items: {type: string}, example: [run-1]}
         queued: {$ref: "#/components/schemas/Queued"}
         in_flight: {type: integer, minimum: 0, description: How many messages the open claim or the job holds.}
         failed: {type: integer, minimum: 0, description: How many messages have failed.}
 
+    ListedSession:
+      type: object
+      additionalProperties: false
+      required: [session_id, latest_run_id, active_run_ids, queued, in_flight, failed, site, workspace, since, cause, detail]
+      properties:
+        session_id: {type: string, example: demo}
+        owner: {type: string, description: "Absent for an unowned session, and where neither the state nor the session source has it in clear.", example: "user:1"}
+        site: {type: integer, description: The site to name in `Runctl-Site`.}
+        workspace: {type: string, nullable: true, description: "Null for a site's own session, and empty if only the workspace's fingerprint is known."}
+        latest_run_id: {type: string, nullable: true, description: "The run that started last, in any status.", example: run-1}
+        active_run_ids: {type: array, items: {type: string}, example: [run-1]}
+        queued: {$ref: "#/components/schemas/Queued"}
+        in_flight: {type: integer, minimum: 0, description: How many messages the open claim or the job holds.}
+        failed: {type: integer, minimum: 0, description: How many messages have failed.}
+        since: {type: string, format: date-time, description: "Since when the session has been running, paused, ready, failed or idle."}
+        cause:
+          type: string
+          enum: [running, silent, paused, claimed, delayed, put_off, waking, wake_failing, wake_limit, no_worker, unattended, failed, corrupt, idle]
+          description: |
+            What the session waits for.
+
+            | `cause` | Meaning |
+            | --- | --- |
+            | `running` | A worker is at work |
+            | `silent` | The worker has not been heard from for 30 seconds, or for half of its `ttl_seconds` |
+            | `paused` | A run waits for a person or a tool |
+            | `claimed` | No run is active, and an open claim holds messages |
+            | `delayed` | An attempt failed, and the next one waits for its delay |
+            | `put_off` | The last take found the session locked, or its source did not answer |
+            | `waking` | A worker is being woken |
+            | `wake_failing` | The site's last wake led to no take |
+            | `wake_limit` | All places under `--wake-limit` are in use |
+            | `no_worker` | Messages wait, the server sends no wakes, and no worker has come |
+            | `unattended` | Messages wait that an upgrade or an import left without their owner, workspace or site |
+            | `failed` | Nothing waits, and a message has failed |
+            | `corrupt` | A row that the session needs cannot be read |
+            | `idle` | Nothing waits |
+        detail: {type: string, description: "The cause, for a person. It may quote a worker's error, and its wording may change."}
+        run:
+          type: object
+          description: "The run that the cause is about: the one that holds the session up, the job that failed last, or the latest."
+          additionalProperties: false
+          required: [run_id, status, updated_at]
+          properties:
+            run_id: {type: string, example: run-1}
+            status: {$ref: "#/components/schemas/RunStatus"}
+            updated_at: {$ref: "#/components/schemas/Time"}
+            deadline_at: {$ref: "#/components/schemas/Deadline"}
+            error: {$ref: "#/components/schemas/WorkerError"}
+            pause_id: {type: string, description: The id of a job's open pause.}
+
+    Status:
+      type: object
+      additionalProperties: false
+      required: [version, layout, jobs, wakes]
+      properties:
+        version: {type: string}
+        layout: {type: string, enum: [rows, agents-api]}
+        jobs:
+          type: object
+          nullable: true
+          description: Counts sessions on all sites. It is null on the `agents-api` layout.
+          additionalProperties: false
+          required: [ready, running, paused, oldest_ready_seconds]
+          properties:
+            ready: {type: integer, minimum: 0}
+            running: {type: integer, minimum: 0}
+            paused: {type: integer, minimum: 0}
+            oldest_ready_seconds: {type: number, minimum: 0, description: How long the longest ready session has waited for a take.}
+        wakes:
+          type: object
+          nullable: true
+          description: Null if the server has no `--wake-url`.
+          additionalProperties: false
+          required: [limit, running, failures]
+          properties:
+            limit: {type: integer, minimum: 1}
+            running: {type: integer, minimum: 0, description: How many woken jobs are at work.}
+            failures:
+              type: array
+              description: Each site's last failed wake, the most recent last.
+              items:
+                type: object
+                additionalProperties: false
+                required: [site, at, cause, in_a_row]
+                properties:
+                  site: {type: integer}
+                  at: {$ref: "#/components/schemas/Time"}
+                  cause: {type: string}
+                  in_a_row: {type: integer, minimum: 0, description: It is 0 once a wake has led to a take again.}
+
+    WakeTest:
+      type: object
+      additionalProperties: false
+      required: [wake_id, delivered, status, code, location, cause]
+      properties:
+        wake_id: {type: string}
+        delivered: {type: boolean, description: True if the site answered with a 2xx.}
+        status: {type: integer, nullable: true, description: Null if no answer came.}
+        code: {type: string, nullable: true, description: The `code` of a WordPress REST error in the answer.}
+        location: {type: string, nullable: true, description: The target of a redirect.}
+        cause: {type: string, description: "All that, for a person."}
+
     SessionPage:
       type: object
       additionalProperties: false
       required: [sessions, cursor]
       properties:
-        sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+        sessions: {type: array, items: {$ref: "#/components/schemas/ListedSession"}}
         cursor: {$ref: "#/components/schemas/NextCursor"}
 
     BrowserToken:
@@ -1567,6 +1714,7 @@ components:
             | 409 | `sequence_gap` | `seq` skips a number |
             | 409 | `queue_not_empty` | Messages wait or are unacked |
             | 409 | `claim_expired` | The claim's messages went back to the queue, or a repeated take's job is over |
+            | 409 | `wakes_off` | The server has no `--wake-url` |
             | 409 | `lease_lost` | The lease has expired, or is another's |
             | 409 | `value_changed` | The value is not `expected` |
             | 409 | `state_corrupt` | A stored row cannot be read, and is left as it is; run `runctl-server doctor` |
@@ -1588,7 +1736,7 @@ components:
              session_store_required, claim_token_mismatch, scope_forbidden, not_found, method_not_allowed, already_started, session_busy,
              run_finished, status_changed, sequence_gap, queue_not_empty, claim_expired, lease_lost, value_changed, state_corrupt, too_large,
              unsupported_media_type, idempotency_key_reused, lock_timeout, lock_lost, lease_held, slots_full, queue_full, overloaded,
-             not_a_job, layout_unsupported, internal_error, storage_unavailable, session_store_unavailable, outcome_unknown]
+             not_a_job, layout_unsupported, wakes_off, internal_error, storage_unavailable, session_store_unavailable, outcome_unknown]
         detail: {type: string, description: "The cause and the field, for a person. Its wording may change."}
         request_id: {type: string, description: "The same as the `X-Request-Id` header, and in the server's log."}
         active_run_ids: {type: array, items: {type: string}, description: With `session_busy`.}

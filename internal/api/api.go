@@ -15,6 +15,7 @@ import (
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/lease"
+	"github.com/runctl/runctl/internal/wake"
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
@@ -24,6 +25,10 @@ type Config struct {
 	Leases  *lease.Service
 	Install *wordpress.Install
 	Keys    *auth.Keys
+	// Wakes is nil if the replica sends none.
+	Wakes *wake.Sender
+	// Version and Layout are for /v1/status.
+	Version, Layout string
 	// Ready fails while the service cannot take calls.
 	Ready       func(context.Context) error
 	CORSOrigins []string
@@ -94,6 +99,9 @@ func New(cfg Config) *API {
 		{"POST", "/v1/sessions/{session_id}/claim", auth.Work, a.claim, free},
 		{"POST", "/v1/sessions/{session_id}/ack", auth.Work, closeClaim(cfg.Control.Ack), free},
 		{"POST", "/v1/sessions/{session_id}/nack", auth.Work, closeClaim(cfg.Control.Nack), free},
+
+		{"GET", "/v1/status", auth.Operate, a.getStatus, free},
+		{"POST", "/v1/wakes/test", auth.Operate, a.testWake, free},
 
 		{"GET", "/v1/leases", auth.Lease, a.listLeases, free},
 		{"GET", "/v1/leases/{name}", auth.Lease, a.getLease, free},

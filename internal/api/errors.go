@@ -22,6 +22,7 @@ var (
 	errBadMethod     = errors.New("the route does not take this method: see the Allow header")
 	errBodyTooLarge  = errors.New("the body is larger than the limit of 1 MiB")
 	errFieldTooLarge = errors.New("a field is too large")
+	errWakesOff      = errors.New("the server sends no wakes: start it with --wake-url")
 	errMediaType     = errors.New("the body cannot be read")
 	errOverloaded    = errors.New("the server has too much in progress")
 )
@@ -65,6 +66,7 @@ var refusals = []refusal{
 	refuses(409, "claim_expired", queue.ErrClaimExpired),
 	refuses(409, "not_a_job", run.ErrNotAJob),
 	refuses(409, "layout_unsupported", layout.ErrNeedsRows),
+	refuses(409, "wakes_off", errWakesOff),
 	refuses(409, "lease_lost", lease.ErrLost),
 	refuses(409, "value_changed", lease.ErrValueChanged),
 	refuses(409, "state_corrupt", store.ErrCorrupt),

@@ -83,10 +83,18 @@ func (a *API) refreshLease(r *request) (int, any, error) {
 	return http.StatusOK, viewGrant(l, token), err
 }
 
+const maxFence = 1<<53 - 1
+
 func (a *API) releaseLease(r *request) (int, any, error) {
-	name, token := r.pathID("name"), r.in.requiredID("token")
+	name, token, fence := r.pathID("name"), r.in.id("token"), r.in.integer("fence", 1, maxFence)
+	if (token == "") == (fence == 0) {
+		r.in.fail("token", "is required, or else fence in its place")
+	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
+	}
+	if fence != 0 {
+		return http.StatusNoContent, nil, a.Leases.ReleaseGrant(r.Context(), r.caller.Site.Options(), name, int64(fence))
 	}
 	return http.StatusNoContent, nil, a.Leases.Release(r.Context(), r.caller.Site.Options(), name, token)
 }

@@ -17,7 +17,6 @@ const defaultTokenSeconds = 900
 
 type sessionView struct {
 	SessionID    string   `json:"session_id"`
-	Owner        string   `json:"owner,omitzero"`
 	LatestRunID  *string  `json:"latest_run_id"`
 	ActiveRunIDs []string `json:"active_run_ids"`
 	Queued       int      `json:"queued"`
@@ -26,7 +25,7 @@ type sessionView struct {
 }
 
 func viewSession(s *chat.State) sessionView {
-	return sessionView{s.SessionID, s.Label, orNull(s.Latest.ID), runIDs(s.Active), s.Waiting.Count, s.Held().Count, len(s.Failed)}
+	return sessionView{s.SessionID, orNull(s.Latest.ID), runIDs(s.Active), s.Waiting.Count, s.Held().Count, len(s.Failed)}
 }
 
 func (a *API) createSession(r *request) (int, any, error) {
@@ -54,20 +53,7 @@ func (a *API) getSession(r *request) (int, any, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	state.Label = ""
 	return http.StatusOK, viewSession(state), nil
-}
-
-func (a *API) listSessions(r *request) (int, any, error) {
-	state, cursor := choice(r.in, "state", control.Unattended, control.Stalled, control.Paused), r.in.word("cursor")
-	if err := r.in.done(); err != nil {
-		return 0, nil, err
-	}
-	sessions, next, err := a.Control.Sessions(r.Context(), r.caller, state, cursor)
-	return http.StatusOK, struct {
-		Sessions []sessionView `json:"sessions"`
-		Cursor   string        `json:"cursor"`
-	}{viewAll(sessions, viewSession), next}, err
 }
 
 func (a *API) eraseSession(r *request) (int, any, error) {

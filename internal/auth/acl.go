@@ -14,14 +14,15 @@ type Action string
 
 // The actions. Each route has one of the first group.
 const (
-	Read   Action = "read"   // a session, its runs, their events and its messages
-	Send   Action = "send"   // enqueue, retry or withdraw a message
-	Cancel Action = "cancel" // a run
-	Resume Action = "resume" // a paused job
-	Take   Action = "take"   // a site's next job
-	Work   Action = "work"   // start, report on and finish runs, and claim messages
-	Manage Action = "manage" // create, list and erase sessions, and issue tokens
-	Lease  Action = "lease"  // use leases, slots and fenced values
+	Read    Action = "read"    // a session, its runs, their events and its messages
+	Send    Action = "send"    // enqueue, retry or withdraw a message
+	Cancel  Action = "cancel"  // a run
+	Resume  Action = "resume"  // a paused job
+	Take    Action = "take"    // a site's next job
+	Work    Action = "work"    // start, report on and finish runs, and claim messages
+	Manage  Action = "manage"  // create, list and erase sessions, and issue tokens
+	Lease   Action = "lease"   // use leases, slots and fenced values
+	Operate Action = "operate" // read the status, and test a wake
 
 	SeeSecrets        Action = "see_secrets"         // get stored JSON without redaction
 	OverridePath      Action = "override_path"       // name the path in Runctl-Path
@@ -34,14 +35,15 @@ var acl = map[Action]struct {
 	grantable  bool // a token may, if it was issued with the action in allow
 	siteOnly   bool // the call names a site, and no owner or workspace
 }{
-	Read:   {key: true, token: true},
-	Send:   {key: true, token: true},
-	Cancel: {key: true, token: true},
-	Resume: {key: true, grantable: true},
-	Take:   {key: true, siteOnly: true},
-	Work:   {key: true},
-	Manage: {key: true},
-	Lease:  {key: true, siteOnly: true},
+	Read:    {key: true, token: true},
+	Send:    {key: true, token: true},
+	Cancel:  {key: true, token: true},
+	Resume:  {key: true, grantable: true},
+	Take:    {key: true, siteOnly: true},
+	Work:    {key: true},
+	Manage:  {key: true},
+	Lease:   {key: true, siteOnly: true},
+	Operate: {key: true, siteOnly: true},
 
 	SeeSecrets:        {key: true},
 	OverridePath:      {key: true},   // a proxy's rules have not seen that path

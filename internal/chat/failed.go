@@ -12,14 +12,13 @@ import (
 // A FailedMessage is what a session knows of a message that no job could answer.
 // Its JSON form is stored.
 type FailedMessage struct {
-	ID      string         `json:"id"`
-	Bytes   int            `json:"bytes"`
-	At      time.Time      `json:"at"`
+	ID     string       `json:"id"`
+	Bytes  int          `json:"bytes"`
+	At     time.Time    `json:"at"`
+	Reason queue.Reason `json:"reason"`
+	// RunID is the job that failed last, if one did.
+	RunID   string         `json:"run,omitzero"`
 	Unknown jsontext.Value `json:",embed"`
-}
-
-func (c *Change) addFailed(id string, bytes int) {
-	c.Failed = append(c.Failed, FailedMessage{ID: id, Bytes: bytes, At: c.Now})
 }
 
 // FailedDepth measures the failed messages.

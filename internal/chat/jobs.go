@@ -166,7 +166,7 @@ func (c *Change) closeJob(ended JobEnded) {
 	case Retried, Returned:
 		c.Waiting = c.Waiting.Plus(ended.Job.Held)
 	case Failed:
-		c.addFailed(ended.Job.MessageID, ended.Job.Held.Bytes)
+		c.Failed = append(c.Failed, FailedMessage{ID: ended.Job.MessageID, Bytes: ended.Job.Held.Bytes, At: c.Now, Reason: ended.Failure.Reason, RunID: ended.Job.RunID})
 	}
 	c.record(ended)
 }
@@ -192,7 +192,7 @@ func (c *Change) Disown(resumed *run.Run, waiting []queue.Message) {
 	}
 	for _, m := range waiting {
 		c.leaveQueue(m)
-		c.addFailed(m.ID, m.Size())
+		c.Failed = append(c.Failed, FailedMessage{ID: m.ID, Bytes: m.Size(), At: c.Now, Reason: queue.OwnerForbidden})
 		c.record(MessageFailed{m, queue.Failure{Reason: queue.OwnerForbidden}})
 	}
 }

@@ -43,3 +43,11 @@ func (w *Wake) Check() error {
 	}
 	return nil
 }
+
+// Places is the limit, or 0 if no wakes are sent.
+func (w Wake) Places() int {
+	if w.URL == "" {
+		return 0
+	}
+	return w.Limit
+}

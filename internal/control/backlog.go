@@ -51,3 +51,14 @@ func (b *backlog) Collect(metrics chan<- prometheus.Metric) {
 	}
 	metrics <- prometheus.MustNewConstMetric(oldestReadyDesc, prometheus.GaugeValue, b.counts.OldestReady.Seconds())
 }
+
+// CountJobs counts the index, once the deadlines that have come are applied. It returns
+// nil on a layout that has no jobs.
+func (s *Service) CountJobs(ctx context.Context) (*due.Counts, error) {
+	if s.Index == nil {
+		return nil, nil
+	}
+	s.readWork(ctx)
+	counts, err := s.Index.Count(ctx)
+	return &counts, err
+}

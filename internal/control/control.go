@@ -46,6 +46,8 @@ type Config struct {
 	Authority session.Authority
 	Hub       *watch.Hub
 	Settings  chat.Settings
+	// WakeLimit is 0 if the replica sends no wakes.
+	WakeLimit int
 	Log       zerolog.Logger
 	Metrics   prometheus.Registerer
 }

@@ -17,71 +17,113 @@ import (
 )
 
 // A listing's page ends once it has listSize sessions, or has taken listTime.
-const listSize, listTime = 100, 700 * time.Millisecond
+const listSize, listTime = 100, 600 * time.Millisecond
 
 // A Filter picks the sessions that need attention. The zero Filter picks all.
 type Filter string
 
 // The filters.
 const (
+	Active     Filter = "active"     // a run is running or cancelling
+	Ready      Filter = "ready"      // a take would get it, now or after its delay
+	Paused     Filter = "paused"     // a run waits for a tool or a person
+	Failed     Filter = "failed"     // a message has failed
 	Unattended Filter = "unattended" // messages wait, and no run is active
 	Stalled    Filter = "stalled"    // the latest run stalled
-	Paused     Filter = "paused"     // a run waits for a tool or a person
 )
 
 func (f Filter) picks(s *chat.State) bool {
 	switch f {
+	case Active:
+		return slices.ContainsFunc(s.Active, func(b run.Brief) bool { return b.Status == run.Running || b.Status == run.Cancelling })
+	case Ready:
+		return s.Phase() == chat.Ready
+	case Paused:
+		return slices.ContainsFunc(s.Active, func(b run.Brief) bool { return b.Status.Paused() })
+	case Failed:
+		return len(s.Failed) > 0
 	case Unattended:
 		return s.Waiting.Count > 0 && len(s.Active) == 0
 	case Stalled:
 		return s.Latest.Status == run.Stalled
-	case Paused:
-		return slices.ContainsFunc(s.Active, func(b run.Brief) bool { return b.Status.Paused() })
 	}
 	return s.Latest.ID != "" || len(s.Active)+s.Waiting.Count > 0 || s.Claim.Open() || len(s.Failed) > 0
 }
 
-// Sessions lists the sessions that a filter picks, for the caller's site or
-// workspace, and for its owner if it names one. The next cursor is empty after the
-// last page. Sessions that are corrupt, or overdue and locked, are left out.
-func (s *Service) Sessions(ctx context.Context, c Caller, filter Filter, cursor string) (out []*chat.State, next string, err error) {
-	owner := c.Owner.Fingerprint()
-	if owner != "" && s.Authority.Source == nil {
-		return nil, "", session.ErrNoSource
-	}
-	for end := time.Now().Add(listTime); ; {
-		var refs []layout.Ref
-		if refs, cursor, err = s.Layout.List(ctx, s.Layout.Scope(c.Caller), cursor); err != nil {
-			return nil, "", err
-		}
-		states, err := s.currentStates(ctx, slices.DeleteFunc(refs, func(ref layout.Ref) bool { return owner != "" && ref.Owner != owner }))
-		if err != nil {
-			return nil, "", err
-		}
-		out = append(out, slices.DeleteFunc(states, func(state *chat.State) bool { return state == nil || !filter.picks(state) })...)
-		if cursor == "" || len(out) >= listSize || time.Now().After(end) {
-			return out, cursor, nil
-		}
-	}
+// A Query asks for a page of sessions.
+type Query struct {
+	Filter Filter
+	// All covers every site and workspace, in place of the caller's.
+	All bool
+	// Session, if set, is the only id wanted.
+	Session string
+	Cursor  string
 }
 
-// currentStates is readStates, with expired deadlines applied.
-func (s *Service) currentStates(ctx context.Context, refs []layout.Ref) ([]*chat.State, error) {
+// Sessions lists the sessions that a query picks, and only the caller's if it names an
+// owner. The next cursor is empty after the last page. A session that is overdue and
+// locked is left out. So is a corrupt one, unless the index says that it is active or ready.
+func (s *Service) Sessions(ctx context.Context, c Caller, q Query) (out []Listed, next string, err error) {
+	owner := c.Owner.Fingerprint()
+	switch {
+	case owner != "" && s.Authority.Source == nil:
+		return nil, "", session.ErrNoSource
+	case s.Index == nil && (q.Filter == Ready || q.Filter == Failed):
+		return nil, "", layout.ErrNeedsRows
+	}
+	end := time.Now().Add(listTime)
+	nextPage, err := s.pagesFor(ctx, c, q)
+	for next = q.Cursor; err == nil; {
+		var page []Listed
+		if page, next, err = nextPage(next); err == nil {
+			page, err = s.pick(ctx, slices.DeleteFunc(page, func(l Listed) bool { return owner != "" && l.ref.Owner != owner }), q.Filter)
+		}
+		if out = append(out, page...); err == nil && (next == "" || len(out) >= listSize || time.Now().After(end)) {
+			return out, next, s.explain(ctx, c, out)
+		}
+	}
+	return nil, "", err
+}
+
+// pick gives the sessions their states, with expired deadlines applied, and keeps those
+// that the filter picks.
+func (s *Service) pick(ctx context.Context, page []Listed, filter Filter) ([]Listed, error) {
+	refs := make([]layout.Ref, len(page))
+	for i, l := range page {
+		refs[i] = l.ref
+	}
 	states, now, err := s.readStates(ctx, refs)
+	keep := make([]bool, len(page))
 	var group errgroup.Group
 	for i, state := range states {
-		if state == nil || !state.Overdue(now) {
-			continue
+		switch {
+		case state == nil:
+			keep[i] = page[i].State != nil && filter != Paused
+		case !state.Overdue(now):
+			page[i].State, keep[i] = state, filter.picks(state)
+		default:
+			group.Go(func() error {
+				current, err := apply(ctx, s, op{ref: refs[i], lockWait: listTime}, func(ses *openSession) (*chat.State, error) { return ses.State, nil })
+				switch {
+				case err == nil:
+					page[i].State, keep[i] = current, filter.picks(current)
+				case errors.Is(err, store.ErrCorrupt):
+					page[i].State, keep[i] = state, filter == Active && filter.picks(state)
+				case !errors.Is(err, store.ErrLockTimeout):
+					return err
+				}
+				return nil
+			})
 		}
-		group.Go(func() (err error) {
-			states[i], err = apply(ctx, s, op{ref: refs[i]}, func(ses *openSession) (*chat.State, error) { return ses.State, nil })
-			if errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrLockTimeout) {
-				states[i], err = nil, nil
-			}
-			return err
-		})
 	}
-	return states, cmp.Or(err, group.Wait())
+	err = cmp.Or(err, group.Wait())
+	var picked []Listed
+	for i, l := range page {
+		if keep[i] && !slices.Contains(refs[:i], l.ref) { // a session that was put off may have two entries
+			picked = append(picked, l)
+		}
+	}
+	return picked, err
 }
 
 // readStates returns the state of each session, or nil for one that is corrupt,

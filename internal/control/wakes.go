@@ -32,16 +32,29 @@ func (s *Service) UpdateWakes(ctx context.Context, plan func(row *places.Row, no
 	return s.Store.Update(ctx, []store.Key{places.Mutex(s.Index.Table)}, []store.Key{key}, change)
 }
 
+// Wakes returns the row of wakes, with only the jobs that are at work. It is zero if the
+// replica sends no wakes.
+func (s *Service) Wakes(ctx context.Context) (current places.Row, err error) {
+	if s.WakeLimit > 0 {
+		err = s.UpdateWakes(ctx, func(row *places.Row, _ time.Time) bool {
+			current = *row
+			return false
+		})
+	}
+	current.Limit = s.WakeLimit
+	return current, err
+}
+
 // freePlaces forgets the wakes whose job has ended, paused or been erased. None of those
 // can be undone for the same wake, so it needs no session's mutex.
 func (s *Service) freePlaces(tx *store.Tx, row *places.Row) (err error) {
-	refOf := func(job *places.Job) layout.Ref {
+	sessionOf := func(job *places.Job) layout.Ref {
 		return layout.Ref{Scope: layout.Scope{Home: s.Install.TablesOf(job.Home), Workspace: job.Workspace}, Session: job.Session, Owner: job.Owner}
 	}
 	var heads []store.Key
 	for _, w := range row.Wakes {
 		if w.Job != nil {
-			heads = append(heads, s.Layout.SessionRows(refOf(w.Job))...)
+			heads = append(heads, s.Layout.SessionRows(sessionOf(w.Job))...)
 		}
 	}
 	if err := tx.Load(heads...); err != nil {
@@ -51,7 +64,7 @@ func (s *Service) freePlaces(tx *store.Tx, row *places.Row) (err error) {
 		if w.Job == nil {
 			return false
 		}
-		stored, err := s.Layout.Open(tx, refOf(w.Job))
+		stored, err := s.Layout.Open(tx, sessionOf(w.Job))
 		// The row has been read, so it is corrupt, and the job's worker cannot go on.
 		return err != nil || stored.State().Phase() != chat.Running || stored.State().Job.WakeID != w.ID
 	})

@@ -79,11 +79,15 @@ func (s *Service) reindex(ctx context.Context, entry due.Entry, row due.Row, loc
 	} else if err != nil {
 		return err
 	}
+	return applyOnly(ctx, s, op{ref: refOf(site, row), readOnly: true, reindex: true, entry: entry.Name, lockWait: lockWait}, doNothing)
+}
+
+// refOf names the owner state of an entry of that site.
+func refOf(site wordpress.Site, row due.Row) layout.Ref {
 	if row.Workspace != "" {
 		site = site.Home()
 	}
-	ref := layout.Ref{Scope: layout.Scope{Home: site, Workspace: row.Workspace}, Session: row.Session, Owner: row.Owner}
-	return applyOnly(ctx, s, op{ref: ref, readOnly: true, reindex: true, entry: entry.Name, lockWait: lockWait}, doNothing)
+	return layout.Ref{Scope: layout.Scope{Home: site, Workspace: row.Workspace}, Session: row.Session, Owner: row.Owner}
 }
 
 func doNothing(*openSession) error { return nil }

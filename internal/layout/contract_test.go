@@ -317,7 +317,7 @@ func TestListAndWalkFindEverySession(t *testing.T) {
 		f.start(layout.Ref{Scope: layout.Scope{Home: site, Workspace: bob}, Session: "elsewhere", Owner: alice}, "r")
 		listed, walked := map[layout.Ref]int{}, map[layout.Ref]bool{}
 		for cursor, first := "", true; first || cursor != ""; first = false {
-			refs, next, err := f.List(f.Context(), scope, cursor)
+			refs, next, err := f.List(f.Context(), layout.Search{Scope: scope}, cursor)
 			f.ok(err)
 			for _, ref := range refs {
 				listed[ref]++
@@ -331,7 +331,7 @@ func TestListAndWalkFindEverySession(t *testing.T) {
 			return nil
 		}))
 		f.equal("sessions listed and walked", []int{len(listed), len(walked)}, []int{sessions, sessions + 1})
-		if _, _, err := f.List(f.Context(), scope, "junk"); !errors.Is(err, layout.ErrBadCursor) {
+		if _, _, err := f.List(f.Context(), layout.Search{Scope: scope}, "junk"); !errors.Is(err, layout.ErrBadCursor) {
 			f.Errorf("a bad cursor gave %v", err)
 		}
 	})

@@ -65,6 +65,20 @@ type Ref struct {
 // Hash names the session's rows, which all its owners share.
 func (r Ref) Hash() string { return record.Hash("head", r.Scope.Workspace, r.Session) }
 
+// A Search says which sessions to list.
+type Search struct {
+	Scope Scope
+	// Workspaces adds those of every workspace that is at home on the scope's site.
+	Workspaces bool
+	// Session, if set, is the only id wanted.
+	Session string
+}
+
+// Covers reports whether the search is for ref.
+func (s Search) Covers(ref Ref) bool {
+	return ref.Scope.Home.ID == s.Scope.Home.ID && (s.Workspaces || ref.Scope.Workspace == s.Scope.Workspace) && (s.Session == "" || s.Session == ref.Session)
+}
+
 // A Layout keeps sessions in rows. Its methods that take no context do no I/O of
 // their own: they name rows, or work in the caller's transaction.
 type Layout interface {
@@ -83,9 +97,9 @@ type Layout interface {
 	// Open loads a session, which is empty if nothing is stored.
 	Open(tx *store.Tx, ref Ref) (Session, error)
 
-	// List returns a page of the scope's sessions, and the cursor of the next page,
-	// which is empty after the last.
-	List(ctx context.Context, scope Scope, cursor string) ([]Ref, string, error)
+	// List returns a page of the sessions that a search covers, and the cursor of the
+	// next page, which is empty after the last.
+	List(ctx context.Context, search Search, cursor string) ([]Ref, string, error)
 	// Walk visits, a page at a time, the sessions at home on a site that may have
 	// a deadline or have expired. It may visit one twice.
 	Walk(ctx context.Context, site wordpress.Site, pass *record.Pass, visit func([]Ref) error) error
@@ -140,6 +154,8 @@ type JobSession interface {
 	// Reindex has Save repair the session's entry in the index of work. found is an
 	// entry that led to the session, if one did.
 	Reindex(found string) error
+	// Entry returns the name of that entry, as the session records it.
+	Entry() string
 }
 
 // A Replay is the first reply to a call that may be repeated.

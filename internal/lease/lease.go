@@ -155,6 +155,27 @@ func (s *Service) Release(ctx context.Context, t store.Table, name, token string
 	})
 }
 
+// ReleaseGrant frees the grant that has the fence, for an operator who lacks its token.
+// Like [Service.Release], it fails only if another holds the lease.
+func (s *Service) ReleaseGrant(ctx context.Context, t store.Table, name string, fence int64) error {
+	p := rowsOf(t, name)
+	return s.store.Update(ctx, []store.Key{p.mutex}, p.keys(), func(tx *store.Tx) error {
+		fields, err := p.read(tx)
+		if err != nil {
+			return err
+		}
+		switch l, err := p.describe(tx, fields, defaultTTL(name)); {
+		case err != nil:
+			return err
+		case l.Fence == fence:
+			return p.release(tx)
+		case l.Status == Held:
+			return ErrLost
+		}
+		return nil
+	})
+}
+
 // release deletes the row, since PHP cannot take an empty one.
 func (p leaseRows) release(tx *store.Tx) error {
 	if err := tx.DeleteIfUnchanged(p.row); err != nil {

@@ -109,7 +109,7 @@ func TestFullLogRefusesTheWorkerButTakesACancelAndTheClosingEvent(t *testing.T) 
 	}
 	asked := cancel(r)
 	if closing, err := r.Finish(noon, run.Cancelled, ""); len(asked) != 1 || len(closing) != 1 || err != nil {
-		t.Errorf("got %v, %v and %v", cancel, closing, err)
+		t.Errorf("got %v, %v and %v", asked, closing, err)
 	}
 }
 

@@ -111,7 +111,7 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	}
 	runs := control.New(control.Config{
 		Store: s.store, Layout: sessions, Index: index, Install: install, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
-		Hub: s.hub, Settings: chat.Settings{Retention: cfg.Retention, MaxAttempts: cfg.MaxAttempts}, Log: log, Metrics: registry,
+		Hub: s.hub, Settings: chat.Settings{Retention: cfg.Retention, MaxAttempts: cfg.MaxAttempts}, WakeLimit: cfg.Wake.Places(), Log: log, Metrics: registry,
 	})
 	leases := lease.New(s.store, s.hub, registry)
 	s.Sweeper = sweep.New(sweep.Config{
@@ -122,15 +122,15 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	if index != nil && !marker.Indexed {
 		s.background = append(s.background, func(ctx context.Context) { s.buildIndex(ctx, runs) })
 	}
+	var sender *wake.Sender
 	if cfg.Wake.URL != "" {
-		sender, err := wake.NewSender(ctx, install, cfg.Wake.URL, cfg.Wake.Connect, keys)
-		if err != nil {
+		if sender, err = wake.NewSender(ctx, install, cfg.Wake.URL, cfg.Wake.Connect, keys); err != nil {
 			return nil, err
 		}
 		s.background = append(s.background, wake.Waker{Control: runs, Leases: leases, Install: install, Sender: sender, Limit: cfg.Wake.Limit, Log: log}.Run)
 	}
 	routes := api.Config{
-		Control: runs, Leases: leases, Install: install, Keys: auth.NewKeys(keys), Ready: s.ready,
+		Control: runs, Leases: leases, Install: install, Keys: auth.NewKeys(keys), Wakes: sender, Version: version, Layout: marker.Layout, Ready: s.ready,
 		CORSOrigins: cfg.CORSOrigins, MaxInFlight: cfg.MaxInFlight, MaxWaiters: cfg.MaxWaiters, BrowserSends: cfg.SendLimit(),
 		Log: log, Metrics: registry,
 	}

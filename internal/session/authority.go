@@ -37,15 +37,24 @@ type Ownership struct {
 	Owner         string `json:"owner"`
 	WorkspaceType string `json:"workspace_type"`
 	WorkspaceID   string `json:"workspace_id"`
+
+	// ownerKey is the owner's key in clear, if the source has it. It decides nothing.
+	ownerKey string
 }
 
 func ownershipOf(owner Owner, workspace Workspace) Ownership {
-	return Ownership{owner.Type, owner.Fingerprint(), workspace.Type, workspace.ID}
+	return Ownership{owner.Type, owner.Fingerprint(), workspace.Type, workspace.ID, owner.Key}
 }
 
 // ownership is what the source must say of a session for it to be the caller's.
 func (c Caller) ownership() Ownership {
 	return ownershipOf(c.Owner, cmp.Or(c.Workspace, SiteWorkspace(c.Site)))
+}
+
+// owns reports whether o, which may be nil, says that a session is the caller's.
+func (c Caller) owns(o *Ownership) bool {
+	want := c.ownership()
+	return o != nil && o.OwnerType == want.OwnerType && o.Owner == want.Owner && o.WorkspaceType == want.WorkspaceType && o.WorkspaceID == want.WorkspaceID
 }
 
 // A Source is the canonical store of conversations.
@@ -90,8 +99,19 @@ func (a Authority) Authorize(ctx context.Context, c Caller, id string) error {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	case ownership == nil && c.Owner == Owner{}:
 		return nil
-	case ownership == nil, c.Owner == Owner{}, *ownership != c.ownership():
+	case c.Owner == Owner{}, !c.owns(ownership):
 		return ErrForbidden
 	}
 	return nil
+}
+
+// Names returns the owner and the workspace that the source gives for a session, for an
+// operator who has only their fingerprints. Both are zero if it does not say.
+func (a Authority) Names(ctx context.Context, site wordpress.Site, id string) (Owner, Workspace) {
+	if a.Source != nil {
+		if o, err := a.Source.Lookup(ctx, site, id); o != nil && err == nil {
+			return Owner{o.OwnerType, o.ownerKey}, Workspace{o.WorkspaceType, o.WorkspaceID}
+		}
+	}
+	return Owner{}, Workspace{}
 }

@@ -56,7 +56,7 @@ func (Builtin) Create(tx *store.Tx, c Caller, id string) (created bool, err erro
 	case ownership == nil:
 		// The unique key decides between callers who hold different mutexes.
 		return true, record.Put(tx, key, builtinRow{Ownership: c.ownership()})
-	case *ownership != c.ownership():
+	case !c.owns(ownership):
 		return false, ErrForbidden
 	}
 	return false, nil
@@ -65,7 +65,7 @@ func (Builtin) Create(tx *store.Tx, c Caller, id string) (created bool, err erro
 // Confirm fails with [ErrForbidden] unless, within tx, the session is the caller's.
 func (Builtin) Confirm(tx *store.Tx, c Caller, id string) error {
 	ownership, err := getOwnership(tx, builtinKey(c.Site, id))
-	if err == nil && (ownership == nil || *ownership != c.ownership()) {
+	if err == nil && !c.owns(ownership) {
 		return ErrForbidden
 	}
 	return err
@@ -75,7 +75,7 @@ func (Builtin) Confirm(tx *store.Tx, c Caller, id string) error {
 func (Builtin) Forget(tx *store.Tx, c Caller, id string) error {
 	key := builtinKey(c.Site, id)
 	ownership, err := getOwnership(tx, key)
-	if ownership == nil || *ownership != c.ownership() {
+	if !c.owns(ownership) {
 		return err
 	}
 	return tx.DeleteIfUnchanged(key)

@@ -36,7 +36,7 @@ func (t Table) Lookup(ctx context.Context, _ wordpress.Site, id string) (*Owners
 	if chat == nil {
 		return nil, err
 	}
-	ownership := Ownership{chat.OwnerType, chat.OwnerKeyHash, chat.WorkspaceType, chat.WorkspaceID}
+	ownership := Ownership{chat.OwnerType, chat.OwnerKeyHash, chat.WorkspaceType, chat.WorkspaceID, chat.UserID}
 	if ownership.OwnerType == "" || ownership.Owner == "" { // a row older than those columns
 		ownership.OwnerType, ownership.Owner = "user", Owner{"user", chat.UserID}.Fingerprint()
 	}

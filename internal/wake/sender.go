@@ -18,6 +18,7 @@ import (
 
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/layout/places"
+	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
@@ -67,48 +68,78 @@ func NewSender(ctx context.Context, install *wordpress.Install, wakeURL, connect
 	return s, nil
 }
 
-// A reply is how a wake's request ended. It matters only if no take came first.
-type reply struct {
-	result control.WakeResult
-	cause  string
+// A Reply is how a wake's request ended. It matters only if no take came first.
+type Reply struct {
+	// Status is 0 if no answer came.
+	Status int
+	// Code is that of an error from WordPress's REST API, and Location a redirect's target.
+	// Nothing else of an answer is kept.
+	Code, Location string
+	// Cause says all that in a sentence.
+	Cause string
 }
 
-func (s *Sender) send(ctx context.Context, wake places.Wake) reply {
-	req, err := s.request(ctx, wake)
+// Delivered reports whether the site answered with a success.
+func (r Reply) Delivered() bool { return r.Status/100 == 2 }
+
+func (r Reply) result() control.WakeResult {
+	switch {
+	case r.Status == 0:
+		return control.WakeUnanswered
+	case r.Delivered():
+		return control.WakeIgnored
+	}
+	return control.WakeRefused
+}
+
+// Test sends a site a wake that is good for no job, and returns its id.
+func (s *Sender) Test(ctx context.Context, site int64) (string, Reply) {
+	ctx, cancel := context.WithTimeout(ctx, places.WakeLife)
+	defer cancel()
+	wake := places.Wake{ID: record.NewID("wake_"), Site: site}
+	return wake.ID, s.send(ctx, "wake.test", wake)
+}
+
+func (s *Sender) send(ctx context.Context, messageType string, wake places.Wake) Reply {
+	req, err := s.request(ctx, messageType, wake)
 	if err != nil {
-		return replyOf(control.WakeUnanswered, "%v", err)
+		return Reply{Cause: short(err.Error())}
 	}
 	resp, err := s.client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok { // its own text has the URL, which may hold a secret
-		return replyOf(control.WakeUnanswered, "%s did not answer: %v", req.URL.Host, failed.Err)
+		return Reply{Cause: short(fmt.Sprintf("%s did not answer: %v", req.URL.Host, failed.Err))}
 	}
 	defer resp.Body.Close()
+	r := Reply{Status: resp.StatusCode, Cause: fmt.Sprintf("%s answered %d", req.URL.Host, resp.StatusCode)}
 	switch target, err := resp.Location(); {
-	case resp.StatusCode/100 == 2:
-		return replyOf(control.WakeIgnored, "%s answered %d, and took no job", req.URL.Host, resp.StatusCode)
-	case resp.StatusCode/100 == 3 && err == nil:
-		return replyOf(control.WakeRefused, "%s answered %d, a redirect to %s, which is not followed", req.URL.Host, resp.StatusCode, target.Redacted())
+	case r.Delivered():
+		r.Cause += ", and took no job"
+	case r.Status/100 == 3 && err == nil:
+		r.Location = short(target.Redacted())
+		r.Cause += ", a redirect to " + r.Location + ", which is not followed"
+	default:
+		r.Code, r.Cause = errorCode(resp.Body), r.Cause+" "+http.StatusText(r.Status)
+		if r.Code != "" {
+			r.Cause += " (" + r.Code + ")"
+		}
 	}
-	return replyOf(control.WakeRefused, "%s answered %d %s%s", req.URL.Host, resp.StatusCode, http.StatusText(resp.StatusCode), errorCode(resp.Body))
+	return r
 }
 
 var codeField = regexp.MustCompile(`^\s*\{\s*"code"\s*:\s*"(\w{1,64})"`)
 
-// errorCode returns the code of an error from WordPress's REST API, ready to be appended.
-// Nothing else of a reply is repeated.
+// errorCode returns the code of an error from WordPress's REST API, or "".
 func errorCode(body io.Reader) string {
 	start, _ := io.ReadAll(io.LimitReader(body, 128)) // what came is enough
 	if match := codeField.FindSubmatch(start); match != nil {
-		return " (" + string(match[1]) + ")"
+		return string(match[1])
 	}
 	return ""
 }
 
-func replyOf(result control.WakeResult, format string, args ...any) reply {
-	return reply{result, strings.ToValidUTF8(fmt.Sprintf("%.*s", maxCause, fmt.Sprintf(format, args...)), "")}
-}
+func short(text string) string { return strings.ToValidUTF8(fmt.Sprintf("%.*s", maxCause, text), "") }
 
-func (s *Sender) request(ctx context.Context, wake places.Wake) (*http.Request, error) {
+func (s *Sender) request(ctx context.Context, messageType string, wake places.Wake) (*http.Request, error) {
 	site, err := s.install.Site(ctx, wake.Site)
 	var home string
 	if err == nil && strings.Contains(s.url, "{home}") {
@@ -118,7 +149,7 @@ func (s *Sender) request(ctx context.Context, wake places.Wake) (*http.Request, 
 		return nil, err
 	}
 	now := time.Now().UTC()
-	body := fmt.Appendf(nil, `{"type":"job.ready","timestamp":%q,"data":{"site":%d}}`, now.Format(time.RFC3339), site.ID)
+	body := fmt.Appendf(nil, `{"type":%q,"timestamp":%q,"data":{"site":%d}}`, messageType, now.Format(time.RFC3339), site.ID)
 	target := strings.NewReplacer("{site}", strconv.FormatInt(site.ID, 10), "{home}", home).Replace(s.url)
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
 	if err != nil {

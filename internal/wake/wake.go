@@ -7,7 +7,6 @@
 package wake
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -72,7 +71,7 @@ type request struct {
 	hangUp context.CancelFunc
 	// endedAt is zero until it has ended, and reply then says how.
 	endedAt time.Time
-	reply   reply
+	reply   Reply
 }
 
 func (w Waker) lead(ctx context.Context) error {
@@ -126,30 +125,30 @@ func (t *term) step(ctx context.Context, work control.Work) error {
 
 // repliesBefore returns the replies that came before a read of the index began. Only
 // such a read shows whether their work still waits.
-func (t *term) repliesBefore(began time.Time) (replies map[string]reply, causes map[string]string) {
+func (t *term) repliesBefore(began time.Time) (replies map[string]Reply, causes map[string]string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	replies, causes = map[string]reply{}, map[string]string{}
+	replies, causes = map[string]Reply{}, map[string]string{}
 	for id, r := range t.requests {
 		if !r.endedAt.IsZero() && r.endedAt.Before(began) {
-			replies[id], causes[id] = r.reply, r.reply.cause
+			replies[id], causes[id] = r.reply, r.reply.Cause
 		}
 	}
 	return replies, causes
 }
 
-func (t *term) report(outcome places.Outcome, r reply) {
+func (t *term) report(outcome places.Outcome, r Reply) {
 	if !outcome.Needed {
 		t.Control.CountWake(control.WakeUnneeded)
 		return
 	}
-	t.Control.CountWake(cmp.Or(r.result, control.WakeUnanswered))
+	t.Control.CountWake(r.result())
 	t.Log.Warn().Int64("site", outcome.Site).Str("cause", outcome.Cause).Msg("a wake led to no take")
 }
 
 // forget drops the requests whose replies have been acted on, and those whose wakes the
 // row no longer has. It gives the latter some time to end, as a worker may be about to answer.
-func (t *term) forget(replies map[string]reply, kept []places.Wake) {
+func (t *term) forget(replies map[string]Reply, kept []places.Wake) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, r := range t.requests {
@@ -170,7 +169,7 @@ func (t *term) send(ctx context.Context, wake places.Wake) {
 	t.requests[wake.ID] = r
 	t.sending.Go(func() {
 		defer hangUp()
-		got := t.Sender.send(ctx, wake)
+		got := t.Sender.send(ctx, "job.ready", wake)
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		r.reply, r.endedAt = got, time.Now()

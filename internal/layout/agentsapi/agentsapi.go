@@ -8,8 +8,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -169,53 +167,4 @@ func (l *Layout) deadline(r *phpstate.Run) time.Time {
 		return time.Time{}
 	}
 	return r.UpdatedAt.Add(l.Retention)
-}
-
-func (l *Layout) List(ctx context.Context, scope layout.Scope, cursor string) (refs []layout.Ref, next string, err error) {
-	if cursor != "" && !layout.IsHash(cursor) {
-		return nil, "", layout.ErrBadCursor
-	}
-	var state *phpstate.State
-	err = l.store.View(ctx, []store.Key{StateRow(scope)}, func(tx *store.Tx) (err error) {
-		state, err = l.State(tx, scope)
-		return err
-	})
-	if err != nil {
-		return nil, "", err
-	}
-	sessions := map[string][]layout.Ref{}
-	for _, ref := range Refs(scope, state) {
-		if hash := ref.Hash(); hash > cursor {
-			sessions[hash] = append(sessions[hash], ref)
-		}
-	}
-	hashes := slices.Sorted(maps.Keys(sessions))
-	if len(hashes) > layout.PageSize {
-		hashes, next = hashes[:layout.PageSize], hashes[layout.PageSize-1]
-	}
-	for _, hash := range hashes {
-		refs = append(refs, sessions[hash]...)
-	}
-	return refs, next, nil
-}
-
-// Refs returns, once each, the sessions and owners that have runs or messages.
-func Refs(scope layout.Scope, state *phpstate.State) (refs []layout.Ref) {
-	seen := map[layout.Ref]bool{}
-	add := func(session, owner string) {
-		if ref := (layout.Ref{Scope: scope, Session: session, Owner: owner}); !seen[ref] && session != "" && owner != phpstate.Nobody {
-			seen[ref], refs = true, append(refs, ref)
-		}
-	}
-	for _, r := range state.Runs() {
-		if !r.Extras.Erased {
-			add(r.Session, r.Owner)
-		}
-	}
-	for session, items := range state.Queues() {
-		for _, item := range items {
-			add(session, item.Owner)
-		}
-	}
-	return refs
 }

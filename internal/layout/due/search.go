@@ -106,6 +106,33 @@ func (ix Index) Walk(ctx context.Context, visit func([]Entry) error) error {
 	return ix.Store.Walk(ctx, ix.Table, record.Due.Prefix(), func(page []store.Row) error { return visit(entries(page)) })
 }
 
+// A Listed entry comes with its row.
+type Listed struct {
+	Entry
+	Row Row
+}
+
+// List returns a page of the entries in some phases, and the name after which the next
+// page begins, which is empty after the last. The phases must be in the order of their
+// names. Corrupt entries are left out.
+func (ix Index) List(ctx context.Context, phases []chat.Phase, after string, limit int) (listed []Listed, next string, err error) {
+	ranges := make([]store.Range, len(phases))
+	for i, phase := range phases {
+		ranges[i] = store.Range{Prefix: prefix(phase), After: after, Limit: limit, Values: true}
+	}
+	pages, _, err := ix.Store.ScanRanges(ctx, ix.Table, ranges...)
+	rows := slices.Concat(pages...)
+	if len(rows) >= limit {
+		rows, next = rows[:limit], rows[limit-1].Key.Name
+	}
+	for _, e := range entries(rows) {
+		if row, err := record.Decode[Row](ix.Table.Key(e.Name), e.value); err == nil {
+			listed = append(listed, Listed{e, *row})
+		}
+	}
+	return listed, next, err
+}
+
 // Counts are the numbers of sessions in the phases of a job.
 type Counts struct {
 	Ready, Running, Paused int

@@ -119,11 +119,17 @@ func Refs(home wordpress.Site, heads []store.Row) (refs []layout.Ref, corrupt []
 			corrupt = append(corrupt, err)
 			continue
 		}
-		for _, o := range h.Owners {
-			refs = append(refs, layout.Ref{Scope: layout.Scope{Home: home, Workspace: h.Workspace}, Session: h.Session, Owner: o.Owner})
-		}
+		refs = append(refs, h.Refs(home)...)
 	}
 	return refs, corrupt
+}
+
+// Refs returns the owners' states in the head.
+func (h *Head) Refs(home wordpress.Site) (refs []layout.Ref) {
+	for _, o := range h.Owners {
+		refs = append(refs, layout.Ref{Scope: layout.Scope{Home: home, Workspace: h.Workspace}, Session: h.Session, Owner: o.Owner})
+	}
+	return refs
 }
 
 // A SessionRef is how a row names the owner's state that it depends on.

@@ -52,16 +52,32 @@ func (Layout) FindRun(tx *store.Tx, scope layout.Scope, id string) (*run.Run, er
 
 func (l Layout) Open(tx *store.Tx, ref layout.Ref) (layout.Session, error) { return l.open(tx, ref) }
 
-func (l Layout) List(ctx context.Context, scope layout.Scope, cursor string) (refs []layout.Ref, next string, err error) {
+func (l Layout) List(ctx context.Context, search layout.Search, cursor string) (refs []layout.Ref, next string, err error) {
 	if cursor != "" && !layout.IsHash(cursor) {
 		return nil, "", layout.ErrBadCursor
 	}
-	prefix := record.Head.Prefix()
+	scope, prefix := search.Scope, record.Head.Prefix()
+	if search.Session != "" && !search.Workspaces {
+		refs, err := l.owners(ctx, layout.Ref{Scope: scope, Session: search.Session})
+		return refs, "", err
+	}
 	page, err := l.Store.Scan(ctx, scope.Table(), prefix, prefix+cursor, layout.PageSize)
 	if len(page) == 0 {
 		return nil, "", err
 	}
 	refs, _ = head.Refs(scope.Home, page)
-	refs = slices.DeleteFunc(refs, func(ref layout.Ref) bool { return ref.Scope != scope })
+	refs = slices.DeleteFunc(refs, func(ref layout.Ref) bool { return !search.Covers(ref) })
 	return refs, record.Head.HashOf(page[len(page)-1].Key), nil
+}
+
+// owners returns the state of each owner in one session.
+func (l Layout) owners(ctx context.Context, ref layout.Ref) (refs []layout.Ref, err error) {
+	err = l.Store.View(ctx, l.SessionRows(ref), func(tx *store.Tx) error {
+		s, err := head.Open(tx, ref)
+		if err == nil {
+			refs = s.Head.Refs(ref.Scope.Home)
+		}
+		return err
+	})
+	return refs, err
 }

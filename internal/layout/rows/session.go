@@ -69,6 +69,8 @@ func (s *sessionStore) Identify(c session.Caller, authorized bool) {
 	}
 }
 
+func (s *sessionStore) Entry() string { return s.Stored.Due }
+
 func (s *sessionStore) Reindex(found string) error {
 	s.reindex = true
 	for _, name := range []string{found, s.Stored.Due} {
