@@ -121,6 +121,12 @@ linters:
           allow:
             - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/run
+        aisdk:
+          files: ["**/internal/aisdk/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/run
         layout:
           files: ["**/internal/layout/*.go", "!$test"]
           list-mode: lax
@@ -261,6 +267,7 @@ linters:
           list-mode: lax
           deny: *internal
           allow:
+            - github.com/runctl/runctl/internal/aisdk
             - github.com/runctl/runctl/internal/api
             - github.com/runctl/runctl/internal/auth
             - github.com/runctl/runctl/internal/chat
@@ -296,7 +303,7 @@ linters:
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
         pure:
-          files: ["**/internal/chat/**", "**/internal/run/**", "**/internal/queue/**", "!$test"]
+          files: ["**/internal/aisdk/**", "**/internal/chat/**", "**/internal/run/**", "**/internal/queue/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: database/sql, desc: the rules do no I/O}

@@ -44,6 +44,8 @@ tags:
     description: |
       A job is a run that runctl starts to answer exactly one message. Its worker takes it, appends events and finishes it.
       Jobs need the `rows` layout. On `agents-api`, their routes and fields are 409 `layout_unsupported`.
+  - name: Browsers
+    description: Two translations of the runs' events, for pages. They need the `rows` layout.
   - name: Operators
     description: The state of the whole installation. Sessions that need attention are listed by `GET /v1/sessions`.
   - name: Leases
@@ -486,7 +488,10 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/EventPage"}
             text/event-stream:
+              schema: {type: string}
               example: |
+                retry: 1000
+
                 id: 0
                 data: {"id":"0","type":"run_started","message":"","metadata":{"status":"running"},"created_at":"2026-03-02T09:30:00Z"}
         "204": {description: "A stream to which nothing more can come. It tells `EventSource` not to reconnect."}
@@ -800,6 +805,112 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sessions/{session_id}/events:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    get:
+      operationId: streamSession
+      tags: [Browsers]
+      summary: Follow a session
+      description: |
+        A stream of server-sent events. It has every event of the session's runs, each with its `run_id`: from the start of the latest run and of any other
+        that is active, and then of each new one. Runs that overlap are interleaved, up to the newest 8.
+
+        A frame whose `type` is `session`, and that has no `run_id`, comes first and whenever the session changes. It is a `Session` with `queued_ids`,
+        the ids of the first 100 waiting messages.
+
+        The stream ends when a browser's token expires, when the session is erased, and when the replica drains.
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}, {streamToken: []}]
+      parameters:
+        - {name: cursor, in: query, description: "The `id` of the last frame that was received. Ids are opaque, and good on any replica.", schema: {type: string}}
+        - {name: Last-Event-ID, in: header, description: The same. It wins over `cursor`., schema: {type: string}}
+      responses:
+        "200":
+          description: The stream.
+          content:
+            text/event-stream:
+              schema: {type: string}
+              example: |
+                retry: 1000
+
+                id: s5f0c1b2a.2.1-0
+                data: {"type":"session","session_id":"demo","latest_run_id":"run-1","active_run_ids":["run-1"],"queued":0,"in_flight":0,"failed":0,"queued_ids":[]}
+
+                id: s5f0c1b2a.2.1-1
+                data: {"id":"0","type":"run_started","message":"","metadata":{"status":"running"},"created_at":"2026-03-02T09:30:00Z","run_id":"run-1"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/chat:
+    parameters:
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: chat
+      tags: [Browsers]
+      summary: Send a message or an approval, and stream the reply, for the AI SDK
+      description: |
+        This is the request that `useChat` of the npm package `ai` sends. It queues the last user message, once for each id and content within an hour,
+        and streams the job that answers it. A new message cancels a paused job.
+
+        If the last message has an `approval-responded` part, the call resumes that pause instead. That needs a key, or a token that allows `resume`.
+        A pause that is no longer open is 409 `status_changed`.
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Any other field goes into the message's `client_context`. One named `agent` is its `agent` too.
+              additionalProperties: true
+              required: [id, messages]
+              properties:
+                id: {$ref: "#/components/schemas/ID"}
+                messages:
+                  type: array
+                  minItems: 1
+                  items:
+                    type: object
+                    required: [id, role, parts]
+                    properties:
+                      id: {type: string}
+                      role: {type: string}
+                      parts: {type: array, items: {type: object, additionalProperties: true}, description: "Text parts are joined by line breaks, and file parts become `attachments`."}
+                trigger: {type: string, enum: [submit-message, regenerate-message], description: "`regenerate-message` sends the message again, unless it still waits or runs."}
+                messageId: {type: string, description: The assistant's message that the reply to an approval continues.}
+              example: {id: demo, messages: [{id: m1, role: user, parts: [{type: text, text: Hello}]}]}
+      responses:
+        "200": {$ref: "#/components/responses/Reply"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/chat/{session_id}/stream:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    get:
+      operationId: resumeChat
+      tags: [Browsers]
+      summary: Stream the reply that is under way, for the AI SDK
+      description: Streams the current attempt from its start. If no job is active, it waits for the reply to the first waiting message.
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}, {streamToken: []}]
+      responses:
+        "200": {$ref: "#/components/responses/Reply"}
+        "204": {description: No reply is under way or waited for.}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/status:
@@ -1203,6 +1314,21 @@ components:
       schema: {type: integer, minimum: 1}
 
   responses:
+    Reply:
+      description: The AI SDK's UI message stream. Its last chunk is `finish`, `abort` or `error`.
+      headers:
+        X-Vercel-Ai-Ui-Message-Stream: {required: true, schema: {type: string, enum: [v1]}}
+      content:
+        text/event-stream:
+          schema: {type: string}
+          example: |
+            retry: 1000
+
+            data: {"type":"start","messageId":"queued_1","messageMetadata":{"queued_message_id":"queued_1"}}
+
+            data: {"type":"abort"}
+
+            data: [DONE]
     Problem:
       description: Any other refusal. The `Problem` schema lists every `code`.
       content:

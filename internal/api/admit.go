@@ -21,11 +21,11 @@ func (r *request) admitWorker() error {
 // body is parsed during the turn, since that is work.
 func (r *request) admitBrowser(cost cost) (err error) {
 	browser, hasBody := r.usage.browser, r.Method == http.MethodPost
-	if !hasBody {
+	if r.response.waited = r.streams(); !hasBody {
 		if r.in, err = r.decode(nil); err != nil {
 			return err
 		}
-		r.response.waited = r.streams() || r.in.waits()
+		r.response.waited = r.response.waited || r.in.waits()
 	}
 	if err := r.usage.reserveCall(r.response.waited); err != nil {
 		return err

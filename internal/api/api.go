@@ -86,7 +86,7 @@ func New(cfg Config) *API {
 		{"POST", "/v1/runs/{run_id}/finish", auth.Work, a.finishRun, free},
 		{"POST", "/v1/runs/{run_id}/cancel", auth.Cancel, a.cancelRun, free},
 		{"POST", "/v1/runs/{run_id}/events", auth.Work, a.appendEvent, free},
-		{"GET", eventsRoute, auth.Read, a.listEvents, free},
+		{"GET", runEventsRoute, auth.Read, a.listEvents, free},
 
 		{"POST", "/v1/jobs/take", auth.Take, a.takeJob, free},
 		{"POST", "/v1/runs/{run_id}/pause", auth.Work, a.pauseRun, free},
@@ -99,6 +99,10 @@ func New(cfg Config) *API {
 		{"POST", "/v1/sessions/{session_id}/claim", auth.Work, a.claim, free},
 		{"POST", "/v1/sessions/{session_id}/ack", auth.Work, closeClaim(cfg.Control.Ack), free},
 		{"POST", "/v1/sessions/{session_id}/nack", auth.Work, closeClaim(cfg.Control.Nack), free},
+
+		{"GET", sessionEventsRoute, auth.Read, a.streamSession, free},
+		{"POST", chatRoute, auth.Send, a.postChat, send},
+		{"GET", chatStreamRoute, auth.Read, a.resumeChat, free},
 
 		{"GET", "/v1/status", auth.Operate, a.getStatus, free},
 		{"POST", "/v1/wakes/test", auth.Operate, a.testWake, free},

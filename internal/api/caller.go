@@ -101,11 +101,17 @@ func (r *request) applyToken(token *auth.Claims) error {
 	if r.caller.Caller != granted || site != token.Site {
 		return fmt.Errorf("%w: a Runctl- header contradicts it", auth.ErrForbidden)
 	}
-	if escaped := r.PathValue("session_id"); escaped != "" {
-		text, _ := url.PathUnescape(escaped)
-		if id, _ := session.CleanID(text); id != token.Session {
-			return fmt.Errorf("%w: it is for another session", auth.ErrForbidden)
-		}
+	text, _ := url.PathUnescape(r.PathValue("session_id"))
+	if id, _ := session.CleanID(text); r.PathValue("session_id") != "" {
+		return r.checkTokenSession(id)
+	}
+	return nil
+}
+
+// checkTokenSession fails if the caller has a browser token for another session.
+func (r *request) checkTokenSession(id string) error {
+	if r.principal.Token != nil && id != r.principal.Token.Session {
+		return fmt.Errorf("%w: it is for another session", auth.ErrForbidden)
 	}
 	return nil
 }

@@ -1,23 +1,17 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/run"
 )
 
 const (
-	eventsRoute = "/v1/runs/{run_id}/events"
-
 	defaultEventLimit = 100
 	maxEventLimit     = 1000
 )
@@ -60,7 +54,9 @@ func (a *API) listEvents(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	if r.streams() {
-		return 0, nil, a.streamEvents(r, id, from)
+		return 0, nil, r.stream(func(ctx context.Context) error {
+			return a.Control.FollowRun(ctx, r.caller, id, from, runStream{eventStream{r}})
+		})
 	}
 	page, err := a.Control.Events(r.Context(), r.caller, id, from, limit, wait)
 	return http.StatusOK, struct {
@@ -70,67 +66,16 @@ func (a *API) listEvents(r *request) (int, any, error) {
 	}{viewAll(page.Events, r.viewEvent), strconv.Itoa(page.Next), page.More}, err
 }
 
-// streams reports whether the request asks for server-sent events.
-func (r *request) streams() bool {
-	return r.Method == http.MethodGet && r.Pattern == eventsRoute &&
-		strings.Contains(strings.ToLower(r.Header.Get("Accept")), "text/event-stream")
-}
+type runStream struct{ eventStream }
 
-var errReaderGone = errors.New("the stream's reader has gone")
-
-// streamEvents answers with server-sent events. They have no event field, so
-// that a page's onmessage sees every type.
-func (a *API) streamEvents(r *request, id string, from int) error {
-	ctx, resp := r.Context(), r.response
-	if token := r.principal.Token; token != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, token.ExpiresAt)
-		defer cancel()
-	}
-	err := a.Control.Follow(ctx, r.caller, id, from, func(page control.Page) error {
-		if resp.status == 0 && page.Final && len(page.Events) == 0 {
-			resp.WriteHeader(http.StatusNoContent) // which tells EventSource not to come back
-			return nil
-		}
-		frames, err := r.frames(page.Events)
-		if err != nil {
-			return err
-		}
-		r.usage.releaseBytes()
-		defer r.usage.releaseBytes()
-		if err := r.usage.reserveBytes(len(frames)); err != nil {
-			return err
-		}
-		if resp.status == 0 {
-			resp.Header().Set("Content-Type", "text/event-stream")
-			resp.Header().Set("X-Accel-Buffering", "no")
-			resp.WriteHeader(http.StatusOK)
-		}
-		resp.extendDeadline()
-		if _, err := resp.Write(frames); err != nil || http.NewResponseController(resp).Flush() != nil {
-			return errReaderGone
-		}
-		return nil
-	})
-	if errors.Is(err, errReaderGone) || (resp.status != 0 && ctx.Err() != nil) {
+func (s runStream) Send(page control.Page) error {
+	if s.response.status == 0 && page.Final && len(page.Events) == 0 {
+		s.response.WriteHeader(http.StatusNoContent) // which tells EventSource not to come back
 		return nil
 	}
-	return err
-}
-
-// frames encodes events, or a keep-alive if there are none. An event's JSON has
-// no line break, so its text cannot end the frame.
-func (r *request) frames(events []run.Event) ([]byte, error) {
-	if len(events) == 0 {
-		return []byte(": keep-alive\n\n"), nil
+	var f frames
+	for _, e := range page.Events {
+		f.add(strconv.Itoa(e.Position), s.viewEvent(e))
 	}
-	var out bytes.Buffer
-	for _, e := range events {
-		line, err := encode(r.viewEvent(e))
-		if err != nil {
-			return nil, err
-		}
-		fmt.Fprintf(&out, "id: %d\ndata: %s\n", e.Position, line)
-	}
-	return out.Bytes(), nil
+	return s.send(&f)
 }

@@ -52,10 +52,15 @@ func (a *API) takeJob(r *request) (int, any, error) {
 // pauseObject is [fields.object] for what a pause keeps.
 func (f *fields) pauseObject(name string) jsontext.Value {
 	value := f.object(name)
-	if len(value) > maxPauseBytes && f.err == nil {
-		f.err = fmt.Errorf("%w: %s has %d bytes, and the limit is 64 KiB", errFieldTooLarge, name, len(value))
-	}
+	f.err = cmp.Or(f.err, checkPauseSize(name, value))
 	return value
+}
+
+func checkPauseSize(name string, value jsontext.Value) error {
+	if len(value) > maxPauseBytes {
+		return fmt.Errorf("%w: %s has %d bytes, and the limit is 64 KiB", errFieldTooLarge, name, len(value))
+	}
+	return nil
 }
 
 func (a *API) pauseRun(r *request) (int, any, error) {

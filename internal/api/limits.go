@@ -74,65 +74,65 @@ type usage struct {
 	held    int // bytes in memory, the first smallBody included
 }
 
-func (t *usage) take(r resource, n int) error {
-	if t.browser != nil {
-		if err := t.browser.take(r, n); err != nil {
+func (u *usage) take(r resource, n int) error {
+	if u.browser != nil {
+		if err := u.browser.take(r, n); err != nil {
 			return err
 		}
 	}
-	err := t.limits.budgets[r].take(n)
+	err := u.limits.budgets[r].take(n)
 	if err == nil {
-		t.taken[r] += n
-	} else if t.browser != nil {
-		t.browser.give(r, n)
+		u.taken[r] += n
+	} else if u.browser != nil {
+		u.browser.give(r, n)
 	}
 	return err
 }
 
 // giveBack returns all that the request has taken of a resource.
-func (t *usage) giveBack(r resource) {
-	n := t.taken[r]
+func (u *usage) giveBack(r resource) {
+	n := u.taken[r]
 	if n == 0 {
 		return
 	}
-	t.taken[r] = 0
-	t.limits.budgets[r].used.Add(int64(-n))
-	if t.browser != nil {
-		t.browser.give(r, n)
+	u.taken[r] = 0
+	u.limits.budgets[r].used.Add(int64(-n))
+	if u.browser != nil {
+		u.browser.give(r, n)
 	}
 }
 
-func (t *usage) reserveCall(waits bool) error {
+func (u *usage) reserveCall(waits bool) error {
 	if waits {
-		return t.take(waiting, 1)
+		return u.take(waiting, 1)
 	}
-	return t.take(working, 1)
+	return u.take(working, 1)
 }
 
 // reserveBytes accounts for n more bytes in memory.
-func (t *usage) reserveBytes(n int) error {
-	t.held += n
-	if more := t.held - smallBody - t.taken[memory]; more > 0 {
-		return t.take(memory, more)
+func (u *usage) reserveBytes(n int) error {
+	u.held += n
+	if more := u.held - smallBody - u.taken[memory]; more > 0 {
+		return u.take(memory, more)
 	}
 	return nil
 }
 
 // reserveTotal accounts for at least n bytes in all, so it can be repeated.
-func (t *usage) reserveTotal(n int) error { return t.reserveBytes(max(n-t.held, 0)) }
+func (u *usage) reserveTotal(n int) error { return u.reserveBytes(max(n-u.held, 0)) }
 
 // releaseBytes gives back the bytes held.
-func (t *usage) releaseBytes() {
-	t.giveBack(memory)
-	t.held = 0
+func (u *usage) releaseBytes() {
+	u.giveBack(memory)
+	u.held = 0
 }
 
-func (t *usage) release() {
+func (u *usage) release() {
 	for r := range resources {
-		t.giveBack(r)
+		u.giveBack(r)
 	}
-	if t.browser != nil {
-		t.browser.end()
+	if u.browser != nil {
+		u.browser.end()
 	}
 }
 

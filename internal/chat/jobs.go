@@ -47,7 +47,7 @@ const (
 
 // Phase returns the session's phase.
 func (s *State) Phase() Phase {
-	switch job := s.jobStatus(); {
+	switch job := s.JobStatus(); {
 	case job == run.Queued:
 		return Ready
 	case job.Paused():
@@ -62,8 +62,8 @@ func (s *State) Phase() Phase {
 	return Idle
 }
 
-// jobStatus is empty if there is no job, or its run was quarantined.
-func (s *State) jobStatus() run.Status {
+// JobStatus is empty if there is no job, or its run was quarantined.
+func (s *State) JobStatus() run.Status {
 	if i := slices.IndexFunc(s.Active, func(b run.Brief) bool { return b.ID == s.Job.RunID }); i >= 0 {
 		return s.Active[i].Status
 	}
@@ -172,7 +172,7 @@ func (c *Change) closeJob(ended JobEnded) {
 }
 
 // orphanedJob reports whether the job's run is gone, as after a quarantine.
-func (s *State) orphanedJob() bool { return s.Job.RunID != "" && s.jobStatus() == "" }
+func (s *State) orphanedJob() bool { return s.Job.RunID != "" && s.JobStatus() == "" }
 
 // Backoff is 1 s after the first failure, and doubles up to a minute.
 func Backoff(failures int) time.Duration { return min(time.Second<<min(failures-1, 6), time.Minute) }

@@ -55,8 +55,9 @@ type Config struct {
 // A Service is safe for concurrent use. It keeps no state that matters.
 type Service struct {
 	Config
-	metrics *metrics
-	feeds   *watch.Feeds[feedKey, update]
+	metrics      *metrics
+	feeds        *watch.Feeds[feedKey, update]
+	sessionFeeds *watch.Feeds[layout.Ref, SessionPage]
 	// runSessions remembers which session to lock for a run. The answer is checked there.
 	runSessions *lru.Cache[runName, string]
 
@@ -73,7 +74,7 @@ func New(cfg Config) *Service {
 	s := &Service{Config: cfg, metrics: newMetrics(cfg.Metrics)}
 	s.runSessions, _ = lru.New[runName, string](16 << 10) // it fails only for a size below 1
 	s.unusable, _ = lru.New[string, struct{}](4 << 10)
-	s.feeds = watch.NewFeeds(cfg.Hub, s.openFeed)
+	s.feeds, s.sessionFeeds = watch.NewFeeds(cfg.Hub, s.openFeed), watch.NewFeeds(cfg.Hub, s.openSessionFeed)
 	s.work = watch.NewFeeds(cfg.Hub, func(struct{}) ([]store.Key, watch.Reader[Work]) { return nil, s.readWork })
 	s.candidates = batch.New(1, func(ctx context.Context, site int64, _ []struct{}) (due.Result, error) {
 		return s.Index.Candidates(ctx, site)

@@ -59,13 +59,10 @@ func (s *Service) Report(ctx context.Context, c Caller, key, id string, req Repo
 
 // A Page is some of a run's events, in order.
 type Page struct {
+	Progress
 	Events []run.Event
 	// Next is the position at which the following page starts.
 	Next int
-	// More says that the following page has events already.
-	More bool
-	// Final says that it never will.
-	Final bool
 }
 
 // Events returns up to limit events from a position on. If there are none yet

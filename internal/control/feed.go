@@ -56,21 +56,33 @@ func (s *Service) openFeed(key feedKey) ([]store.Key, watch.Reader[update]) {
 	return s.Layout.SessionRows(key.ref), (&feedReader{Service: s, feedKey: key}).read
 }
 
-func (f *feedReader) read(ctx context.Context) (u update, again time.Duration) {
-	defer func() { // the waiters' own looks will meet the panic, and report it
-		u.unsure = recover() != nil || u.unsure
+// readFeed applies a rule that only reads, for a feed. It returns when to read again,
+// which is at the session's next deadline, or soon after a failure.
+func readFeed[T any](ctx context.Context, s *Service, op op, rule rule[T]) (out T, again time.Duration, ok bool) {
+	defer func() { // the waiters' own looks will meet the failure or the panic, and report it
+		if recover() != nil || !ok {
+			out, again, ok = *new(T), time.Second, false
+		}
 	}()
-	u, err := apply(ctx, f.Service, op{ref: f.ref, runID: f.runID, readOnly: true}, func(ses *openSession) (u update, err error) {
+	op.readOnly = true
+	out, err := apply(ctx, s, op, func(ses *openSession) (T, error) {
 		if next := ses.NextDeadline(); !next.IsZero() {
 			again = next.Sub(ses.Now) + time.Millisecond
 		}
+		return rule(ses)
+	})
+	return out, again, err == nil
+}
+
+func (f *feedReader) read(ctx context.Context) (update, time.Duration) {
+	u, again, ok := readFeed(ctx, f.Service, op{ref: f.ref, runID: f.runID}, func(ses *openSession) (u update, err error) {
 		if u.state = ses.State; f.runID != "" {
 			u.tail, err = f.readTail(ses)
 		}
 		return u, err
 	})
-	if err != nil {
-		return update{unsure: true}, time.Second
+	if !ok {
+		return update{unsure: true}, again
 	}
 	u.unsure, f.empty = u.state.ChangedAt.IsZero() && !f.empty, u.state.ChangedAt.IsZero()
 	if r := u.tail.run; r != nil {

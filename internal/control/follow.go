@@ -6,89 +6,66 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/watch"
 )
 
 // keepAlive is well inside the 60 s for which proxies wait by default.
 const keepAlive = 15 * time.Second
 
-// Follow sends a run's events from a position on, as they come, until the run
-// or ctx ends or the server drains. The first page is sent at once, and may be
-// empty, as is a page after each quiet spell. A follower that keeps up reads nothing
-// itself: it shares a feed with the run's other followers.
-func (s *Service) Follow(ctx context.Context, c Caller, id string, from int, send func(Page) error) error {
-	f, o := &follower{send: send, next: from}, s.onRun(c, id)
-	o.readOnly = true
-	return s.locate(ctx, o, func(op op) error {
-		sub := s.feeds.Subscribe(feedKey{op.ref, id, true}, func(u update) bool { return u.unsure || u.tail.grew || u.tail.run.Status.Terminal() })
-		defer sub.Close()
-		return f.follow(ctx, sub, func() (Page, error) {
-			return apply(ctx, s, op, func(ses *openSession) (Page, error) { return f.read(ses, op) })
-		})
-	})
+// Progress says what follows a page.
+type Progress struct {
+	// More says that the following page has something already.
+	More bool
+	// Final says that none will follow.
+	Final bool
 }
 
-// A follower is one reader's place in a run's events.
-type follower struct {
-	send func(Page) error
-	log  string
-	next int
-	sent time.Time
+func (p Progress) progress() Progress { return p }
+
+// A Stream is where a follower's pages go. The first is sent at once, and any may be empty.
+type Stream[P any] interface {
+	Send(P) error
+	KeepAlive() error
 }
 
-func (f *follower) read(ses *openSession, op op) (Page, error) {
-	r, err := ses.callersRun(op)
-	if err != nil {
-		return Page{}, err
-	}
-	if f.log != "" && f.log != r.Log { // the run was swept, and its id used again
-		return Page{}, run.ErrNotFound
-	}
-	f.log = r.Log
-	return op.caller.readPage(ses, r, f.next, eventsPerRead)
+// A follower is one reader's place in what a feed reads. Both methods move it.
+type follower[U, P any] interface {
+	// read gets the next page from the database.
+	read(context.Context) (P, error)
+	// pageOf returns the part of an update that is new to the follower. It reports
+	// false if the update does not reach back that far.
+	pageOf(U) (P, bool)
 }
 
-// follow sends what the feed brings, and catches up by read whenever it is behind.
-func (f *follower) follow(ctx context.Context, sub *watch.Subscription[update], read func() (Page, error)) error {
-	for page := (Page{More: true}); !page.Final; {
-		if !page.More {
-			switch u, reason := sub.Wait(ctx, f.sent.Add(keepAlive)); reason {
+// follow sends pages until the last, or until ctx ends or the server drains. A follower
+// that keeps up reads nothing itself, and shares a feed with the others.
+func follow[U any, P interface{ progress() Progress }](ctx context.Context, sub *watch.Subscription[U], f follower[U, P], out Stream[P]) (err error) {
+	nextKeepAlive := time.Now().Add(keepAlive)
+	for last := (Progress{More: true}); !last.Final && err == nil; {
+		var page P
+		var shared bool
+		if !last.More {
+			switch u, reason := sub.Wait(ctx, nextKeepAlive); reason {
 			case watch.Stopped:
 				return nil
 			case watch.TimeUp:
-				page, f.sent = Page{Next: f.next}, time.Time{}
+				nextKeepAlive, err = time.Now().Add(keepAlive), onNewStack(out.KeepAlive)
+				continue
 			case watch.Changed:
-				page = f.pageOf(u)
+				page, shared = f.pageOf(u)
 			}
 		}
-		err := onNewStack(func() (err error) {
-			if page.More {
-				page, err = read()
+		err = onNewStack(func() (err error) {
+			if !shared {
+				if page, err = f.read(ctx); err != nil {
+					return err
+				}
 			}
-			if err == nil && (page.Next > f.next || page.Final || f.sent.IsZero()) {
-				f.next, f.sent, err = page.Next, time.Now(), f.send(page)
-			}
-			return err
+			last = page.progress()
+			return out.Send(page)
 		})
-		if page.Events = nil; err != nil { // an idle follower keeps none
-			return err
-		}
 	}
-	return nil
-}
-
-// pageOf returns the part of an update that is new to the follower. If the update
-// does not reach back that far, the page is empty and has More.
-func (f *follower) pageOf(u update) Page {
-	if u.unsure || u.tail.run.Log != f.log || u.tail.from > f.next {
-		return Page{Next: f.next, More: true}
-	}
-	events := u.tail.events
-	for len(events) > 0 && events[0].Position < f.next {
-		events = events[1:]
-	}
-	return Page{Events: events, Next: max(f.next, u.tail.run.Events), Final: u.tail.run.Status.Terminal()}
+	return err
 }
 
 // onNewStack runs work on a stack of its own. A goroutine keeps the stack that its

@@ -36,24 +36,39 @@ func TestFollowerReadsOnlyToCatchUp(t *testing.T) {
 		at(32, 5, 6, run.Running) // after a gap
 		at(33, 6, 7, run.Completed)
 
-		var got []string
-		note := func(what string) { got = append(got, fmt.Sprint(time.Since(began), " ", what)) }
-		f := &follower{send: func(page Page) error {
-			note(fmt.Sprintf("sends %d up to %d", len(page.Events), page.Next))
-			return nil
-		}}
-		ends := []int{1, 6}
-		err := f.follow(t.Context(), sub, func() (page Page, _ error) {
-			note("reads")
-			page, ends = Page{Events: make([]run.Event, ends[0]-f.next), Next: ends[0]}, ends[1:]
-			return page, nil
-		})
+		got := &recorder{began: began, ends: []int{1, 6}}
+		err := follow(t.Context(), sub, got, got)
 		want := []string{
-			"0s reads", "0s sends 1 up to 1", "15s sends 0 up to 1", "30s sends 0 up to 1", "31s sends 2 up to 3",
+			"0s reads", "0s sends 1 up to 1", "15s keeps alive", "20s sends 0 up to 1", "30s keeps alive", "31s sends 2 up to 3",
 			"32s reads", "32s sends 3 up to 6", "33s sends 1 up to 7",
 		}
-		if err != nil || !slices.Equal(got, want) {
-			t.Errorf("got %q and %v, want %q", got, err, want)
+		if err != nil || !slices.Equal(got.notes, want) {
+			t.Errorf("got %q and %v, want %q", got.notes, err, want)
 		}
 	})
 }
+
+// A recorder is a follower whose reads end at given positions, and its stream.
+type recorder struct {
+	runFollower
+	began time.Time
+	ends  []int
+	notes []string
+}
+
+func (r *recorder) note(what string) error {
+	r.notes = append(r.notes, fmt.Sprint(time.Since(r.began), " ", what))
+	return nil
+}
+
+func (r *recorder) read(context.Context) (Page, error) {
+	page := Page{Events: make([]run.Event, r.ends[0]-r.next), Next: r.ends[0]}
+	r.next, r.ends = r.ends[0], r.ends[1:]
+	return page, r.note("reads")
+}
+
+func (r *recorder) Send(page Page) error {
+	return r.note(fmt.Sprintf("sends %d up to %d", len(page.Events), page.Next))
+}
+
+func (r *recorder) KeepAlive() error { return r.note("keeps alive") }

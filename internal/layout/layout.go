@@ -156,6 +156,21 @@ type JobSession interface {
 	Reindex(found string) error
 	// Entry returns the name of that entry, as the session records it.
 	Entry() string
+
+	// WaitingIDs returns the ids of up to limit of the oldest messages.
+	WaitingIDs(limit int) ([]string, error)
+	History() History
+	// RunByNumber returns one of the history's runs, or nil if it has been swept.
+	RunByNumber(number int) (*run.Run, error)
+}
+
+// A History numbers the runs of an owner state from 1, in the order in which they joined it.
+type History struct {
+	// Epoch tells the state from earlier ones. It is empty if there is no state.
+	Epoch string
+	Runs  int
+	// Revision grows with each change within an epoch.
+	Revision int64
 }
 
 // A Replay is the first reply to a call that may be repeated.

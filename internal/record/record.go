@@ -47,6 +47,7 @@ const (
 	Event      Kind = "event"      // one large event of a run
 	Fence      Kind = "fence"      // a lease's last fence
 	Head       Kind = "head"       // a session's active runs, queue index and open claim
+	History    Kind = "history"    // the ids of some consecutive runs of a session
 	Lease      Kind = "lease"      // a lease that is not shared with PHP, in PHP's format
 	Lock       Kind = "lock"       // a mutex, in PHP's format
 	Message    Kind = "message"    // one message that is not in its head

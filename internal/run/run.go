@@ -68,10 +68,12 @@ type Run struct {
 
 // A Brief is what a session needs to know of its runs.
 type Brief struct {
-	ID       string         `json:"id"`
-	Status   Status         `json:"status"`
-	Deadline time.Time      `json:"deadline,omitzero"`
-	Unknown  jsontext.Value `json:",embed"`
+	ID       string    `json:"id"`
+	Status   Status    `json:"status"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Number counts the session's runs, in a layout that does so.
+	Number  int            `json:"n,omitzero"`
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // Brief returns the run's brief.

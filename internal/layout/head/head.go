@@ -59,6 +59,9 @@ type OwnerState struct {
 	Job    chat.Job             `json:"job,omitzero"`
 	Delay  chat.Delay           `json:"delay,omitzero"`
 	Failed []chat.FailedMessage `json:"failed,omitempty"`
+	// Runs is how many have been numbered, and RecentRuns has the ids of the last few.
+	Runs       int      `json:"runs,omitzero"`
+	RecentRuns []string `json:"recent,omitempty"`
 	// Site is where a workspace's messages were sent from, but for those in [Queue.Sites].
 	Site int64 `json:"site,omitzero"`
 	// Due is the name of the state's entry in the index of work.
@@ -78,7 +81,7 @@ func (h *Head) Upgrade() {
 }
 
 func (o *OwnerState) valid() bool {
-	return o != nil && o.Epoch != "" && !o.ChangedAt.IsZero() && o.Queue.valid() &&
+	return o != nil && o.Epoch != "" && !o.ChangedAt.IsZero() && o.Queue.valid() && len(o.RecentRuns) <= o.Runs &&
 		!slices.ContainsFunc(o.Active, func(b run.Brief) bool { return b.ID == "" || !b.Status.Active() })
 }
 
@@ -88,7 +91,7 @@ func (h Head) clone() *Head {
 		o := *original
 		o.Sent, o.Notes = slices.Clone(o.Sent), maps.Clone(o.Notes)
 		o.Active, o.Queue.Slots, o.Queue.Inline = slices.Clone(o.Active), slices.Clone(o.Queue.Slots), maps.Clone(o.Queue.Inline)
-		o.Failed, o.Queue.Sites = slices.Clone(o.Failed), maps.Clone(o.Queue.Sites)
+		o.Failed, o.RecentRuns, o.Queue.Sites = slices.Clone(o.Failed), slices.Clone(o.RecentRuns), maps.Clone(o.Queue.Sites)
 		h.Owners[i] = &o
 	}
 	return &h

@@ -21,6 +21,7 @@ func (Layout) Walk(ctx context.Context, site wordpress.Site, pass *record.Pass, 
 func (l Layout) Collect(ctx context.Context, site wordpress.Site, pass *record.Pass) error {
 	return cmp.Or(
 		record.Collect(ctx, pass, l.runRule(site, pass.Cutoff)),
+		record.Collect(ctx, pass, historyRule(site)),
 		head.CollectDependent(ctx, pass, record.Message, func(r *MessageRow) (head.SessionRef, time.Time) { return r.Session, time.Time{} }),
 		eventlog.Collect(ctx, l, site, pass, nil),
 		head.Collect(ctx, pass),
@@ -68,7 +69,7 @@ func (l Layout) runRule(site wordpress.Site, cutoff time.Time) record.Rule[RunRo
 
 // CheckRow fails with [store.ErrCorrupt] if a row of this layout's does not decode.
 func CheckRow(row store.Row) error {
-	return cmp.Or(record.Check[RunRow](record.Run, row), record.Check[MessageRow](record.Message, row))
+	return cmp.Or(record.Check[RunRow](record.Run, row), record.Check[MessageRow](record.Message, row), record.Check[HistoryRow](record.History, row))
 }
 
 // Needs returns the rows that a head or a run refers to, and whose absence is

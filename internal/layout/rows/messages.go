@@ -60,6 +60,21 @@ func (s *sessionStore) Waiting(limit int) ([]queue.Message, error) {
 	}
 }
 
+func (s *sessionStore) WaitingIDs(limit int) (ids []string, err error) {
+	slots, prefix := s.Stored.Queue.Slots, idPrefix(s.Stored.Epoch)
+	for _, slot := range slots[:min(limit, len(slots))] {
+		if len(slot) != slotLength { // the id is only in the message
+			messages, err := s.Waiting(limit)
+			for _, m := range messages[min(len(ids), len(messages)):] {
+				ids = append(ids, m.ID)
+			}
+			return ids, err
+		}
+		ids = append(ids, prefix+slot)
+	}
+	return ids, nil
+}
+
 func (s *sessionStore) Expirable() ([]queue.Message, error) {
 	return s.Waiting(s.State().Waiting.Count)
 }

@@ -18,6 +18,8 @@ type RunRow struct {
 	Session   head.SessionRef `json:"tie,omitzero"`
 	Workspace string          `json:"workspace,omitzero"`
 	Run       run.Run         `json:"run"`
+	// Number is the run's in its session, and 0 for one from format 1 or an import.
+	Number int `json:"number,omitzero"`
 	// Unchunked and OpenChunk are those of the run's [eventlog.Log].
 	Unchunked int            `json:"unchunked,omitzero"`
 	OpenChunk eventlog.Chunk `json:"chunk,omitempty"`
@@ -93,11 +95,16 @@ func (s *sessionStore) Events(r *run.Run, from, to int) ([]run.Event, error) {
 	return s.runs[r.ID].log(s.Tx, s.Ref.Scope, r.Events).Read(from, to)
 }
 
-func (s *sessionStore) AddRun(r *run.Run, events []run.Event) error { return s.PutRun(r, events) }
+func (s *sessionStore) AddRun(r *run.Run, events []run.Event) (err error) {
+	row := cmp.Or(s.runs[r.ID], &RunRow{Workspace: s.Ref.Scope.Workspace})
+	s.runs[r.ID] = row
+	row.Number, err = s.number(r.ID)
+	return cmp.Or(err, s.PutRun(r, events))
+}
 
 func (s *sessionStore) PutRun(r *run.Run, events []run.Event) error {
-	row := cmp.Or(s.runs[r.ID], &RunRow{Workspace: s.Ref.Scope.Workspace})
-	s.runs[r.ID], row.Session, row.Run = row, s.SessionRef(), *r
+	row := s.runs[r.ID]
+	row.Session, row.Run = s.SessionRef(), *r
 	if err := row.log(s.Tx, s.Ref.Scope, r.Events-len(events)).Append(events); err != nil {
 		return err
 	}

@@ -33,7 +33,9 @@ func (l Layout) open(tx *store.Tx, ref layout.Ref) (*sessionStore, error) {
 	state, stored := s.State(), s.Stored
 	state.Active, state.Latest, state.MaxQueueBytes = stored.Active, stored.Latest, queue.MaxBytes
 	state.Job, state.Delay, state.Failed = stored.Job, stored.Delay, stored.Failed
-	s.summarizeQueue()
+	if s.summarizeQueue(); stored.Runs == 0 {
+		s.numberOldRuns()
+	}
 	return s, nil
 }
 

@@ -74,3 +74,22 @@ func (j Job) End(status string) { j.Call("finish", servertest.Obj{"status": stat
 func (j Job) Pause(request, state servertest.Obj) string {
 	return j.Call("pause", servertest.Obj{"request": request, "state": state}).Want(200).Text("pause.id")
 }
+
+// RowNames returns the names of the main site's rows of one kind, such as "due".
+func RowNames(t *testing.T, env *servertest.Env, kind string) (names []string) {
+	t.Helper()
+	if err := env.DB.Select(&names, "SELECT option_name FROM wp_options WHERE option_name LIKE ? ORDER BY option_name", "runctl_"+kind+"_%"); err != nil {
+		t.Fatal(err)
+	}
+	return names
+}
+
+// WantNoRows fails the test if there are rows of those kinds.
+func WantNoRows(t *testing.T, env *servertest.Env, kinds ...string) {
+	t.Helper()
+	for _, kind := range kinds {
+		if names := RowNames(t, env, kind); len(names) > 0 {
+			t.Errorf("these rows are left: %v", names)
+		}
+	}
+}

@@ -27,9 +27,22 @@ type Stream struct {
 // OpenStream connects, and resumes after lastID unless that is empty.
 func OpenStream(t *testing.T, c *servertest.Client, path, lastID string) *Stream {
 	t.Helper()
+	s := openStream(t, c.With("Last-Event-ID", lastID), http.MethodGet, path, nil)
+	s.LastID = lastID
+	return s
+}
+
+// PostStream makes a call that is answered with a stream.
+func PostStream(t *testing.T, c *servertest.Client, path string, body any) *Stream {
+	t.Helper()
+	return openStream(t, c, http.MethodPost, path, body)
+}
+
+func openStream(t *testing.T, c *servertest.Client, method, path string, body any) *Stream {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), testwait.Timeout)
 	t.Cleanup(cancel)
-	req, err := c.With("Accept", "text/event-stream").With("Last-Event-ID", lastID).Request(ctx, http.MethodGet, path, nil)
+	req, err := c.With("Accept", "text/event-stream").Request(ctx, method, path, body)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +51,7 @@ func OpenStream(t *testing.T, c *servertest.Client, path, lastID string) *Stream
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { resp.Body.Close() })
-	return &Stream{resp, t, bufio.NewReader(resp.Body), lastID}
+	return &Stream{Response: resp, t: t, Lines: bufio.NewReader(resp.Body)}
 }
 
 // An Event is one event of a [Stream].
@@ -47,31 +60,39 @@ type Event struct {
 	Metadata          servertest.Obj
 }
 
-// Next returns the next event, and fails the test on any line that is not a
-// comment, an id or data.
-func (s *Stream) Next() (e Event, err error) {
+// Data returns the data of the next frame, and fails the test on any line that is not
+// a comment, the retry time, an id or data.
+func (s *Stream) Data() (data string, err error) {
 	s.t.Helper()
 	for {
 		line, err := s.Lines.ReadString('\n')
 		if err != nil {
-			return e, err
+			return "", err
 		}
 		line = strings.TrimSuffix(line, "\n")
 		switch field, value, _ := strings.Cut(line, ": "); {
 		case strings.Contains(line, "\r"):
 			s.t.Fatalf("a browser would break the line %q", line)
-		case line == "" && e.ID != "":
-			return e, nil
+		case line == "" && data != "":
+			return data, nil
 		case field == "id":
 			s.LastID = value
 		case field == "data":
-			if err := json.Unmarshal([]byte(value), &e); err != nil || e.ID != s.LastID {
-				s.t.Fatalf("event %s has the data %q: %v", s.LastID, value, err)
-			}
-		case field != "":
+			data = value
+		case field != "" && line != "retry: 1000":
 			s.t.Fatalf("the stream (status %d) has the line %q", s.StatusCode, line)
 		}
 	}
+}
+
+// Next returns the next event of a run's stream.
+func (s *Stream) Next() (e Event, err error) {
+	s.t.Helper()
+	data, err := s.Data()
+	if err == nil && (json.Unmarshal([]byte(data), &e) != nil || e.ID != s.LastID) {
+		s.t.Fatalf("event %s has the data %q", s.LastID, data)
+	}
+	return e, err
 }
 
 // Expect reads the next event, which must have this id and message.
@@ -87,7 +108,7 @@ func (s *Stream) Expect(id int, message string) Event {
 // ExpectEnd fails the test unless the stream ends with no further event.
 func (s *Stream) ExpectEnd() {
 	s.t.Helper()
-	if e, err := s.Next(); !errors.Is(err, io.EOF) {
-		s.t.Fatalf("got event %+v and error %v, want the stream's end", e, err)
+	if data, err := s.Data(); !errors.Is(err, io.EOF) {
+		s.t.Fatalf("got %s and error %v, want the stream's end", data, err)
 	}
 }

@@ -35,7 +35,7 @@ func TestWithdrawClearsTheQueueOnceForARun(t *testing.T) {
 		Submit(c.A, "s", string(make([]byte, 10_000)))
 		job := c.Take("held", 1)
 		c.A.Post(job.Path+"/cancel", Obj{"withdraw": true}).Want(200)
-		wantNoRows(t, c.Env, "message")
+		WantNoRows(t, c.Env, "message")
 		Submit(c.A, "s", "sent since")
 		c.A.Post(job.Path+"/cancel", Obj{"withdraw": true}).Want(200)
 		c.Env.Advance(11 * time.Second)

@@ -50,7 +50,7 @@ func TestASessionThatCannotBeServedIsPutOffAndHoldsUpNoOther(t *testing.T) {
 		})
 		c := StartChat(t, env)
 		Submit(c.A, "corrupt", "corrupt")
-		head := rowNames(t, env, "head")[0]
+		head := RowNames(t, env, "head")[0]
 		env.DB.MustExec("UPDATE wp_options SET option_value = REPLACE(option_value, '{\"v\"', '!{\"v\"') WHERE option_name = ?", head)
 		for _, session := range []string{"unanswered", "fine"} {
 			env.Advance(time.Second)
@@ -68,7 +68,7 @@ func TestASessionThatCannotBeServedIsPutOffAndHoldsUpNoOther(t *testing.T) {
 			job.Want(201).Has("message.attempt", 1)
 			job.End("completed")
 		}
-		if left := rowNames(t, env, "due"); len(left) != 1 {
+		if left := RowNames(t, env, "due"); len(left) != 1 {
 			t.Errorf("the index has %v, want the running job alone", left)
 		}
 	})
@@ -77,7 +77,7 @@ func TestASessionThatCannotBeServedIsPutOffAndHoldsUpNoOther(t *testing.T) {
 func TestTheSweeperRepairsTheIndex(t *testing.T) {
 	EachJobChat(t, func(t *testing.T, c *Chat) {
 		Submit(c.A, "s", "m")
-		c.Env.DB.MustExec("DELETE FROM wp_options WHERE option_name = ?", rowNames(t, c.Env, "due")[0])
+		c.Env.DB.MustExec("DELETE FROM wp_options WHERE option_name = ?", RowNames(t, c.Env, "due")[0])
 		c.NoJob()
 		c.Sweep(t)
 		c.Take("m", 1)

@@ -48,7 +48,7 @@ func TestAMessageThatAlwaysFailsLetsItsQueueMoveOn(t *testing.T) {
 		c.Take("bad", 1).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
 		page.Delete("/v1/sessions/s/messages/" + id).Want(204)
 		c.A.Get("/v1/sessions/s").Has("failed", 0)
-		wantNoRows(t, c.Env, "due", "message")
+		WantNoRows(t, c.Env, "due", "message")
 	})
 }
 
@@ -111,6 +111,6 @@ func TestEraseLeavesNoJobBehind(t *testing.T) {
 		job.Call("finish", nil).Refused(404, "not_found")
 		c.NoJob()
 		c.Sweep(t)
-		wantNoRows(t, c.Env, "due", "message")
+		WantNoRows(t, c.Env, "due", "message")
 	})
 }

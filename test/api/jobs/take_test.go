@@ -34,25 +34,8 @@ func TestAJobAnswersOneMessageAtATime(t *testing.T) {
 		c.NoJob()
 		c.A.Get("/v1/sessions/s").Has("queued", 0).Has("in_flight", 0)
 		c.ReplicaB.AwaitMetric(`runctl_jobs_ended_total{outcome="answered"}`, 2)
-		wantNoRows(t, c.Env, "due", "message")
+		WantNoRows(t, c.Env, "due", "message")
 	})
-}
-
-func wantNoRows(t *testing.T, env *Env, kinds ...string) {
-	t.Helper()
-	for _, kind := range kinds {
-		if names := rowNames(t, env, kind); len(names) > 0 {
-			t.Errorf("these rows are left: %v", names)
-		}
-	}
-}
-
-func rowNames(t *testing.T, env *Env, kind string) (names []string) {
-	t.Helper()
-	if err := env.DB.Select(&names, "SELECT option_name FROM wp_options WHERE option_name LIKE ? ORDER BY option_name", "runctl_"+kind+"_%"); err != nil {
-		t.Fatal(err)
-	}
-	return names
 }
 
 func TestALargeMessageIsTakenWholeAndCutInItsEvent(t *testing.T) {
@@ -66,7 +49,7 @@ func TestALargeMessageIsTakenWholeAndCutInItsEvent(t *testing.T) {
 		job.End("failed")
 		c.Env.Advance(2 * time.Second)
 		c.Take(text, 2).End("completed")
-		wantNoRows(t, c.Env, "due", "message")
+		WantNoRows(t, c.Env, "due", "message")
 	})
 }
 
@@ -118,7 +101,7 @@ func TestARepeatedTakeGivesTheSameJobWhileItsTokenIsGood(t *testing.T) {
 
 		c.Env.Advance(2 * time.Hour)
 		c.Sweep(t)
-		wantNoRows(t, c.Env, "take")
+		WantNoRows(t, c.Env, "take")
 	})
 }
 
@@ -143,7 +126,7 @@ func TestAWaitingTakeGetsWhatAnotherReplicaMadeReady(t *testing.T) {
 // awaitNoRun looks only at the index, since a call on the session would apply its deadline.
 func awaitNoRun(t *testing.T, c *Chat) {
 	t.Helper()
-	testwait.Until(t, "the job to stall", func() bool { return len(rowNames(t, c.Env, "due_running")) == 0 })
+	testwait.Until(t, "the job to stall", func() bool { return len(RowNames(t, c.Env, "due_running")) == 0 })
 }
 
 func TestOnlyAKeyMayTake(t *testing.T) {

@@ -78,7 +78,7 @@ func TestClosingAStreamNeverCancelsItsRun(t *testing.T) {
 		c.Start("s", "r")
 		s := OpenStream(t, c.B, "/v1/runs/r/events", "0")
 		// With no event to send, a comment carries the headers through at once.
-		if line, err := s.Lines.ReadString('\n'); line != ": keep-alive\n" || s.Header.Get("Content-Type") != "text/event-stream" {
+		if line, err := s.Lines.ReadString('\n'); line != "retry: 1000\n" || s.Header.Get("Content-Type") != "text/event-stream" {
 			t.Errorf("the stream began with %v, %q and error %v", s.Header, line, err)
 		}
 		s.Body.Close()

@@ -1,0 +1,117 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/runctl/runctl/internal/aisdk"
+	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/control"
+)
+
+const regenerate = "regenerate-message"
+
+// postChat serves the AI SDK's useChat: it sends a message or answers an approval, and
+// streams the reply.
+func (a *API) postChat(r *request) (int, any, error) {
+	r.in.require("messages")
+	id, trigger, messageID := r.in.notPending(r.in.requiredID("id")), choice(r.in, "trigger", "submit-message", regenerate), r.in.text("messageId")
+	turn, err := aisdk.ReadTurn(r.in.list("messages"))
+	if err != nil {
+		r.in.fail("messages", err.Error())
+	}
+	draft := control.Draft{Text: turn.Text, Attachments: turn.Files}
+	if agent := r.in.values["agent"]; agent.Kind() == '"' {
+		draft.Agent = scalar(agent)
+	}
+	if len(r.in.values) > 0 {
+		draft.ClientContext, _ = json.Marshal(r.in.values, json.Deterministic(true)) // they have been checked
+		clear(r.in.values)
+	}
+	if err := cmp.Or(r.in.done(), r.checkTokenSession(id)); err != nil {
+		return 0, nil, err
+	}
+	if turn.Approval == nil {
+		reply, err := a.Control.Ask(r.Context(), r.caller, id, control.AskRequest{ClientID: turn.ID, Draft: draft, Again: trigger == regenerate})
+		if err != nil {
+			return 0, nil, err
+		}
+		return 0, nil, a.streamReply(r, reply, aisdk.NewReply(reply.MessageID, reply.Past))
+	}
+	answer := control.ResumeRequest{PauseID: turn.Approval.ID, Answer: turn.Approval.Answer()}
+	if err := cmp.Or(r.principal.Authorize(auth.Resume), checkPauseSize("the approval", answer.Answer)); err != nil {
+		return 0, nil, err
+	}
+	reply, err := a.Control.Answer(r.Context(), r.caller, id, answer)
+	if err != nil {
+		return 0, nil, err
+	}
+	return 0, nil, a.streamReply(r, reply, aisdk.ContinueReply(reply.MessageID, cmp.Or(messageID, turn.ID), answer.PauseID))
+}
+
+func (a *API) resumeChat(r *request) (int, any, error) {
+	r.in.take("access_token")
+	id := r.sessionID()
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	reply, err := a.Control.CurrentReply(r.Context(), r.caller, id)
+	if err != nil || reply.MessageID == "" {
+		return http.StatusNoContent, nil, err
+	}
+	return 0, nil, a.streamReply(r, reply, aisdk.NewReply(reply.MessageID, reply.Past))
+}
+
+// streamReply always ends the stream with a chunk that says how, and [DONE].
+func (a *API) streamReply(r *request, reply control.Reply, translation *aisdk.Reply) error {
+	r.response.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
+	s := &replyStream{eventStream{r}, reply.MessageID, translation, false}
+	return r.stream(func(ctx context.Context) (err error) {
+		if err = s.flush(); err == nil {
+			err = a.Control.FollowReply(ctx, reply, s)
+		}
+		translation.Cut()
+		return cmp.Or(err, s.flush())
+	})
+}
+
+type replyStream struct {
+	eventStream
+	messageID   string
+	translation *aisdk.Reply
+	done        bool
+}
+
+func (s *replyStream) Send(page control.SessionPage) error {
+	for _, e := range page.Events {
+		e.Metadata = s.visibleJSON(e.Metadata, "{}")
+		s.translation.Add(e.RunID, e.Job, e.Event)
+	}
+	if page.Final || (!page.More && page.Summary != nil && !page.Summary.Holds(s.messageID)) {
+		s.translation.Gone(!page.Final && page.Summary.HasFailed(s.messageID))
+	}
+	return s.flush()
+}
+
+// flush sends the new chunks, and fails with errStreamOver once the last has been sent.
+func (s *replyStream) flush() error {
+	if s.done {
+		return errStreamOver
+	}
+	var f frames
+	chunks, ended := s.translation.Take()
+	for _, chunk := range chunks {
+		f.add("", chunk)
+	}
+	if ended {
+		f.WriteString("data: [DONE]\n\n")
+	}
+	err := s.send(&f)
+	if s.done = ended; ended && err == nil {
+		return errStreamOver
+	}
+	return err
+}
