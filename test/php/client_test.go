@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +25,12 @@ func TestClient(t *testing.T) {
 			}
 			server := proc.Start(t)
 			env = append(env, "TEST_NGINX_URL="+startRewritingProxy(t, server.URL))
-			phpunit(t, "client", append(env, serverEnv(t, server)...))
+			t.Run("jobs", func(t *testing.T) {
+				phpunit(t, "client", slices.Concat(env, serverEnv(t, proc.Start(t))), "--group", "jobs")
+			})
+			t.Run("others", func(t *testing.T) {
+				phpunit(t, "client", slices.Concat(env, serverEnv(t, server)), "--exclude-group", "jobs")
+			})
 		})
 	}
 }

@@ -82,11 +82,34 @@ final class Chat
         $this->connection()->call('DELETE', Path::of('/v1/sessions/%s', $sessionId));
     }
 
-    /** A token with which a browser can follow this session, queue and withdraw messages, and cancel. */
-    public function browserToken(string $sessionId, ?int $ttlSeconds = null): BrowserToken
+    /**
+     * A token with which a browser can follow this session, queue and withdraw messages, and cancel.
+     *
+     * @param list<string> $allow With `resume`, the browser may also answer a job's pause.
+     */
+    public function browserToken(string $sessionId, ?int $ttlSeconds = null, array $allow = []): BrowserToken
     {
-        $fields = ['session_id' => $sessionId, 'ttl_seconds' => $ttlSeconds];
+        $fields = ['session_id' => $sessionId, 'ttl_seconds' => $ttlSeconds, 'allow' => $allow ?: null];
         return BrowserToken::fromArray($this->connection()->call('POST', '/v1/tokens', $fields));
+    }
+
+    /**
+     * Queues a message for a job to answer. It needs no run, and returns at once.
+     *
+     * @param list<mixed>|null $attachments
+     * @param array<string, mixed>|null $clientContext
+     * @param string|null $idempotencyKey Your own, to cover repeats that come from another PHP request.
+     */
+    public function submit(
+        string $sessionId,
+        string $message,
+        ?string $agent = null,
+        ?array $attachments = null,
+        ?array $clientContext = null,
+        ?string $idempotencyKey = null,
+    ): Queued {
+        $fields = ['without_run' => true] + self::messageFields($message, $agent, $attachments, $clientContext);
+        return $this->queue($sessionId, $fields, $idempotencyKey);
     }
 
     /**
@@ -176,16 +199,72 @@ final class Chat
         return $this->changeRun($run, 'heartbeat', $fields, repeatable: $status === null);
     }
 
-    /** @throws ConflictException With `run_finished`, or `queue_not_empty` if $ifDrained and messages remain. */
-    public function finish(Run $run, RunStatus $status = RunStatus::Completed, bool $ifDrained = false): Run
-    {
-        return $this->changeRun($run, 'finish', ['status' => $status->value, 'if_drained' => $ifDrained]);
+    /**
+     * @param string|null $error Why it failed, for operators, in up to 4 KiB.
+     * @param bool|null $retry False fails a job's message with it. Otherwise $retryAfterSeconds may set its delay.
+     * @throws ConflictException With `run_finished`, or `queue_not_empty` if $ifDrained and messages remain.
+     */
+    public function finish(
+        Run $run,
+        RunStatus $status = RunStatus::Completed,
+        bool $ifDrained = false,
+        ?string $error = null,
+        ?bool $retry = null,
+        ?int $retryAfterSeconds = null,
+    ): Run {
+        return $this->changeRun($run, 'finish', [
+            'status' => $status->value,
+            'if_drained' => $ifDrained,
+            'error' => $error,
+            'retry' => $retry,
+            'retry_after_seconds' => $retryAfterSeconds,
+        ]);
     }
 
-    /** Asks the run's worker to stop. A paused run is cancelled at once, and a finished one is left alone. */
-    public function cancel(string $runId): Run
+    /**
+     * Asks the run's worker to stop. A paused run is cancelled at once, and a finished one is left alone.
+     *
+     * @param int|null $graceSeconds The run is cancelled after this time at the latest. A job has 10 by default.
+     * @param bool $withdraw Also deletes the session's waiting messages, and those that the run holds.
+     */
+    public function cancel(string $runId, ?int $graceSeconds = null, bool $withdraw = false): Run
     {
-        return Run::fromArray($this->connection()->call('POST', Path::of('/v1/runs/%s/cancel', $runId)));
+        $fields = ['grace_seconds' => $graceSeconds, 'withdraw' => $withdraw ?: null];
+        return Run::fromArray($this->connection()->call('POST', Path::of('/v1/runs/%s/cancel', $runId), $fields));
+    }
+
+    /**
+     * Pauses a job, and voids its claim token. A handler calls Worker::pause() instead.
+     *
+     * @param array<string, mixed> $request
+     * @param array<string, mixed> $state
+     */
+    public function pause(
+        Run $run,
+        array $request = [],
+        array $state = [],
+        RunStatus $status = RunStatus::ApprovalRequired,
+    ): Run {
+        $path = Path::of('/v1/runs/%s/pause', $run->runId);
+        return Run::fromArray($this->connection()->withIdempotencyKey()->call('POST', $path, [
+            'claim_token' => self::tokenOf($run),
+            'status' => $status->value,
+            'request' => (object) $request,
+            'state' => (object) $state,
+        ]));
+    }
+
+    /**
+     * Answers a job's pause, after which the next take goes on with it.
+     *
+     * @param array<string, mixed> $answer
+     * @throws ConflictException With `status_changed`, if that pause has been answered or the job has ended.
+     */
+    public function resume(string $runId, string $pauseId, array $answer = []): Run
+    {
+        $path = Path::of('/v1/runs/%s/resume', $runId);
+        $fields = ['pause_id' => $pauseId, 'answer' => (object) $answer];
+        return Run::fromArray($this->connection()->withIdempotencyKey()->call('POST', $path, $fields));
     }
 
     /**
@@ -245,7 +324,7 @@ final class Chat
      * @param list<mixed>|null $attachments
      * @param array<string, mixed>|null $clientContext
      * @param string|null $idempotencyKey Your own, to cover repeats that come from another PHP request.
-     * @throws NotFoundException If the session has no such run; send() needs none.
+     * @throws NotFoundException If the session has no such run; send() and submit() need none.
      */
     public function enqueue(
         string $sessionId,
@@ -256,10 +335,8 @@ final class Chat
         ?string $runId = null,
         ?string $idempotencyKey = null,
     ): Queued {
-        $path = Path::of('/v1/sessions/%s/messages', $sessionId);
         $fields = ['run_id' => $runId] + self::messageFields($message, $agent, $attachments, $clientContext);
-        $connection = $this->connection()->withIdempotencyKey($idempotencyKey);
-        return Queued::fromArray($connection->call('POST', $path, $fields));
+        return $this->queue($sessionId, $fields, $idempotencyKey);
     }
 
     /**
@@ -269,11 +346,36 @@ final class Chat
      */
     public function messages(string $sessionId): array
     {
-        $reply = $this->connection()->call('GET', Path::of('/v1/sessions/%s/messages', $sessionId));
-        return array_map(Message::fromArray(...), $reply['messages']);
+        return $this->listMessages($sessionId, null);
     }
 
-    /** @throws NotFoundException If the message has been claimed. */
+    /**
+     * The messages that no job could answer. Each has a `reason`, and may be retried or withdrawn.
+     *
+     * @return list<Message>
+     */
+    public function failedMessages(string $sessionId): array
+    {
+        return $this->listMessages($sessionId, 'failed');
+    }
+
+    /**
+     * Puts a failed message at the back of the queue, for a first attempt.
+     *
+     * @throws NotFoundException If the session has no such failed message.
+     */
+    public function retry(string $sessionId, string $queuedMessageId): Queued
+    {
+        $path = Path::of('/v1/sessions/%s/messages/%s/retry', $sessionId, $queuedMessageId);
+        // A repeat would not find the message that we have just retried.
+        return Queued::fromArray($this->connection()->call('POST', $path, repeatable: false));
+    }
+
+    /**
+     * Deletes a message that waits or has failed.
+     *
+     * @throws NotFoundException If the message has been claimed or taken.
+     */
     public function withdraw(string $sessionId, string $queuedMessageId): void
     {
         $path = Path::of('/v1/sessions/%s/messages/%s', $sessionId, $queuedMessageId);
@@ -337,16 +439,35 @@ final class Chat
      * @param int $ttlSeconds The longest that $handler may go without calling the Worker.
      * @return Run The paused or ended run, which may also be `interrupted` or `stalled`.
      */
-    public function work(Run $run, callable $handler, int $ttlSeconds = 300): Run
+    public function work(Run $run, callable $handler, int $ttlSeconds = Client::TTL_SECONDS): Run
+    {
+        $work = fn (Chat $chat, Worker $worker, RunOutput $output, Chat $atExit): Run
+            => (new WorkLoop($chat, $worker, $output, $ttlSeconds))->run($handler, $atExit);
+        return $this->withWorker($run, $ttlSeconds, null, $work);
+    }
+
+    /**
+     * @internal Call Job::work().
+     * @param callable(Message, Worker): mixed $handler
+     */
+    public function workJob(Job $job, callable $handler): void
+    {
+        $work = fn (Chat $chat, Worker $worker, RunOutput $output, Chat $atExit)
+            => (new JobRunner($chat, $worker, $output))->run($handler, $atExit);
+        $this->withWorker($job->run, $job->ttlSeconds, $job, $work);
+    }
+
+    /** @param \Closure(Chat, Worker, RunOutput, Chat): mixed $work Its last argument is for the end of the process. */
+    private function withWorker(Run $run, int $ttlSeconds, ?Job $job, \Closure $work): mixed
     {
         $this->flushText();
         $clock = $this->clock ?? static fn (): int|float => hrtime(true);
         $this->outputs[] = $output = new RunOutput($this->newWriter($run), $clock);
         // The worker and its loop decide for themselves when text goes out, so their Chat holds none.
         $chat = new self($this->connection);
-        $loop = new WorkLoop($chat, new Worker($chat, $run, $ttlSeconds, $output, $clock), $output, $ttlSeconds);
+        $worker = new Worker($chat, $run, $ttlSeconds, $output, $clock, $job);
         try {
-            return $loop->run($handler, new self($this->connection->forExit()));
+            return $work($chat, $worker, $output, new self($this->connection->forExit()));
         } finally {
             $this->outputs = array_values(array_filter($this->outputs, fn (RunOutput $o): bool => $o !== $output));
         }
@@ -369,6 +490,21 @@ final class Chat
     private function newWriter(Run $run): EventWriter
     {
         return new EventWriter($this->connection, $run->runId, self::tokenOf($run));
+    }
+
+    /** @param array<string, mixed> $fields */
+    private function queue(string $sessionId, array $fields, ?string $idempotencyKey): Queued
+    {
+        $connection = $this->connection()->withIdempotencyKey($idempotencyKey);
+        return Queued::fromArray($connection->call('POST', Path::of('/v1/sessions/%s/messages', $sessionId), $fields));
+    }
+
+    /** @return list<Message> */
+    private function listMessages(string $sessionId, ?string $state): array
+    {
+        $path = Path::of('/v1/sessions/%s/messages', $sessionId);
+        $reply = $this->connection()->call('GET', $path, ['state' => $state]);
+        return array_map(Message::fromArray(...), $reply['messages']);
     }
 
     private function hasEndedAt(string $runId, string $cursor): bool

@@ -11,7 +11,7 @@ use Runctl\Http\Transport;
 use Runctl\Http\WordPressTransport;
 
 /**
- * A runctl server, as one site sees it: its leases here, and each owner's conversations through forOwner().
+ * A runctl server, as one site sees it: its jobs and leases here, and each owner's conversations through forOwner().
  *
  * Clients are immutable. Every call retries where that is safe, and throws a RunctlException when it fails.
  */
@@ -19,6 +19,11 @@ final class Client
 {
     public const TIMEOUT = 10.0;
     public const RETRY_FOR = 5.0;
+    /** How long a worker may be silent before its run is stalled. */
+    public const TTL_SECONDS = 300;
+
+    /** The server waits this long for a site to answer a test wake. */
+    private const WAKE_TEST_SECONDS = 10;
 
     private Connection $connection;
 
@@ -83,6 +88,92 @@ final class Client
         return (new Chat($connection))->sessions($state);
     }
 
+    /**
+     * The sessions of every site and workspace. Pages are fetched as you iterate.
+     *
+     * @return \Generator<int, Session>
+     */
+    public function allSessions(?SessionState $state = null): \Generator
+    {
+        return Page::walk(fn (?string $cursor): Page => Page::fromArray(
+            $this->connection->call('GET', '/v1/sessions', [
+                'all' => 'true',
+                'state' => $state?->value,
+                'cursor' => $cursor,
+            ]),
+            'sessions',
+            Session::fromArray(...),
+        ));
+    }
+
+    /**
+     * Takes the site's next job and works it, as Job::work() describes. Returns whether there was one.
+     *
+     * @param callable(Message, Worker): mixed $handler
+     * @param int $ttlSeconds The longest that $handler may go without calling the Worker.
+     */
+    public function answer(callable $handler, int $waitSeconds = 0, int $ttlSeconds = self::TTL_SECONDS): bool
+    {
+        $job = $this->take($waitSeconds, $ttlSeconds);
+        $job?->work($handler);
+        return $job !== null;
+    }
+
+    /**
+     * Answers the site's jobs, one after another, in a process that a supervisor restarts. It waits out an outage.
+     *
+     * It returns between two jobs: after SIGTERM, SIGINT, SIGHUP or SIGQUIT, or once a limit is reached.
+     * A second signal fails the job in hand and ends the process.
+     *
+     * @param callable(Message, Worker): mixed $handler
+     * @return int How many jobs it worked.
+     */
+    public function serve(
+        callable $handler,
+        int $maxJobs = 1000,
+        int $maxMemoryMb = 100,
+        int $ttlSeconds = self::TTL_SECONDS,
+    ): int {
+        return (new ServeLoop($this, $maxJobs, $maxMemoryMb, $ttlSeconds))->run($handler);
+    }
+
+    /**
+     * Starts the site's next job, if there is one, for a caller that has something to do before Job::work().
+     *
+     * @param string|null $wakeId The `webhook-id` of the wake that asked for this take.
+     */
+    public function take(int $waitSeconds = 0, int $ttlSeconds = self::TTL_SECONDS, ?string $wakeId = null): ?Job
+    {
+        $fields = ['wait_seconds' => $waitSeconds, 'ttl_seconds' => $ttlSeconds, 'wake_id' => $wakeId];
+        try {
+            $reply = $this->connection->withIdempotencyKey()->call('POST', '/v1/jobs/take', $fields);
+        } catch (ConflictException $e) {
+            // A reply was lost, and the job had ended by the retry.
+            return $e->errorCode === 'claim_expired' ? null : throw $e;
+        }
+        try {
+            return $reply === [] ? null : $this->jobOf($reply, $ttlSeconds);
+        } catch (NotFoundException) {
+            return null; // Its session has just been erased.
+        }
+    }
+
+    public function status(): ServerStatus
+    {
+        return ServerStatus::fromArray($this->connection->call('GET', '/v1/status'));
+    }
+
+    /**
+     * Has the server send this site a wake that is good for no job, and tells how the site answered.
+     *
+     * @throws ConflictException With `wakes_off`, if the server has no --wake-url.
+     */
+    public function testWake(): WakeTest
+    {
+        $connection = $this->connection->withExtraTime(self::WAKE_TEST_SECONDS);
+        return WakeTest::fromArray($connection->call('POST', '/v1/wakes/test'));
+    }
+
     /** Returns if the server can reach its database, and throws if not. It does not check the key. */
     public function ping(): void
     {
@@ -108,9 +199,32 @@ final class Client
     ): mixed {
         $safeUntil = ScopedLease::now() + $ttlSeconds;
         $lease = $this->acquireLease($name, $ttlSeconds, $waitSeconds, $holder);
-        $atExit = clone $this;
-        $atExit->connection = $this->connection->forExit();
-        return (new ScopedLease($this, $lease, $safeUntil))->run($work, $atExit);
+        return (new ScopedLease($this, $lease, $safeUntil))->run($work, $this->forExit());
+    }
+
+    /**
+     * Runs $work while holding one slot in every scope, with the guarantees and exceptions of withLease().
+     *
+     * @template T
+     * @param array<string, int> $limits How many slots each scope has, such as ['site' => 3, 'openai' => 2].
+     * @param callable(array<string, Lease>): T $work Gets the slots by scope.
+     * @return T
+     */
+    public function withSlots(
+        array $limits,
+        int $ttlSeconds,
+        callable $work,
+        ?int $waitSeconds = null,
+        ?string $holder = null,
+        ?string $pool = null,
+    ): mixed {
+        $safeUntil = ScopedLease::now() + $ttlSeconds;
+        $slots = $this->acquireSlots($limits, $ttlSeconds, $waitSeconds, $holder, $pool);
+        $run = static fn (): mixed => $work($slots);
+        foreach ($slots as $slot) {
+            $run = fn (): mixed => (new ScopedLease($this, $slot, $safeUntil))->run($run, $this->forExit());
+        }
+        return $run();
     }
 
     /**
@@ -148,6 +262,16 @@ final class Client
     {
         $this->asHolder($lease, 'release');
         ScopedLease::noteRelease($lease);
+    }
+
+    /**
+     * Frees another holder's lease: exactly the grant whose fence getLease() or leases() showed.
+     *
+     * @throws ConflictException If the lease has been granted again since.
+     */
+    public function forceReleaseLease(string $name, int $fence): void
+    {
+        $this->connection->call('POST', Path::of('/v1/leases/%s/release', $name), ['fence' => $fence]);
     }
 
     /**
@@ -214,6 +338,33 @@ final class Client
         return array_map(
             static fn (array $slot): Lease => Lease::fromArray($slot + ['token' => $reply['token']]),
             array_column($reply['leases'], null, 'scope'),
+        );
+    }
+
+    private function forExit(): self
+    {
+        $copy = clone $this;
+        $copy->connection = $this->connection->forExit();
+        return $copy;
+    }
+
+    /** @param array<string, mixed> $reply Of a take. */
+    private function jobOf(array $reply, int $ttlSeconds): Job
+    {
+        [$ownerType, $ownerKey] = isset($reply['owner']) ? explode(':', $reply['owner'], 2) : [null, null];
+        $chat = $ownerType === null ? $this->unowned() : $this->forOwner($ownerType, $ownerKey);
+        if (isset($reply['workspace'])) {
+            $chat = $chat->inWorkspace(...explode(':', $reply['workspace'], 2));
+        }
+        return new Job(
+            $chat,
+            $chat->adoptRun($reply['run_id'], $reply['claim_token']),
+            Message::fromArray($reply['message']),
+            $ownerType,
+            $ownerKey,
+            $reply['workspace'] ?? null,
+            isset($reply['resumed']) ? Resumed::fromArray($reply['resumed']) : null,
+            $ttlSeconds,
         );
     }
 

@@ -26,7 +26,7 @@ final class EventWriter
 
     public function __construct(
         private Connection $connection,
-        private readonly string $runId,
+        public readonly string $runId,
         #[\SensitiveParameter] private readonly string $claimToken,
     ) {
         $this->restart();

@@ -11,6 +11,8 @@ final class Message
      * @param list<mixed> $attachments
      * @param array<string, mixed> $clientContext
      * @param int $attempt 1 at the first delivery, and one more each time that it went back.
+     * @param string|null $reason For a failed message: `failed`, `stalled` or `owner_forbidden`.
+     * @param string|null $error For a failed message, what its last worker gave as the cause. Keep it from browsers.
      */
     public function __construct(
         public readonly string $queuedMessageId,
@@ -22,6 +24,8 @@ final class Message
         public readonly array $clientContext,
         public readonly \DateTimeImmutable $createdAt,
         public readonly int $attempt,
+        public readonly ?string $reason = null,
+        public readonly ?string $error = null,
     ) {
     }
 
@@ -38,6 +42,8 @@ final class Message
             $data['client_context'] ?? [],
             new \DateTimeImmutable($data['created_at']),
             $data['attempt'],
+            $data['reason'] ?? null,
+            $data['error'] ?? null,
         );
     }
 }

@@ -9,7 +9,7 @@ final class Queued
 {
     /**
      * @param int $position From 1.
-     * @param bool $runActive If false, no worker will see the message until you start a run.
+     * @param bool $runActive If false, the message waits for a take, or for a run that you start.
      */
     public function __construct(
         public readonly string $queuedMessageId,

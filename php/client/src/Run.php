@@ -12,6 +12,10 @@ final class Run
      * @param bool $cancelled Whether a cancel was asked for.
      * @param int|null $queued How many messages wait; known after a start or a heartbeat.
      * @param string|null $claimToken The worker's secret. Keep it from browsers.
+     * @param \DateTimeImmutable|null $deadlineAt When an active run ends unless it is heard from.
+     * @param string|null $error What its worker gave as the cause of a failure. Keep it from browsers.
+     * @param string|null $messageId With $attempt, set for a job.
+     * @param Pause|null $pause Set while a job waits for its owner's answer.
      */
     public function __construct(
         public readonly string $runId,
@@ -23,6 +27,11 @@ final class Run
         public readonly bool $cancelled,
         public readonly ?int $queued,
         public readonly ?string $claimToken,
+        public readonly ?\DateTimeImmutable $deadlineAt = null,
+        public readonly ?string $error = null,
+        public readonly ?string $messageId = null,
+        public readonly ?int $attempt = null,
+        public readonly ?Pause $pause = null,
     ) {
     }
 
@@ -39,6 +48,11 @@ final class Run
             $data['cancelled'] ?? false,
             $data['queued'] ?? null,
             $data['claim_token'] ?? null,
+            isset($data['deadline_at']) ? new \DateTimeImmutable($data['deadline_at']) : null,
+            $data['error'] ?? null,
+            $data['message_id'] ?? null,
+            $data['attempt'] ?? null,
+            isset($data['pause']) ? new Pause($data['pause']['id'], $data['pause']['request'] ?? []) : null,
         );
     }
 }

@@ -93,11 +93,13 @@ final class RunOutput
         $this->doublings === 0 ? $this->flush() : $this->write('');
     }
 
-    /** Sends what is held for the last time. */
+    /** Sends what is held for the last time. A failure is only logged, so that it hides no other. */
     public function close(): void
     {
         try {
             $this->flush();
+        } catch (RunctlException $e) {
+            Log::failure("send the last text of the run {$this->writer->runId}", $e);
         } finally {
             $this->discard();
             $this->hook?->remove();

@@ -8,13 +8,13 @@ use Runctl\Process\ExitHook;
 use Runctl\Process\Pid;
 
 /**
- * The lease of one Client::withLease(), which is released however the work ends.
+ * The lease of one Client::withLease(), or a slot of withSlots(), which is released however the work ends.
  *
  * @internal
  */
 final class ScopedLease
 {
-    /** @var array<string, self> By token, so that work may refresh or release through any Client. */
+    /** @var array<string, self> By grant, so that work may refresh or release through any Client. */
     private static array $held = [];
 
     /** @param float $safeUntil The now() before which the lease cannot have expired. */
@@ -30,7 +30,7 @@ final class ScopedLease
 
     public static function noteRefresh(Lease $lease, float $safeUntil): void
     {
-        $scope = self::$held[$lease->token] ?? null;
+        $scope = self::$held[self::keyOf($lease)] ?? null;
         if ($scope !== null) {
             $scope->lease = $lease;
             $scope->safeUntil = max($scope->safeUntil, $safeUntil);
@@ -39,7 +39,7 @@ final class ScopedLease
 
     public static function noteRelease(Lease $lease): void
     {
-        unset(self::$held[$lease->token]);
+        unset(self::$held[self::keyOf($lease)]);
     }
 
     /** @param Client $atExit Makes the release if the process ends during $work. */
@@ -47,7 +47,7 @@ final class ScopedLease
     {
         $pid = new Pid();
         $hook = new ExitHook("release the lease {$this->lease->name}", fn () => $this->release($atExit));
-        self::$held[$this->lease->token] = $this;
+        self::$held[self::keyOf($this->lease)] = $this;
         try {
             $result = $work($this->lease);
             if ($pid->isCurrent()) {
@@ -63,12 +63,18 @@ final class ScopedLease
         }
     }
 
+    /** The slots of one grant share their token. */
+    private static function keyOf(Lease $lease): string
+    {
+        return "$lease->token\0$lease->name";
+    }
+
     /** Throws unless the work had the lease to itself. */
     private function checkExclusive(): void
     {
         // The monotonic clock stops while the machine is suspended, and the wall clock may not be the database's.
         $inTime = self::now() < $this->safeUntil && new \DateTimeImmutable() < $this->lease->expiresAt;
-        if ($inTime || !isset(self::$held[$this->lease->token])) {
+        if ($inTime || !isset(self::$held[self::keyOf($this->lease)])) {
             return;
         }
         // An expired grant stays, with its fence, until another replaces it.

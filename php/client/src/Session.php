@@ -12,6 +12,8 @@ final class Session
      * @param int $queued Messages that wait.
      * @param int $inFlight Messages that are claimed and not yet acked.
      * @param string|null $ownerType With $ownerKey, set in listings where the server knows the owner.
+     * @param int $failed Messages that have failed.
+     * @param int|null $site Set in listings, as are $workspace and $since where they apply.
      */
     public function __construct(
         public readonly string $sessionId,
@@ -21,6 +23,10 @@ final class Session
         public readonly int $inFlight,
         public readonly ?string $ownerType,
         public readonly ?string $ownerKey,
+        public readonly int $failed = 0,
+        public readonly ?int $site = null,
+        public readonly ?string $workspace = null,
+        public readonly ?\DateTimeImmutable $since = null,
     ) {
     }
 
@@ -36,6 +42,10 @@ final class Session
             $data['in_flight'],
             $ownerType,
             $ownerKey,
+            $data['failed'] ?? 0,
+            $data['site'] ?? null,
+            $data['workspace'] ?? null,
+            isset($data['since']) ? new \DateTimeImmutable($data['since']) : null,
         );
     }
 }

@@ -11,4 +11,10 @@ enum SessionState: string
     case Unattended = 'unattended';
     case Stalled = 'stalled';
     case Paused = 'paused';
+    /** A run is running or cancelling. */
+    case Active = 'active';
+    /** A take would get it, now or after its retry delay. */
+    case Ready = 'ready';
+    /** It has failed messages. */
+    case Failed = 'failed';
 }

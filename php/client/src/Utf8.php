@@ -25,6 +25,13 @@ final class Utf8
         return [substr($text, 0, strlen($text) - strlen($tail)), $tail];
     }
 
+    /** The start of any bytes as valid text, with U+FFFD for what is not UTF-8. */
+    public static function fit(string $bytes, int $maxBytes): string
+    {
+        $text = json_decode(json_encode(substr($bytes, 0, $maxBytes + 3), JSON_INVALID_UTF8_SUBSTITUTE));
+        return self::split($text, $maxBytes)[0];
+    }
+
     /**
      * @param int $maxBytes At least 4, which any character fits.
      * @return list<string>

@@ -39,10 +39,10 @@ final class WorkLoop
         try {
             return $this->drain($handler);
         } catch (\Throwable $cause) {
-            $this->closeOutput();
+            $this->output->close();
             return $this->pid->isCurrent() ? $this->endAfter($cause) : throw $cause;
         } finally {
-            $this->closeOutput();
+            $this->output->close();
             $hook->remove();
         }
     }
@@ -105,16 +105,6 @@ final class WorkLoop
             $this->claim = null;
         }
         return $run;
-    }
-
-    /** Sends the text that a handler has left behind. A failure is only logged, so that it hides no other. */
-    private function closeOutput(): void
-    {
-        try {
-            $this->output->close();
-        } catch (RunctlException $e) {
-            Log::failure("send the last text of the run {$this->run->runId}", $e);
-        }
     }
 
     private function returnClaim(Chat $chat): void

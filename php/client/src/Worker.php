@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace Runctl;
 
 /**
- * What a message handler of Chat::work() reports its progress to.
+ * What a message handler of a job or of Chat::work() reports its progress to.
  *
  * PHP has no background thread, so heartbeats go out between messages and from write() and checkpoint().
  * An event does the work of a heartbeat, so a handler that streams sends none.
@@ -14,6 +14,10 @@ final class Worker
 {
     private const HEARTBEAT_INTERVAL_NS = 500_000_000;
 
+    /** The pause that this job goes on from, or null if it starts afresh. */
+    public readonly ?Resumed $resumed;
+
+    private ?RunPaused $pause = null;
     private int|float $lastHeartbeat = -INF;
     private bool $cancelling = false;
     /** @var array<string, string> By event type, the first bytes of a character whose rest is still to come. */
@@ -22,6 +26,7 @@ final class Worker
     /**
      * @internal
      * @param \Closure(): (int|float) $clock Monotonic nanoseconds.
+     * @param Job|null $job Null in Chat::work().
      */
     public function __construct(
         private readonly Chat $chat,
@@ -29,7 +34,9 @@ final class Worker
         private readonly int $ttlSeconds,
         private readonly RunOutput $output,
         private readonly \Closure $clock,
+        public readonly ?Job $job = null,
     ) {
+        $this->resumed = $job?->resumed;
     }
 
     /**
@@ -44,7 +51,7 @@ final class Worker
      */
     public function write(string $text): void
     {
-        $this->stopIfCancelled();
+        $this->unwindIfStopped();
         [$text, $tail] = Utf8::cutUnfinished(($this->unfinished[RunOutput::TEXT_TYPE] ?? '') . $text);
         if (!Utf8::isValid($text)) {
             unset($this->unfinished[RunOutput::TEXT_TYPE]);
@@ -65,7 +72,7 @@ final class Worker
      */
     public function emit(string $type, ?string $message = null, ?array $metadata = null): Event
     {
-        $this->stopIfCancelled();
+        $this->unwindIfStopped();
         $tail = $this->unfinished[$type] ?? '';
         if ($message !== null) {
             [$message, $tail] = Utf8::cutUnfinished($tail . $message);
@@ -75,7 +82,7 @@ final class Worker
         }
         $event = $this->output->emit($type, $message, $metadata);
         $this->unfinished[$type] = $tail;
-        $this->stopIfCancelled();
+        $this->unwindIfStopped();
         return $event;
     }
 
@@ -90,6 +97,44 @@ final class Worker
     {
         $this->output->flushSparingly();
         $this->keepAlive();
+    }
+
+    /**
+     * Unwinds the handler, and gives the job back until its owner answers. A worker then calls the handler again from
+     * its start, with the same message and with $resumed set.
+     *
+     * @param array<string, mixed> $request What the owner is asked. For a tool, give `id`, `name` and `input`.
+     * @param array<string, mixed> $state What the next worker needs. Nobody else is shown it.
+     * @throws RunPaused
+     * @throws InvalidRequestException In Chat::work(), whose run is no job.
+     */
+    public function pause(
+        array $request = [],
+        array $state = [],
+        RunStatus $status = RunStatus::ApprovalRequired,
+    ): never {
+        if ($this->job === null) {
+            $cause = 'Only a job can pause this way. In work(), set a paused status with heartbeat(), and return.';
+            throw new InvalidRequestException($cause, 'not_a_job');
+        }
+        $this->unwindIfStopped();
+        throw $this->pause = new RunPaused($request, $state, $status);
+    }
+
+    /** @internal */
+    public function requestedPause(): ?RunPaused
+    {
+        return $this->pause;
+    }
+
+    /**
+     * Whether a reply has told of a cancel.
+     *
+     * @internal
+     */
+    public function isCancelled(): bool
+    {
+        return $this->cancelling || $this->output->runStatus === RunStatus::Cancelling;
     }
 
     /**
@@ -124,14 +169,17 @@ final class Worker
         if (($this->clock)() - max($this->lastHeartbeat, $this->output->repliedAt) >= self::HEARTBEAT_INTERVAL_NS) {
             $this->heartbeat();
         }
-        $this->stopIfCancelled();
+        $this->unwindIfStopped();
     }
 
-    /** A handler that has swallowed a cancel meets it again at its next call. */
-    private function stopIfCancelled(): void
+    /** A handler that has swallowed a cancel or a pause meets it again at its next call. */
+    private function unwindIfStopped(): void
     {
-        if ($this->cancelling || $this->output->runStatus === RunStatus::Cancelling) {
+        if ($this->isCancelled()) {
             throw new RunCancelled();
+        }
+        if ($this->pause !== null) {
+            throw $this->pause;
         }
     }
 }

@@ -33,6 +33,13 @@ abstract class ClientTestCase extends TestCase
         return 'x' . bin2hex(random_bytes(8));
     }
 
+    protected static function throwing(\Throwable $cause): \Closure
+    {
+        return static function () use ($cause): never {
+            throw $cause;
+        };
+    }
+
     /** A client whose requests meet, in turn, the faults in $script. See faults_test.go for their names. */
     protected function faultyClient(string $script, float $retryFor = 30): Client
     {

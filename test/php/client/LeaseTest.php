@@ -142,4 +142,17 @@ final class LeaseTest extends ClientTestCase
         $this->client->acquireLease($name = self::unique(), 1);
         $this->client->acquireLease($name, 1, waitSeconds: 30);
     }
+
+    public function testWithSlotsHoldsEverySlotAndReleasesThemHoweverItEnds(): void
+    {
+        $limits = [self::unique() => 1, self::unique() => 1];
+        $work = function (array $slots) use ($limits): array {
+            self::assertRefused(LockedException::class, 'slots_full', fn () => $this->client->acquireSlots($limits, 9));
+            return array_keys($slots);
+        };
+        self::assertEqualsCanonicalizing(array_keys($limits), $this->client->withSlots($limits, 300, $work));
+        $failing = fn () => $this->client->withSlots($limits, 300, self::throwing(new LockedException('', 'mine')));
+        self::assertRefused(LockedException::class, 'mine', $failing);
+        self::assertCount(2, $this->client->acquireSlots($limits, 9));
+    }
 }

@@ -10,6 +10,8 @@ use Runctl\RunStatus;
 /** Runs the programs in programs/, which fork and die. */
 final class ProcessTest extends ClientTestCase
 {
+    use Programs;
+
     public function testForkedChildrenGetTheirOwnReplies(): void
     {
         self::assertSame(['exit 0', '5 of 5'], $this->runProgram('fork', 'calls'));
@@ -45,6 +47,8 @@ final class ProcessTest extends ClientTestCase
             'the time limit' => ['time', null, 'exit 255', $shutdown],
             'SIGTERM' => ['wait', SIGTERM, 'signal 15', ''],
             'SIGINT' => ['wait', SIGINT, 'signal 2', ''],
+            'SIGHUP' => ['wait', SIGHUP, 'signal 1', ''],
+            'SIGQUIT' => ['wait', SIGQUIT, 'signal 3', ''],
             'SIGTERM during a call' => ['in a call', SIGTERM, 'signal 15', ''],
             'a signal handler that exits' => ['handler exits', SIGTERM, 'exit 5', $shutdown],
             'endless recursion' => ['recursion', null, 'exit 255', $shutdown],
@@ -81,6 +85,16 @@ final class ProcessTest extends ClientTestCase
         self::assertSame(['exit 0', "handled in turn\nshutdown function\n"], $result);
     }
 
+    /**
+     * @testWith ["SIGHUP", "HUP"]
+     *           ["SIGINT", "INT,QUIT"]
+     *           ["SIGQUIT", "INT,QUIT"]
+     */
+    public function testASignalThatWasInheritedAsIgnoredStaysIgnored(string $signal, string $ignoring): void
+    {
+        self::assertSame(['exit 0', 'alive'], $this->runProgram('ignored', $signal, ignoring: $ignoring));
+    }
+
     public function testSignalsAreAsBeforeAfterwards(): void
     {
         $signals = fn () => [pcntl_async_signals(), ...array_map(pcntl_signal_get_handler(...), [SIGTERM, SIGINT])];
@@ -103,24 +117,5 @@ final class ProcessTest extends ClientTestCase
             [$status, $waiting, LeaseStatus::Unlocked],
             [$run->status, $this->waiting(), $this->client->getLease($this->session)->status],
         );
-    }
-
-    /**
-     * @param int|null $signal Sent once the program has printed that it is ready.
-     * @return array{string, string} How it ended, and what else it printed.
-     */
-    private function runProgram(string $name, string $way, ?int $signal = null): array
-    {
-        $command = [PHP_BINARY, __DIR__ . "/programs/$name.php", $this->owner, $this->session, $way];
-        $process = proc_open($command, [1 => ['pipe', 'w'], 2 => tmpfile()], $pipes);
-        $pid = proc_get_status($process)['pid'];
-        if ($signal !== null) {
-            self::assertSame("ready\n", fgets($pipes[1]));
-            proc_terminate($process, $signal);
-        }
-        $output = stream_get_contents($pipes[1]);
-        pcntl_waitpid($pid, $status);
-        $killed = pcntl_wifsignaled($status);
-        return [$killed ? 'signal ' . pcntl_wtermsig($status) : 'exit ' . pcntl_wexitstatus($status), $output];
     }
 }

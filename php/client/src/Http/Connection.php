@@ -47,6 +47,14 @@ final class Connection
         return $copy;
     }
 
+    /** For a call in which the server itself waits. */
+    public function withExtraTime(float $seconds): self
+    {
+        $copy = clone $this;
+        $copy->timeout += $seconds;
+        return $copy;
+    }
+
     public function withHeader(string $name, #[\SensitiveParameter] string $value): self
     {
         if (preg_match('/[\x00-\x1f\x7f]/', $value) === 1) {

@@ -25,6 +25,7 @@ final class ExitHook
     private static ?SignalTrap $trap = null;
 
     private readonly Pid $pid;
+    private bool $defersSignal = false;
 
     /** @param string $purpose Completes "could not", for the log. */
     public function __construct(private readonly string $purpose, private readonly \Closure $cleanup)
@@ -36,7 +37,15 @@ final class ExitHook
         }
         self::$reserve ??= str_repeat("\0", self::RESERVE_BYTES);
         self::$pending[spl_object_id($this)] = $this;
-        self::$trap ??= SignalTrap::install(self::runAll(...));
+        self::$trap ??= SignalTrap::install(self::handleSignal(...));
+    }
+
+    /** Until the hook is removed, the first signal only calls $stop, which should bring the work to an end. */
+    public static function deferFirstSignal(\Closure $stop): self
+    {
+        $hook = new self('stop', $stop);
+        $hook->defersSignal = true;
+        return $hook;
     }
 
     public function remove(): void
@@ -63,6 +72,20 @@ final class ExitHook
                 ($this->runAll)();
             }
         };
+    }
+
+    /** Returns whether the process is to die of the signal. */
+    private static function handleSignal(): bool
+    {
+        foreach (self::$pending as $hook) {
+            if ($hook->defersSignal && $hook->pid->isCurrent()) {
+                $hook->defersSignal = false;
+                ($hook->cleanup)();
+                return false;
+            }
+        }
+        self::runAll();
+        return true;
     }
 
     private static function runAll(): void

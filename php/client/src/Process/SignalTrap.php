@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace Runctl\Process;
 
 /**
- * Runs a cleanup before SIGTERM or SIGINT kills the process, and then lets it die of that signal.
+ * Runs a cleanup before SIGTERM, SIGINT, SIGHUP or SIGQUIT kills the process, and then lets it die of that signal.
  *
  * A signal that the program handles or ignores is left alone, since the program may mean to go on.
  *
@@ -20,21 +20,28 @@ final class SignalTrap
         'pcntl_sigprocmask',
         'posix_getpid',
         'posix_kill',
+        ...InheritedSignals::FUNCTIONS,
     ];
 
     private readonly bool $wasAsync;
 
     private function __construct(private readonly \Closure $cleanup)
     {
+        $fatal = array_filter(
+            self::signals(),
+            static fn (int $n): bool => pcntl_signal_get_handler($n) === SIG_DFL && !InheritedSignals::isIgnored($n),
+        );
         $this->wasAsync = pcntl_async_signals(true);
-        foreach ([SIGTERM, SIGINT] as $signal) {
-            if (pcntl_signal_get_handler($signal) === SIG_DFL) {
-                pcntl_signal($signal, $this, restart_syscalls: false);
-            }
+        foreach ($fatal as $signal) {
+            pcntl_signal($signal, $this, restart_syscalls: false);
         }
     }
 
-    /** Returns null where signals cannot be trapped, or are not ours to trap. */
+    /**
+     * Returns null where signals cannot be trapped, or are not ours to trap.
+     *
+     * @param \Closure(): bool $cleanup Returns false to let the process go on.
+     */
     public static function install(\Closure $cleanup): ?self
     {
         if (PHP_SAPI !== 'cli' || array_filter(self::FUNCTIONS, function_exists(...)) !== self::FUNCTIONS) {
@@ -47,7 +54,7 @@ final class SignalTrap
     /** Keeps whatever the program has set up in the meantime. */
     public function uninstall(): void
     {
-        foreach ([SIGTERM, SIGINT] as $signal) {
+        foreach (self::signals() as $signal) {
             if (pcntl_signal_get_handler($signal) === $this) {
                 pcntl_signal($signal, SIG_DFL);
             }
@@ -62,12 +69,20 @@ final class SignalTrap
         if (pcntl_signal_get_handler($signal) !== $this) {
             return; // A handler of the program's is calling the one that it replaced.
         }
-        ($this->cleanup)();
+        if (!($this->cleanup)()) {
+            return;
+        }
         pcntl_signal($signal, SIG_DFL);
         pcntl_sigprocmask(SIG_UNBLOCK, [$signal]);
         posix_kill(posix_getpid(), $signal);
         // The first process of a container survives that, and must not go on without its run or lease.
         exit(128 + $signal);
+    }
+
+    /** @return list<int> Not a constant, since only pcntl defines these. */
+    private static function signals(): array
+    {
+        return [SIGTERM, SIGINT, SIGHUP, SIGQUIT];
     }
 
     private static function anyHandler(): bool

@@ -1,0 +1,10 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl;
+
+/** Throw it from a handler to fail the job and its message at once, when another attempt could not do better. */
+class DoNotRetry extends \RuntimeException
+{
+}
