@@ -15,12 +15,13 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/wordpress/wpconfig"
 )
 
 const minKeyLength = 16
 
-// LoadKeys returns the API keys. With none given and a SQLite database, it keeps
-// one in a file beside that, and returns the file's path.
+// LoadKeys returns the API keys. With none given, it takes the one in wp-config.php,
+// or keeps one in a file beside a SQLite database and returns the file's path.
 func (c Config) LoadKeys(sqlitePath string) (keys []string, ownFile string, err error) {
 	for _, key := range c.APIKey {
 		if key, err = cleanKey(key); err != nil {
@@ -30,6 +31,10 @@ func (c Config) LoadKeys(sqlitePath string) (keys []string, ownFile string, err 
 	}
 	files := c.APIKeyFile
 	if len(keys)+len(files) == 0 {
+		if c.Database.WPConfig != "" {
+			keys, err = readWPConfigKey(c.Database.WPConfig)
+			return keys, "", err
+		}
 		if sqlitePath == "" {
 			return nil, "", errors.New("no API key: give --api-key or --api-key-file, such as the output of: openssl rand -hex 32")
 		}
@@ -46,6 +51,25 @@ func (c Config) LoadKeys(sqlitePath string) (keys []string, ownFile string, err 
 		keys = append(keys, more...)
 	}
 	return keys, ownFile, nil
+}
+
+// readWPConfigKey returns the plugin's key, so that a site writes it only once.
+func readWPConfigKey(path string) ([]string, error) {
+	file, err := wpconfig.Read(path, os.LookupEnv)
+	if err != nil {
+		return nil, fmt.Errorf("--wp-config: %w", err)
+	}
+	key, ok, err := file.APIKey()
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("--wp-config: %w", err)
+	case !ok:
+		return nil, fmt.Errorf("no API key: define RUNCTL_API_KEY in %s, or give --api-key or --api-key-file, such as the output of: openssl rand -hex 32", path)
+	}
+	if key, err = cleanKey(key); err != nil {
+		return nil, fmt.Errorf("--wp-config: RUNCTL_API_KEY in %s %w", path, err)
+	}
+	return []string{key}, nil
 }
 
 var (

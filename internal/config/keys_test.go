@@ -98,3 +98,30 @@ func TestReplicasAgreeOnOnePrivateKeyFile(t *testing.T) {
 		t.Errorf("want only runctl.key, with mode 0600: got %v, %v, %v", made, info, err)
 	}
 }
+
+func TestKeyFromWPConfig(t *testing.T) {
+	t.Parallel()
+	load := func(cfg Config, php string) ([]string, error) {
+		cfg.Database.WPConfig = keyFile(t, "<?php "+php)[0]
+		keys, _, err := cfg.LoadKeys("")
+		return keys, err
+	}
+	literal := `define('RUNCTL_API_KEY', '` + keyA + `');`
+	for _, php := range []string{literal, `define('RUNCTL_API_KEY', trim(file_get_contents('` + keyFile(t, keyA+"\n")[0] + `')));`} {
+		if keys, err := load(Config{}, php); err != nil || !slices.Equal(keys, []string{keyA}) {
+			t.Errorf("%s: got %q, %v", php, keys, err)
+		}
+	}
+	if keys, err := load(Config{APIKey: []string{keyB}}, literal); err != nil || !slices.Equal(keys, []string{keyB}) {
+		t.Errorf("with a key given: got %q, %v", keys, err)
+	}
+	for php, cause := range map[string]string{
+		``:                                     "define RUNCTL_API_KEY in",
+		`define('RUNCTL_API_KEY', 'hunter2');`: "is too short",
+		`define('RUNCTL_API_KEY', vault('hunter2'));`: "cannot resolve RUNCTL_API_KEY",
+	} {
+		if _, err := load(Config{}, php); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %q and no value", php, err, cause)
+		}
+	}
+}

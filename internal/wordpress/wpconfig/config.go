@@ -141,6 +141,17 @@ func (c *Config) NamesUTF8MB3() bool {
 	return strings.EqualFold(charset, "utf8") || strings.EqualFold(charset, "utf8mb3")
 }
 
+// APIKey returns RUNCTL_API_KEY, the key of the plugin. ok is false if the file does not define it.
+func (c *Config) APIKey() (key string, ok bool, err error) {
+	const name = "RUNCTL_API_KEY"
+	b := c.state.constant(name)
+	if b == nil {
+		return "", false, nil
+	}
+	key, err = c.text(name, b, "pass --api-key-file")
+	return key, true, err
+}
+
 // text returns a setting as PHP would pass it to a function that takes a string.
 func (c *Config) text(name string, b *binding, fix string) (string, error) {
 	if b == nil {
