@@ -22,6 +22,7 @@ type session struct {
 	runs    map[string]*run.Run
 	waiting []queue.Message
 	held    []queue.Message
+	outcome chat.Outcome
 	// log has the facts since the last call of reset, by name.
 	log []string
 }
@@ -54,6 +55,8 @@ func (s *session) save() {
 			s.runs[fact.Run.ID] = fact.Run
 		case chat.RunEnded:
 			name += " " + string(fact.Run.Status)
+		case chat.JobEnded:
+			s.outcome = fact.Outcome
 		case chat.MessageQueued:
 			s.waiting = append(s.waiting, fact.Message)
 		case chat.MessageWithdrawn:

@@ -57,12 +57,26 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	// A row that is missing is created, and may then turn out to be free.
 	for tries := 2; err == nil; tries-- {
 		if trip = t.judgeLocks(mutexes, seen); len(trip) == 0 || tries == 0 {
-			t.rows.fill(seen, slices.Collect(maps.Keys(seen.rows))) // only this read came after every mutex
+			t.rows.fill(seen, t.guarded(calls, seen)) // only this read came after every mutex
 			break
 		}
 		seen, err = t.sendAndRead(ctx, trip, slices.Concat(mutexes, prefetch))
 	}
 	return err
+}
+
+// guarded returns the rows that were seen for the calls that have their mutexes. Another
+// call's may change at any moment, so a change that follows a reference to one reads it then.
+func (t *transaction) guarded(calls []*call, seen *snapshot) (keys []Key) {
+	for _, c := range calls {
+		if t.lockOf(c) == held {
+			keys = append(append(keys, c.mutexes...), c.prefetch...)
+		}
+	}
+	return slices.DeleteFunc(keys, func(key Key) bool {
+		_, wasRead := seen.rows[key]
+		return !wasRead
+	})
 }
 
 // sendAndRead runs statements and then reads rows, in one trip.

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -100,6 +101,30 @@ func TestLockedRowDoesNotHoldUpItsBatch(t *testing.T) {
 		}
 		f.holds(rowA, "xx")
 		f.holds(rowB, "xx")
+	})
+}
+
+func TestChangeDoesNotSeeWhatWasFetchedForACallThatWaits(t *testing.T) {
+	servers(t, func(f *fixture) {
+		r, held := f.open(), lockA.Table.Key(lockA.Name+"_held")
+		f.set(held, phpToken(time.Hour))
+		release := r.gather()
+		ctx, giveUp := context.WithCancel(f.Context())
+		queued, waiter := make(chan struct{}), make(chan error, 1)
+		go func() {
+			waiter <- r.Update(waitedContext{ctx, sync.OnceFunc(func() { close(queued) })}, []store.Key{held, lockC}, []store.Key{rowA}, add(rowA, "x"))
+		}()
+		<-queued
+		other := r.start(lockB, func(tx *store.Tx) error {
+			f.set(rowA, "the holder's")
+			value, _, _ := tx.Get(rowA)
+			return tx.Put(rowB, store.Text(value))
+		})
+		release()
+		f.ok(<-other)
+		f.holds(rowB, "the holder's")
+		giveUp()
+		f.fails(<-waiter, context.Canceled)
 	})
 }
 

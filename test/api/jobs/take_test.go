@@ -1,7 +1,9 @@
 package jobs_test
 
 import (
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,6 +129,48 @@ func TestAWaitingTakeGetsWhatAnotherReplicaMadeReady(t *testing.T) {
 func awaitNoRun(t *testing.T, c *Chat) {
 	t.Helper()
 	testwait.Until(t, "the job to stall", func() bool { return len(RowNames(t, c.Env, "due_running")) == 0 })
+}
+
+func TestManyWorkersAnswerEachSessionInOrderOneAtATime(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		const sessions, each, workers = 6, 15, 8
+		var working [sessions]atomic.Bool
+		var answered [sessions]atomic.Int32
+		var left atomic.Int32
+		left.Store(sessions * each)
+		replicas := []*Replica{c.ReplicaA, c.ReplicaB}
+		Together(sessions+workers, func(i int) {
+			replica := replicas[i%2]
+			if i < sessions {
+				c.Open(strconv.Itoa(i))
+				for n := range each {
+					Submit(replica.As(Alice), strconv.Itoa(i), strconv.Itoa(n))
+				}
+				return
+			}
+			for left.Load() > 0 && !t.Failed() {
+				job := Take(replica.Client, Obj{"wait_seconds": 0.2})
+				if job.Status == 204 {
+					continue
+				}
+				session := job.Want(201).Int("session_id")
+				if working[session].Swap(true) {
+					t.Errorf("session %d has two workers", session)
+				}
+				job.Has("message.message", answered[session].Load()).Want(201)
+				job.Say("delta", "x")
+				end := Obj{"status": "failed", "retry_after_seconds": 0}
+				if job.Int("message.attempt") > 1 || job.Int("message.message")%4 > 0 {
+					end = nil
+					answered[session].Add(1)
+					left.Add(-1)
+				}
+				working[session].Store(false)
+				job.Call("finish", end).Want(200)
+			}
+		})
+		WantNoRows(t, c.Env, "due", "message")
+	})
 }
 
 func TestOnlyAKeyMayTake(t *testing.T) {
