@@ -111,7 +111,7 @@ paths:
           schema: {type: boolean, default: false}
         - name: session_id
           in: query
-          description: Lists only the session with this id. Without `all` and `state`, it is one read, and a corrupt session is 409 `state_corrupt`.
+          description: Lists only the session with this id. Without `all` and `state`, it is one read, and a corrupt session is 409 `state_corrupt`. With `all`, a site's own session that is corrupt is listed with the cause `corrupt`.
           schema: {$ref: "#/components/schemas/ID"}
         - $ref: "#/components/parameters/Cursor"
       responses:

@@ -62,6 +62,8 @@ type Wakes struct {
 	// Failures counts those that have failed in a row, and Cause is that of the last.
 	Failures int
 	Cause    string
+	// Corrupt is the error of their row, without which none is sent.
+	Corrupt error
 }
 
 // Subject returns the id of the run that a diagnosis is about: the oldest that has a
@@ -81,7 +83,7 @@ func (s *State) Subject() string {
 func (s *State) Diagnose(e Evidence) Diagnosis {
 	switch {
 	case e.Corrupt != nil:
-		return diagnosis(CauseCorrupt, slices.MinFunc([]time.Time{s.ChangedAt, e.Now}, time.Time.Compare), "A row that the session needs cannot be read: %v.", e.Corrupt)
+		return diagnoseCorrupt(slices.MinFunc([]time.Time{cmp.Or(s.ChangedAt, e.Now), e.Now}, time.Time.Compare), e.Corrupt)
 	case s.Phase() == Ready:
 		return s.diagnoseReady(e)
 	case len(s.Active) > 0 && e.Run != nil:
@@ -105,12 +107,19 @@ var reasonText = map[queue.Reason]string{
 	queue.OwnerForbidden: "the session was gone or had changed hands",
 }
 
+func diagnoseCorrupt(since time.Time, err error) Diagnosis {
+	return diagnosis(CauseCorrupt, since, "A row that the session needs cannot be read: %v.", err)
+}
+
 func diagnoseRun(r *run.Run, now time.Time) Diagnosis {
 	quiet := now.Sub(r.UpdatedAt)
+	alive := quiet < min(silentAfter, time.Duration(cmp.Or(r.TTLSeconds, run.DefaultTTLSeconds))*time.Second/2)
 	switch {
 	case r.Status.Paused():
 		return diagnosis(CausePaused, r.UpdatedAt, "Run %s is paused as %s, and has waited %s for an answer.", r.ID, r.Status, span(quiet))
-	case quiet < min(silentAfter, time.Duration(cmp.Or(r.TTLSeconds, run.DefaultTTLSeconds))*time.Second/2):
+	case alive && r.Status == run.Cancelling: // its last update may be the cancel, and not its worker's
+		return diagnosis(CauseRunning, r.StartedAt, "Run %s was cancelled, and its worker has yet to stop.", r.ID)
+	case alive:
 		return diagnosis(CauseRunning, r.StartedAt, "Run %s is %s, and its worker was heard from %s ago.", r.ID, r.Status, span(quiet))
 	case r.Deadline.IsZero():
 		return diagnosis(CauseSilent, r.StartedAt, "Run %s has been silent for %s, so its worker may be dead. PHP started it, so no deadline will end it.", r.ID, span(quiet))
@@ -127,6 +136,8 @@ func (s *State) diagnoseReady(e Evidence) Diagnosis {
 		return diagnosis(CausePutOff, since, "A take put it off, because it was locked or the session source did not answer. The server's log has the error.")
 	case e.Wakes.Limit == 0:
 		return diagnosis(CauseNoWorker, since, "It has been ready for %s. No worker has taken it, and the server sends no wakes.", waited)
+	case e.Wakes.Corrupt != nil:
+		return diagnoseCorrupt(since, e.Wakes.Corrupt)
 	case e.Wakes.Failures > 0:
 		return diagnosis(CauseWakeFailing, since, "It has been ready for %s, and the last wake of site %d failed: %s.", waited, s.Site, e.Wakes.Cause)
 	case e.Wakes.Running >= e.Wakes.Limit:

@@ -12,6 +12,7 @@ import (
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/layout/places"
+	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
@@ -45,9 +46,9 @@ func (s *Service) explain(ctx context.Context, c Caller, page []Listed) error {
 	if len(page) == 0 {
 		return nil
 	}
-	wakes, err := s.Wakes(ctx)
-	if err != nil && !errors.Is(err, store.ErrCorrupt) {
-		return err
+	wakes, wakesErr := s.Wakes(ctx)
+	if wakesErr != nil && !errors.Is(wakesErr, store.ErrCorrupt) {
+		return wakesErr
 	}
 	for batch := range slices.Chunk(page, explainBatch) {
 		var rows []store.Key
@@ -56,7 +57,7 @@ func (s *Service) explain(ctx context.Context, c Caller, page []Listed) error {
 		}
 		err := s.Store.View(ctx, rows, func(tx *store.Tx) error {
 			for i, l := range batch {
-				evidence := chat.Evidence{Now: tx.Now(), Wakes: wakesOf(wakes, l.Site)}
+				evidence := chat.Evidence{Now: tx.Now(), Wakes: wakesOf(wakes, wakesErr, l.Site)}
 				if err := s.gather(tx, l, &evidence); errors.Is(err, store.ErrCorrupt) {
 					evidence.Corrupt = err
 				} else if err != nil {
@@ -89,14 +90,14 @@ func (s *Service) gather(tx *store.Tx, l Listed, evidence *chat.Evidence) error 
 	if evidence.HasJobs = ok; !ok || stored.State().Phase() != chat.Ready || jobs.Entry() == "" {
 		return nil
 	}
-	_, inPlace, err := tx.Get(s.Index.Table.Key(jobs.Entry()))
-	evidence.ReadyAt, evidence.PutOff = due.Parse(jobs.Entry()).At, !inPlace
+	entry, err := record.Get[due.Row](tx, s.Index.Table.Key(jobs.Entry()))
+	evidence.ReadyAt, evidence.PutOff = due.Parse(jobs.Entry()).At, entry == nil
 	_, _, nextErr := (&openSession{Change: chat.Change{State: stored.State()}, stored: stored}).nextJob()
 	return cmp.Or(err, nextErr)
 }
 
-func wakesOf(row places.Row, site int64) chat.Wakes {
-	wakes := chat.Wakes{Limit: row.Limit, Running: row.Jobs()}
+func wakesOf(row places.Row, corrupt error, site int64) chat.Wakes {
+	wakes := chat.Wakes{Limit: row.Limit, Running: row.Jobs(), Corrupt: corrupt}
 	if i := slices.IndexFunc(row.Failures, func(f places.Failure) bool { return f.Site == site && f.InARow > 0 }); i >= 0 {
 		wakes.Failures, wakes.Cause = row.Failures[i].InARow, row.Failures[i].Cause
 	}

@@ -62,7 +62,8 @@ type Query struct {
 
 // Sessions lists the sessions that a query picks, and only the caller's if it names an
 // owner. The next cursor is empty after the last page. A session that is overdue and
-// locked is left out. So is a corrupt one, unless the index says that it is active or ready.
+// locked is left out, unless the query names it. So is a corrupt one, unless the query
+// names it or the index says that it is active or ready.
 func (s *Service) Sessions(ctx context.Context, c Caller, q Query) (out []Listed, next string, err error) {
 	owner := c.Owner.Fingerprint()
 	switch {
@@ -76,7 +77,7 @@ func (s *Service) Sessions(ctx context.Context, c Caller, q Query) (out []Listed
 	for next = q.Cursor; err == nil; {
 		var page []Listed
 		if page, next, err = nextPage(next); err == nil {
-			page, err = s.pick(ctx, slices.DeleteFunc(page, func(l Listed) bool { return owner != "" && l.ref.Owner != owner }), q.Filter)
+			page, err = s.pick(ctx, slices.DeleteFunc(page, func(l Listed) bool { return owner != "" && l.ref.Owner != owner }), q)
 		}
 		if out = append(out, page...); err == nil && (next == "" || len(out) >= listSize || time.Now().After(end)) {
 			return out, next, s.explain(ctx, c, out)
@@ -86,9 +87,9 @@ func (s *Service) Sessions(ctx context.Context, c Caller, q Query) (out []Listed
 }
 
 // pick gives the sessions their states, with expired deadlines applied, and keeps those
-// that the filter picks.
-func (s *Service) pick(ctx context.Context, page []Listed, filter Filter) ([]Listed, error) {
-	refs := make([]layout.Ref, len(page))
+// that the query picks.
+func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, error) {
+	filter, refs := q.Filter, make([]layout.Ref, len(page))
 	for i, l := range page {
 		refs[i] = l.ref
 	}
@@ -108,8 +109,10 @@ func (s *Service) pick(ctx context.Context, page []Listed, filter Filter) ([]Lis
 				case err == nil:
 					page[i].State, keep[i] = current, filter.picks(current)
 				case errors.Is(err, store.ErrCorrupt):
-					page[i].State, keep[i] = state, filter == Active && filter.picks(state)
-				case !errors.Is(err, store.ErrLockTimeout):
+					page[i].State, keep[i] = state, (filter == Active || q.Session != "") && filter.picks(state)
+				case errors.Is(err, store.ErrLockTimeout):
+					page[i].State, keep[i] = state, q.Session != "" && filter.picks(state)
+				default:
 					return err
 				}
 				return nil

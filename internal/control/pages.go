@@ -12,6 +12,7 @@ import (
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
@@ -28,7 +29,7 @@ var phasesOf = map[Filter][]chat.Phase{
 
 // pagesFor chooses the index if that can answer the query, and otherwise a walk.
 func (s *Service) pagesFor(ctx context.Context, c Caller, q Query) (pager, error) {
-	search := layout.Search{Scope: s.Layout.Scope(c.Caller), Session: q.Session}
+	search := layout.Search{Scope: s.Layout.Scope(c.Caller), Session: q.Session, Failed: q.Filter == Failed}
 	phases := phasesOf[q.Filter]
 	indexed := s.Index != nil && phases != nil && strings.HasPrefix(q.Cursor, record.Due.Prefix())
 	if s.Index != nil && phases != nil && q.Cursor == "" {
@@ -47,7 +48,7 @@ func (s *Service) pagesFor(ctx context.Context, c Caller, q Query) (pager, error
 	}
 	sites, err := s.Install.Sites(ctx)
 	slices.SortFunc(sites, func(a, b wordpress.Site) int { return cmp.Compare(a.ID, b.ID) })
-	return func(cursor string) ([]Listed, string, error) { return s.networkPage(ctx, sites, q.Session, cursor) }, err
+	return func(cursor string) ([]Listed, string, error) { return s.networkPage(ctx, sites, search, q.Filter, cursor) }, err
 }
 
 // indexPage gives each session a state from its entry, which stands if its head is corrupt.
@@ -88,7 +89,7 @@ func (s *Service) layoutPage(ctx context.Context, search layout.Search, cursor s
 
 // networkPage goes through sites in the order of their ids. Its cursor is a site's id,
 // a dot and the layout's cursor there.
-func (s *Service) networkPage(ctx context.Context, sites []wordpress.Site, session, cursor string) ([]Listed, string, error) {
+func (s *Service) networkPage(ctx context.Context, sites []wordpress.Site, search layout.Search, filter Filter, cursor string) ([]Listed, string, error) {
 	text, within, _ := strings.Cut(cursor, ".")
 	id, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
 	if err != nil {
@@ -99,7 +100,15 @@ func (s *Service) networkPage(ctx context.Context, sites []wordpress.Site, sessi
 		return nil, "", nil
 	}
 	site := sites[i]
-	page, within, err := s.layoutPage(ctx, layout.Search{Scope: layout.Scope{Home: site}, Workspaces: site == site.Home(), Session: session}, within)
+	search.Scope, search.Workspaces = layout.Scope{Home: site}, site == site.Home()
+	namesOne := search.Session != "" && filter == "" && within == ""
+	page, within, err := s.layoutPage(ctx, search, within)
+	if errors.Is(err, store.ErrCorrupt) { // one site's row must not hide the other sites
+		err = nil
+	}
+	if namesOne && err == nil {
+		page, err = s.addIfCorrupt(ctx, page, layout.Ref{Scope: search.Scope, Session: search.Session})
+	}
 	switch {
 	case within != "":
 		return page, strconv.FormatInt(site.ID, 10) + "." + within, err
@@ -107,4 +116,13 @@ func (s *Service) networkPage(ctx context.Context, sites []wordpress.Site, sessi
 		return page, strconv.FormatInt(sites[i+1].ID, 10), err
 	}
 	return page, "", err
+}
+
+// addIfCorrupt adds a session that cannot be read, which a layout's own listing passes over.
+func (s *Service) addIfCorrupt(ctx context.Context, page []Listed, ref layout.Ref) ([]Listed, error) {
+	states, _, err := s.readStates(ctx, []layout.Ref{ref})
+	if err == nil && states[0] == nil {
+		page = append(page, Listed{ref: ref, State: &chat.State{SessionID: ref.Session}})
+	}
+	return page, err
 }

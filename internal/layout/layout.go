@@ -72,6 +72,8 @@ type Search struct {
 	Workspaces bool
 	// Session, if set, is the only id wanted.
 	Session string
+	// Failed lets a layout pass over the sessions in which no message can have failed.
+	Failed bool
 }
 
 // Covers reports whether the search is for ref.

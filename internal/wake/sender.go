@@ -27,6 +27,8 @@ const (
 	// replyTimeout is long because a receiver may answer after its job, and stop if we hang up.
 	replyTimeout = time.Hour
 	maxCause     = 300
+	// jobReady is the type of every wake but a test.
+	jobReady = "job.ready"
 )
 
 // A Sender posts wakes as Standard Webhooks messages.
@@ -113,7 +115,9 @@ func (s *Sender) send(ctx context.Context, messageType string, wake places.Wake)
 	r := Reply{Status: resp.StatusCode, Cause: fmt.Sprintf("%s answered %d", req.URL.Host, resp.StatusCode)}
 	switch target, err := resp.Location(); {
 	case r.Delivered():
-		r.Cause += ", and took no job"
+		if messageType == jobReady {
+			r.Cause += ", and took no job"
+		}
 	case r.Status/100 == 3 && err == nil:
 		r.Location = short(target.Redacted())
 		r.Cause += ", a redirect to " + r.Location + ", which is not followed"

@@ -169,7 +169,7 @@ func (t *term) send(ctx context.Context, wake places.Wake) {
 	t.requests[wake.ID] = r
 	t.sending.Go(func() {
 		defer hangUp()
-		got := t.Sender.send(ctx, "job.ready", wake)
+		got := t.Sender.send(ctx, jobReady, wake)
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		r.reply, r.endedAt = got, time.Now()

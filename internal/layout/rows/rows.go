@@ -6,6 +6,7 @@ package rows
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/due"
@@ -65,10 +66,23 @@ func (l Layout) List(ctx context.Context, search layout.Search, cursor string) (
 	if len(page) == 0 {
 		return nil, "", err
 	}
-	refs, _ = head.Refs(scope.Home, page)
-	refs = slices.DeleteFunc(refs, func(ref layout.Ref) bool { return !search.Covers(ref) })
-	return refs, record.Head.HashOf(page[len(page)-1].Key), nil
+	next = record.Head.HashOf(page[len(page)-1].Key)
+	refs, _ = head.Refs(scope.Home, slices.DeleteFunc(page, func(row store.Row) bool { return !mayMatch(search, row.Value) }))
+	return slices.DeleteFunc(refs, func(ref layout.Ref) bool { return !search.Covers(ref) }), next, nil
 }
+
+// mayMatch rules out most heads by their text, since decoding is most of a walk's cost.
+// A job counts as failed, because its deadline may have passed.
+func mayMatch(search layout.Search, stored string) bool {
+	if search.Failed && !strings.Contains(stored, `"failed":`) && !strings.Contains(stored, `"job":`) {
+		return false
+	}
+	// JSON leaves the start of an id as it is, up to the first character that it may escape.
+	plain := search.Session[:len(search.Session)-len(strings.TrimLeft(search.Session, plainInJSON))]
+	return strings.Contains(stored, plain)
+}
+
+const plainInJSON = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:"
 
 // owners returns the state of each owner in one session.
 func (l Layout) owners(ctx context.Context, ref layout.Ref) (refs []layout.Ref, err error) {
