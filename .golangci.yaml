@@ -302,6 +302,10 @@ linters:
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
+        cli:
+          files: ["**/cmd/runctl/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/runctl/runctl, desc: the command knows the server only by its HTTP API}]
         pure:
           files: ["**/internal/aisdk/**", "**/internal/chat/**", "**/internal/run/**", "**/internal/queue/**", "!$test"]
           list-mode: lax

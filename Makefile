@@ -12,8 +12,8 @@ WITHDB   := go run ./internal/testdb/withdb $(if $(MYSQLD),-mysqld '$(MYSQLD)') 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build bin/runctl-server
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/runctl-server
+build: ## Build bin/runctl-server and bin/runctl
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
 
 # Go's test cache sees neither the database nor the programs that tests start.
 test: ## Run the tests on a real database (PKG=./internal/store TESTFLAGS=-race MYSQLD=/path/to/mysqld)

@@ -14,7 +14,7 @@ dist: $(ARCHIVES:%=$(DIST)/%) plugin php-package ## Build a release into dist/ (
 $(DIST)/runctl-server-%.tar.gz: FORCE
 	rm -rf '$(@:.tar.gz=)'
 	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
-		go build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o '$(@:.tar.gz=)/' ./cmd/runctl-server
+		go build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o '$(@:.tar.gz=)/' ./cmd/...
 	cp -R LICENSE *.md openapi.yaml docs deploy '$(@:.tar.gz=)/'
 	tar -czf '$@' -C '$(DIST)' runctl-server-$*
 	rm -rf '$(@:.tar.gz=)'

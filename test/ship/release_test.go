@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ func newSession(c *servertest.Client) *servertest.Client {
 }
 
 // tryAlone checks that a binary is a static release, which does its job in an
-// empty folder with no environment. It returns the server's address.
+// empty folder with no environment, as does the runctl beside it. It returns the server's address.
 func tryAlone(t *testing.T, binary, version string) string {
 	t.Helper()
 	if info := must(buildinfo.ReadFile(binary))(t).String(); !strings.Contains(info, "CGO_ENABLED=0") {
@@ -50,6 +51,14 @@ func tryAlone(t *testing.T, binary, version string) string {
 	url := startDaemon(t, cmd).url(t)
 	key := strings.TrimSpace(read(t, filepath.Join(cmd.Dir, "runctl.key")))
 	deliver(t, newSession(servertest.NewClient(t, url, key)), "s1")
+
+	runctl := filepath.Join(filepath.Dir(binary), "runctl")
+	if got := output(t, command("", nil, runctl, "--version")); strings.TrimSpace(got) != "runctl "+version {
+		t.Errorf("runctl --version printed %q, want %s", got, version)
+	}
+	if got := output(t, command(cmd.Dir, nil, runctl, "ps", "--url", url, "--api-key-file", "runctl.key")); !strings.Contains(got, "\ns1 ") {
+		t.Errorf("runctl ps printed %q", got)
+	}
 	return strings.TrimPrefix(url, "http://")
 }
 
@@ -103,6 +112,9 @@ func TestDockerfile(t *testing.T) {
 	copied := captures(`(?m)^COPY --from=build .*/src/(\S+)`, file)
 	for _, path := range copied {
 		must(os.Stat(filepath.Join(src, path)))(t)
+	}
+	if !slices.Contains(copied, "out/runctl") {
+		t.Errorf("the image has %v, and no runctl", copied)
 	}
 	binary := filepath.Join(src, copied[0])
 	addr := tryAlone(t, binary, "v4.5.6")

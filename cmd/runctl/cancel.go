@@ -1,0 +1,98 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+type cancelCommand struct {
+	RunID    *string `arg:"" optional:"" name:"run" help:"The run's id. Without it, all active runs of --owner."`
+	Now      bool    `help:"End it at once, and do not wait for its worker to stop."`
+	Withdraw bool    `help:"Delete its session's waiting messages too."`
+	Filter   filter  `embed:""`
+	Format   format  `embed:""`
+}
+
+func (c *cancelCommand) Validate() error {
+	if c.RunID == nil && c.Filter.Owner == nil {
+		return errors.New("give a run's id, or --owner for all of an owner's runs")
+	}
+	return cmp.Or(checkGiven("the run's id", c.RunID), c.Filter.check())
+}
+
+// A target is a run, and the session that says whom to call as.
+type target struct {
+	runID   string
+	session session
+}
+
+func (c *cancelCommand) Run(ctx context.Context, api client) error {
+	targets, err := c.find(ctx, c.Filter.narrow(api))
+	if err != nil {
+		return err
+	}
+	var runs []runView
+	var failures error
+	for _, t := range targets {
+		if r, err := c.cancel(ctx, api, t); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("cancel run %s: %w", quote(t.runID), withOwnerHint(err)))
+		} else {
+			runs = append(runs, r)
+		}
+	}
+	if c.Format.JSON {
+		return errors.Join(failures, printJSON(runs))
+	}
+	if len(targets) == 0 {
+		say("%s has no active run.", quote(*c.Filter.Owner))
+	}
+	for _, r := range runs {
+		if r.Status == "cancelling" {
+			say("Run %s is cancelling. If its worker does not stop, --now ends it.", quote(r.ID))
+		} else {
+			say("Run %s has ended as %s.", quote(r.ID), r.Status)
+		}
+	}
+	return failures
+}
+
+func (c *cancelCommand) find(ctx context.Context, api client) (targets []target, err error) {
+	busy, _, err := api.busySessions(ctx, "")
+	for _, s := range busy {
+		ids := s.ActiveRunIDs
+		if s.Cause == "delayed" && s.Run.ID != "" && len(ids) == 0 { // cancelling the job that failed stops its retry
+			ids = []string{s.Run.ID}
+		}
+		for _, id := range ids {
+			targets = append(targets, target{id, s})
+		}
+	}
+	if err != nil || c.RunID == nil {
+		return targets, err
+	}
+	id := *c.RunID
+	switch targets = slices.DeleteFunc(targets, func(t target) bool { return t.runID != id }); {
+	case len(targets) > 1:
+		return nil, fmt.Errorf("both %s and %s have a run %s: give --site or --workspace", targets[0].session.describe(), targets[1].session.describe(), quote(id))
+	case len(targets) == 1:
+		return targets, nil
+	case api.owner == "":
+		return nil, fmt.Errorf("no session has an active run %s: see runctl ps, or give --owner for a run that has no session yet", quote(id))
+	}
+	return []target{{id, session{Site: api.site, Owner: api.owner, Workspace: c.Filter.Workspace}}}, nil
+}
+
+func (c *cancelCommand) cancel(ctx context.Context, api client, t target) (r runView, err error) {
+	if api, err = api.asOwnerOf(t.session); err != nil {
+		return r, err
+	}
+	in := fields{"withdraw": c.Withdraw}
+	if c.Now {
+		in["grace_seconds"] = 0
+	}
+	err = api.post(ctx, route("runs", t.runID, "cancel"), in, &r)
+	return r, err
+}
