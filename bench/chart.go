@@ -14,6 +14,7 @@ func (r *report) chart() string {
 	}{
 		{"64 callers on 1,000 sessions", []bar{{"runctl", spreadOurs}, {"one bare UPDATE", spreadFloor}, {"etcd lock, put, unlock", spreadEtcd}, {"Redis, no owner check", spreadRedis}}},
 		{"64 callers on one session", []bar{{"runctl", hotOurs}, {"one bare UPDATE", hotFloor}, {"etcd lock, put, unlock", hotEtcd}}},
+		{"Whole jobs from 64 senders", []bar{{"runctl", jobsOurs}, {"River on PostgreSQL", jobsRiver}}},
 		{"Lease acquire and release", []bar{{"runctl", leaseOurs}, {"etcd", leaseEtcd}}},
 		{"With 1,000 stored runs", []bar{{"runctl, rows", storedRows}, {"runctl, agents-api", storedShared}, {"PHP's protocol", storedPHP}}},
 	}
@@ -31,7 +32,7 @@ func (r *report) chart() string {
 			continue
 		}
 		y += step / 2
-		fmt.Fprintf(&body, `<text x="16" y="%d" font-weight="bold">%s <tspan font-weight="normal" fill="#57606a">(calls a second)</tspan></text>`+"\n", y, group.title)
+		fmt.Fprintf(&body, `<text x="16" y="%d" font-weight="bold">%s <tspan font-weight="normal" fill="#57606a">(a second)</tspan></text>`+"\n", y, group.title)
 		for _, b := range group.bars {
 			y += step
 			value, colour := median(r.samples[b.trial], rate), "#afb8c1"

@@ -76,9 +76,9 @@ func (c *client) post(t *timer, path, body string, status int) (reply []byte, er
 	return reply, err
 }
 
-// stream opens a run's event stream. Closing the client ends it.
-func (c *client) stream(run string) (*bufio.Scanner, error) {
-	resp, err := c.send(http.MethodGet, "/v1/runs/"+run+"/events", "text/event-stream", "")
+// stream opens the event stream of a run or a session, given its path. Closing the client ends it.
+func (c *client) stream(path string) (*bufio.Scanner, error) {
+	resp, err := c.send(http.MethodGet, path+"/events", "text/event-stream", "")
 	if err != nil {
 		return nil, fmt.Errorf("open a stream (is ulimit -n above 10,100?): %w", err)
 	}

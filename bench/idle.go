@@ -5,15 +5,28 @@ import (
 	"time"
 )
 
-// idleSites counts what streams cost the database while nothing happens. The
-// replica does not sweep: at the lab's pace, the count would be the sweeper's.
+// idleSites counts what wakes, and then streams, cost the database while nothing happens.
+// The replicas do not sweep: at the lab's pace, the count would be the sweeper's.
 func (l *lab) idleSites(r *report) error {
-	const sites = 400
+	const sites = 500
 	s, siteErr := l.newNetwork("idle", sites, 1)
 	p, proxyErr := l.startProxy(0)
 	if err := errors.Join(siteErr, proxyErr); err != nil {
 		return err
 	}
+	tripRate := func() float64 {
+		time.Sleep(time.Second) // for the first poll
+		spell, before := time.Duration(l.repeats)*l.duration, p.trips.Load()
+		time.Sleep(spell)
+		return float64(p.trips.Load()-before) / spell.Seconds()
+	}
+	waker, err := s.serveVia(p.addr, "rows", noSweeps, "--wake-url=http://"+p.addr) // there is no work to wake it for
+	if err != nil {
+		return err
+	}
+	r.within("database round trips a second with wakes for 500 idle sites", tripRate(), 20)
+	waker.stop()
+
 	replica, err := s.serveVia(p.addr, "rows", noSweeps)
 	if err != nil {
 		return err
@@ -28,13 +41,10 @@ func (l *lab) idleSites(r *report) error {
 		if err != nil {
 			return err
 		}
-		if _, err := c.stream(id); err != nil {
+		if _, err := c.stream("/v1/runs/" + id); err != nil {
 			return err
 		}
 	}
-	time.Sleep(time.Second) // for the last streams' first poll
-	spell, before := time.Duration(l.repeats)*l.duration, p.trips.Load()
-	time.Sleep(spell)
-	r.within("database round trips a second with one idle stream on each of 400 sites", float64(p.trips.Load()-before)/spell.Seconds(), 50)
+	r.within("database round trips a second with one idle stream on each of 500 sites", tripRate(), 50)
 	return nil
 }

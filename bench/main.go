@@ -26,9 +26,9 @@ func main() {
 	var opts options
 	flag.IntVar(&opts.repeats, "repeats", 3, "how many times each trial is run")
 	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "how long a loaded trial lasts")
-	flag.IntVar(&opts.storedRuns, "stored-runs", 1_000_000, "how many runs the large database holds")
+	flag.IntVar(&opts.storedRuns, "stored-runs", 1_000_000, "how many runs, and how many idle sessions, the large database holds")
 	flag.DurationVar(&opts.sweepInterval, "sweep-interval", time.Second, "the time between a replica's sweeps")
-	only := flag.String("only", "throughput,distance,sites,tokens,bystander,idle,php,depth,streams,scale", "the parts to run")
+	only := flag.String("only", "throughput,jobs,wakes,distance,sites,tokens,bystander,idle,php,depth,streams,scale", "the parts to run")
 	chart := flag.String("chart", "", "write an SVG chart to this file")
 	flag.Parse()
 	debug.SetGCPercent(400) // leave the cores to the servers
@@ -43,6 +43,7 @@ func run(opts options, parts []string, chart string) error {
 	known := map[string]func(*lab, *report) error{
 		"throughput": (*lab).throughput, "php": (*lab).besidePHP, "depth": (*lab).depth, "streams": (*lab).streams, "scale": (*lab).scale,
 		"distance": (*lab).distance, "sites": (*lab).manySites, "tokens": (*lab).tokens, "bystander": (*lab).bystander, "idle": (*lab).idleSites,
+		"jobs": (*lab).jobs, "wakes": (*lab).wakes,
 	}
 	for _, part := range parts {
 		if known[part] == nil {

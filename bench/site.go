@@ -137,18 +137,18 @@ func (s *site) status(name string) (value int, err error) {
 	return value, err
 }
 
-// cloneRuns adds n finished runs, with their two events each. They are copies
-// of a run that the service wrote, under other names: three million calls would
-// take too long, and a call meets other runs only as entries in the indexes.
-func (s *site) cloneRuns(n int) error {
-	for kind, count := range map[string]int{"run": n, "event": 2 * n} {
+// cloneRows adds n rows of each kind. They are copies of one that the service wrote, under
+// other names: millions of calls would take too long, and a call meets other sessions'
+// rows only as entries in the table's indexes.
+func (s *site) cloneRows(n int, kinds ...string) error {
+	for _, kind := range kinds {
 		var name, value string
 		err := s.QueryRow("SELECT option_name, option_value FROM wp_options WHERE option_name LIKE ? LIMIT 1", "runctl_"+kind+"_%").Scan(&name, &value)
 		if err != nil {
 			return err
 		}
 		_, err = s.Exec(fmt.Sprintf("INSERT INTO wp_options (option_name, option_value, autoload)"+
-			" SELECT name, REPLACE(?, ?, name), 'no' FROM (SELECT CONCAT(?, SHA2(seq, 256)) AS name FROM seq_1_to_%d) names", count),
+			" SELECT name, REPLACE(?, ?, name), 'no' FROM (SELECT CONCAT(?, SHA2(seq, 256)) AS name FROM seq_1_to_%d ORDER BY 1) names", n),
 			value, name, "runctl_"+kind+"_")
 		if err != nil {
 			return err

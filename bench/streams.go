@@ -17,7 +17,14 @@ const (
 
 // streams holds 10,000 streams open on one replica, and writes events on another.
 func (l *lab) streams(r *report) error {
-	s, w, err := l.open("streams", sessions)
+	return errors.Join(
+		l.streamsOf(r, "run", func(_, run string) string { return "/v1/runs/" + run }),
+		l.streamsOf(r, "session", func(session, _ string) string { return "/v1/sessions/" + session }),
+	)
+}
+
+func (l *lab) streamsOf(r *report, kind string, path func(session, run string) string) error {
+	s, w, err := l.open(kind+"_streams", sessions)
 	if err != nil {
 		return err
 	}
@@ -29,11 +36,12 @@ func (l *lab) streams(r *report) error {
 	c, runs := w.client(), make([]string, sessions)
 	delays := make(chan time.Duration, probes*streamsPerSession)
 	for i := range runs {
-		if runs[i], err = w.start(c, new(timer), fmt.Sprint("s-", i+1)); err != nil {
+		session := fmt.Sprint("s-", i+1)
+		if runs[i], err = w.start(c, new(timer), session); err != nil {
 			return err
 		}
 		for range streamsPerSession {
-			if err := follow(far, runs[i], delays); err != nil {
+			if err := follow(far, path(session, runs[i]), delays); err != nil {
 				return err
 			}
 		}
@@ -66,8 +74,8 @@ func (l *lab) streams(r *report) error {
 	}
 	delivery := arrived.summary(time.Since(began))
 	delivery.memory = far.memory()
-	r.add("an event to its streams on another replica, among 10,000", delivery)
-	r.within("peak memory with 10,000 streams on 1,000 sessions, in MB", float64(delivery.memory)/1e6, 400)
+	r.add("an event to its "+kind+" streams on another replica, among 10,000", delivery)
+	r.within("peak memory with 10,000 "+kind+" streams on 1,000 sessions, in MB", float64(delivery.memory)/1e6, 400)
 	r.within("queries a second while they are idle", float64(after-before)/idleSpell.Seconds(), 50)
 	r.within("an event to its stream on another replica, p99 in ms", delivery.p99.Seconds()*1e3, 250)
 	return nil
@@ -75,9 +83,9 @@ func (l *lab) streams(r *report) error {
 
 // follow opens a stream, which ends with its replica, and reports how long each
 // probe took from before it was sent.
-func follow(replica *process, id string, delays chan<- time.Duration) error {
+func follow(replica *process, path string, delays chan<- time.Duration) error {
 	c := &client{addr: replica.addr}
-	lines, err := c.stream(id)
+	lines, err := c.stream(path)
 	if err != nil {
 		return err
 	}

@@ -92,7 +92,7 @@ func startReply(ctx context.Context, w *workload, session string, count int) (*r
 		return nil, err
 	}
 	context.AfterFunc(ctx, c.close)
-	lines, err := c.stream(id)
+	lines, err := c.stream("/v1/runs/" + id)
 	if err != nil {
 		return nil, err
 	}

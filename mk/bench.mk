@@ -1,6 +1,6 @@
 BENCHFLAGS ?=
 
 .PHONY: bench
-bench: ## Measure runctl beside MariaDB, PHP, etcd and Redis (BENCHFLAGS='-only throughput')
-	bash .ci/apt-install mariadb-server php-cli php-mysql etcd-server redis-server
+bench: ## Measure runctl beside MariaDB, PHP, etcd, Redis and River (BENCHFLAGS='-only throughput')
+	bash .ci/apt-install mariadb-server php-cli php-mysql etcd-server redis-server postgresql
 	cd bench && go run . $(BENCHFLAGS)
