@@ -49,22 +49,26 @@ func newLogger(level string) (zerolog.Logger, error) {
 	return log.Level(least).With().Timestamp().Logger(), err
 }
 
-// welcome tells a newcomer where the key is, and gives calls to paste. Each
-// line stands alone, and they work again when pasted twice.
+// firstCalls are for a shell, given the key's file and the server's URL. They work again
+// when they are pasted twice.
+const firstCalls = `In another terminal, send a message, answer it as a worker would, and read the answer:
+
+  api() { curl -sS -H "Authorization: Bearer $(cat %s)" -H 'Runctl-Owner: user:1' "%s/v1/$@"; }
+  api sessions -d session_id=demo
+  api sessions/demo/messages -d message=hello -d without_run=true
+  JOB=$(api jobs/take -X POST)
+  RUN=$(echo "$JOB" | grep -Eo 'run_[0-9a-f]+') TOKEN=$(echo "$JOB" | grep -Eo 'claim_[0-9a-f]+')
+  api runs/$RUN/events -d claim_token=$TOKEN -d type=delta -d 'message=Hi there'
+  api runs/$RUN/finish -d claim_token=$TOKEN
+  api runs/$RUN/events
+
+`
+
+// welcome tells a newcomer where the key is, and gives calls to paste.
 func welcome(srv *server.Server) string {
 	text := fmt.Sprintf("\nrunctl is serving on %[1]s, with its API reference at %[1]s/docs\nThe API key is in %s\n\n", srv.URL, srv.KeyFile)
 	if srv.Source != "builtin" {
 		return text
 	}
-	text += "In another terminal, create a session, start a run, queue a message and claim it:\n\n"
-	keyFile := "'" + strings.ReplaceAll(srv.KeyFile, "'", `'\''`) + "'"
-	for _, call := range [][2]string{
-		{"sessions", `{"session_id":"demo"}`},
-		{"runs", `{"session_id":"demo"}`},
-		{"sessions/demo/messages", `{"message":"hello"}`},
-		{"sessions/demo/claim", `{}`},
-	} {
-		text += fmt.Sprintf(`curl -sS -H "Authorization: Bearer $(cat %s)" -H 'Runctl-Owner: user:1' -d '%s' '%s/v1/%s'`+"\n", keyFile, call[1], srv.URL, call[0])
-	}
-	return text + "\n"
+	return text + fmt.Sprintf(firstCalls, "'"+strings.ReplaceAll(srv.KeyFile, "'", `'\''`)+"'", srv.URL)
 }

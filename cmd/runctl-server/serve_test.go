@@ -75,15 +75,15 @@ func TestBareStartPrintsLinesThatWork(t *testing.T) {
 			t.Fatal(err)
 		}
 		var welcome, script string
-		for lines := bufio.NewScanner(stdout); !strings.Contains(script, "/claim") && lines.Scan(); {
-			if welcome += lines.Text() + "\n"; strings.HasPrefix(lines.Text(), "curl ") {
+		for lines := bufio.NewScanner(stdout); !strings.HasSuffix(script, "/events\n") && lines.Scan(); {
+			if welcome += lines.Text() + "\n"; strings.HasPrefix(lines.Text(), "  ") {
 				script += lines.Text() + "\n"
 			}
 		}
 		paste := exec.CommandContext(t.Context(), "sh", "-ec", script)
 		paste.Env = []string{"PATH=" + os.Getenv("PATH")} // and so no proxy
 		out, err := paste.CombinedOutput()
-		if err != nil || bytes.Contains(out, []byte(`"code"`)) || bytes.Count(out, []byte(`"message":"hello"`)) != 1 {
+		if err != nil || bytes.Contains(out, []byte(`"code"`)) || !regexp.MustCompile(`"hello".*"Hi there".*"completed"`).Match(out) {
 			t.Errorf("%s gave %v:\n%s", script, err, out)
 		}
 

@@ -86,6 +86,7 @@ func follow(t *testing.T, dir string, env []string, page string) {
 			}
 			server = startDaemon(t, command(dir, env, "bash", "-c", text))
 			server.url(t)
+		case language == "php": // test/php runs it
 		case language == "sh":
 			typed, printed = text, typeIn(text)
 		default:
