@@ -16,7 +16,9 @@ if [ "$1" = plugin ]; then
     top=runctl # WordPress knows a plugin by its folder, so this never changes.
     cp -R "$php/plugin" "$top"
     cp -R "$php/client" "$top/client"
-    sed "s|0\.0\.0-dev|${version#v}|" "$php/plugin/runctl.php" >"$top/runctl.php"
+    for file in runctl.php readme.txt; do
+        sed "s|0\.0\.0-dev|${version#v}|" "$php/plugin/$file" >"$top/$file"
+    done
 else
     top=runctl-client
     cp -R "$php/client" "$top"

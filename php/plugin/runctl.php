@@ -2,7 +2,7 @@
 
 /**
  * Plugin Name:       runctl
- * Description:       Connects this site to a runctl server, and keeps the rows that they share out of stale caches.
+ * Description:       Answers chat messages in the background, and streams the replies, through a runctl server.
  * Version:           0.0.0-dev
  * Requires at least: 6.1
  * Requires PHP:      8.1
@@ -20,14 +20,19 @@ defined('ABSPATH') || exit;
 
 require_once __DIR__ . '/client/autoload.php';
 require_once __DIR__ . '/src/functions.php';
-require_once __DIR__ . '/src/Eraser.php';
-require_once __DIR__ . '/src/FreshRows.php';
-require_once __DIR__ . '/src/HealthCheck.php';
-require_once __DIR__ . '/src/ReleaseGuard.php';
-require_once __DIR__ . '/src/TokenRoute.php';
-require_once __DIR__ . '/src/Workspaces.php';
+
+spl_autoload_register(static function (string $class): void {
+    $file = __DIR__ . '/src' . strtr(substr($class, strlen(__NAMESPACE__)), '\\', '/') . '.php';
+    if (str_starts_with($class, __NAMESPACE__ . '\\') && is_file($file)) {
+        require $file;
+    }
+});
 
 (new FreshRows(new ReleaseGuard()))->register();
 (new TokenRoute())->register();
+(new WakeRoute())->register();
+(new AgentsApi\RunAbilities())->register();
 (new Eraser())->register();
+(new CopyGuard())->register();
 (new HealthCheck())->register();
+(new WakeCheck())->register();

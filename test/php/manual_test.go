@@ -2,14 +2,11 @@ package php_test
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/runctl/runctl/internal/testdb"
@@ -19,12 +16,9 @@ import (
 // codeBlocks returns a page's blocks in one language.
 func codeBlocks(t *testing.T, page, language string) (blocks []string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(testdb.Root(), "docs", page))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, match := range regexp.MustCompile("(?ms)^ *```"+language+"\n(.*?)^ *```$").FindAllSubmatch(text, -1) {
-		blocks = append(blocks, string(match[1]))
+	text := readFile(t, filepath.Join(testdb.Root(), "docs", page))
+	for _, match := range regexp.MustCompile("(?ms)^ *```"+language+"\n(.*?)^ *```$").FindAllStringSubmatch(text, -1) {
+		blocks = append(blocks, match[1])
 	}
 	if len(blocks) == 0 {
 		t.Fatalf("%s has no %s block", page, language)
@@ -51,29 +45,10 @@ func runRecipe(t *testing.T, server *proc.Server, status int, shell, script stri
 // wantReply fails unless a call as user:7 has a reply that holds want.
 func wantReply(t *testing.T, server *proc.Server, method, path, body, want string) {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), method, server.URL+path, strings.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
-	req.Header.Set("Authorization", "Bearer "+server.Key)
-	req.Header.Set("Runctl-Owner", "user:7")
-	if got := fetch(t, req); !strings.Contains(got, want) {
+	_, got := anonymous.do(t, method, server.URL+path, body, "Authorization", "Bearer "+server.Key, "Runctl-Owner", "user:7")
+	if !strings.Contains(got, want) {
 		t.Errorf("%s %s gave %s, want %s in it", method, path, got, want)
 	}
-}
-
-func fetch(t *testing.T, req *http.Request) string {
-	t.Helper()
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(body)
 }
 
 func TestLeaseRecipesReleaseHoweverTheyEnd(t *testing.T) {
@@ -129,36 +104,18 @@ func TestPluginSettingsWorkUnderFPM(t *testing.T) {
 		runctl()->withLease('fpm', 300, fn () => exit);`,
 		settings, filepath.Join(testdb.Root(), "test/php/wordpress/site/load.php")))
 
-	socket := startFPM(t, site, "RUNCTL_API_KEY="+server.Key)
+	pool := "pm = static\npm.max_children = 1\n"
+	for _, setting := range site {
+		if name, value, _ := strings.Cut(setting, "="); value != "" {
+			pool += fmt.Sprintf("env[%s] = %q\n", name, value)
+		}
+	}
+	socket := startFPM(t, pool, "RUNCTL_API_KEY="+server.Key).socket
 	url := startNginx(t, fmt.Sprintf(`location / {
 		fastcgi_pass unix:%s; fastcgi_param REQUEST_METHOD GET; fastcgi_param SCRIPT_FILENAME %q; fastcgi_param HTTP_HOST site.test;
 	}`, socket, page))
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := fetch(t, req); got != "runctl is connected" {
+	if _, got := anonymous.get(t, url); got != "runctl is connected" {
 		t.Errorf("Site Health says %q", got)
 	}
 	wantReply(t, server, "GET", "/v1/leases/fpm", "", `"unlocked"`)
-}
-
-// startFPM returns the socket of a PHP-FPM that is started with masterEnv, and whose pool sets poolEnv.
-func startFPM(t *testing.T, poolEnv []string, masterEnv ...string) string {
-	t.Helper()
-	tool := testdb.Tool(t, "php-fpm"+run(t, nil, "php", "-r", `echo PHP_MAJOR_VERSION, '.', PHP_MINOR_VERSION;`))
-	socket, dir := socketPath(t), t.TempDir()
-	config := fmt.Sprintf("error_log = %s/log\n[test]\nlisten = %s\npm = static\npm.max_children = 1\n", dir, socket)
-	for _, setting := range poolEnv {
-		if name, value, _ := strings.Cut(setting, "="); value != "" {
-			config += fmt.Sprintf("env[%s] = %q\n", name, value)
-		}
-	}
-	writeFile(t, filepath.Join(dir, "fpm.conf"), "[global]\n"+config)
-	cmd := exec.CommandContext(t.Context(), tool, "--nodaemonize", "--allow-to-run-as-root", "--fpm-config", filepath.Join(dir, "fpm.conf"))
-	cmd.Env, cmd.Stderr = append(os.Environ(), masterEnv...), t.Output()
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // which stops its children too
-	startDaemon(t, cmd)
-	awaitListener(t, "unix", socket)
-	return socket
 }

@@ -2,7 +2,6 @@ package php_test
 
 import (
 	"fmt"
-	"net"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -13,14 +12,14 @@ import (
 // startNginx serves the given locations on loopback, and returns its URL.
 func startNginx(t *testing.T, locations string) string {
 	t.Helper()
-	tool, dir := testdb.Tool(t, "nginx"), t.TempDir()
-	vacant, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	addr := vacant.Addr().String()
-	vacant.Close()
+	addr := freeAddr(t)
+	startNginxAt(t, addr, locations)
+	return "http://" + addr
+}
 
+func startNginxAt(t *testing.T, addr, locations string) {
+	t.Helper()
+	tool, dir := testdb.Tool(t, "nginx"), t.TempDir()
 	writeFile(t, filepath.Join(dir, "nginx.conf"), fmt.Sprintf(`
 		daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
 		http {
@@ -32,7 +31,6 @@ func startNginx(t *testing.T, locations string) string {
 	cmd.Stderr = t.Output()
 	startDaemon(t, cmd)
 	awaitListener(t, "tcp", addr)
-	return "http://" + addr
 }
 
 // startRewritingProxy returns the URL of a server behind a proxy that decodes

@@ -2,9 +2,12 @@ package php_test
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/runctl/runctl/internal/testdb"
@@ -18,12 +21,54 @@ func TestPlugin(t *testing.T) {
 			t.Parallel()
 			env, db := installSite(t, network)
 			server := proc.Start(t, "--db", db.DSN, "--sessions", "posts", "--layout", "agents-api")
-			var args []string
+			exclude := "rows"
 			if !network {
-				args = []string{"--exclude-group", "network"}
+				exclude += ",network"
 			}
-			phpunit(t, "wordpress", append(env, serverEnv(t, server)...), args...)
+			phpunit(t, "wordpress", slices.Concat(env, serverEnv(t, server)), "--exclude-group", exclude)
+
+			server.Stop()
+			run(t, nil, proc.Binary(t), "import", "--leave-behind", "--db", db.DSN)
+			server = proc.Start(t, "--db", db.DSN, "--sessions", "posts")
+			env = slices.Concat(env, serverEnv(t, server), []string{"TEST_OTHER_URL=" + proc.Start(t).URL})
+			phpunit(t, "wordpress", env, "--group", "rows")
+
+			checkRemoval(t, env, server, db)
 		})
+	}
+}
+
+// checkRemoval follows the manual's steps, and then looks through the whole database.
+func checkRemoval(t *testing.T, env []string, server *proc.Server, db *testdb.DB) {
+	t.Helper()
+	inSite := func(code string) { run(t, env, "php", "-r", `require 'wordpress/site/load.php'; `+code) }
+	inSite(`runctl_chat('team:1', 1); $GLOBALS['_wp_using_ext_object_cache'] = false; set_transient('runctl_erasing_1', 'a', 60);`)
+	server.Stop()
+	inSite(`require ABSPATH . 'wp-admin/includes/plugin.php'; deactivate_plugins('runctl/runctl.php');`)
+	inSite(`require ABSPATH . 'wp-admin/includes/plugin.php'; uninstall_plugin('runctl/runctl.php');`)
+
+	_, steps, _ := strings.Cut(readFile(t, filepath.Join(testdb.Root(), "docs/operations.md")), "\n## Remove\n")
+	for _, table := range tablesOf(t, db) {
+		for line := range strings.Lines(steps) {
+			line = strings.Replace(strings.TrimSpace(line), "FROM wp_options", "FROM "+strings.TrimSuffix(table, "options")+"options", 1)
+			if strings.HasPrefix(line, "DELETE FROM "+table+" ") {
+				db.MustExecContext(t.Context(), line)
+			}
+		}
+		rows, err := db.QueryxContext(t.Context(), "SELECT * FROM "+table)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer rows.Close()
+		for rows.Next() {
+			row, err := rows.SliceScan()
+			if text := fmt.Sprintf("%s", row); err != nil || strings.Contains(text, "runctl_") || strings.Contains(text, "_guard") {
+				t.Errorf("%s still has %.200s (%v)", table, text, err)
+			}
+		}
+		if err := rows.Err(); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 
@@ -32,15 +77,7 @@ func TestPlugin(t *testing.T) {
 func installSite(t *testing.T, network bool) ([]string, *testdb.DB) {
 	t.Helper()
 	needPHP(t, "curl", "mysqli", "redis")
-	core := cmp.Or(os.Getenv("RUNCTL_TEST_WORDPRESS"), "/usr/share/wordpress")
-	if _, err := os.Stat(filepath.Join(core, "wp-settings.php")); err != nil {
-		testdb.Missing(t, "WordPress in "+core)
-	}
-	db := testdb.New(t)
-	host := db.Config.Addr
-	if db.Config.Net == "unix" {
-		host = "localhost:" + host
-	}
+	core, db := wordPressCore(t), testdb.New(t)
 
 	content := t.TempDir()
 	unpack(t, "plugin", "runctl-plugin.zip", filepath.Join(content, "plugins"))
@@ -50,7 +87,7 @@ func installSite(t *testing.T, network bool) ([]string, *testdb.DB) {
 	env := []string{
 		"TEST_WP_CORE=" + core,
 		"TEST_WP_CONTENT=" + content,
-		"TEST_DB_HOST=" + host,
+		"TEST_DB_HOST=" + dbHost(db),
 		"TEST_DB_NAME=" + db.Config.DBName,
 		"TEST_DB_USER=" + db.Config.User,
 		"TEST_DB_PASSWORD=" + db.Config.Passwd,
@@ -77,4 +114,50 @@ func startRedis(t *testing.T) string {
 	startDaemon(t, exec.CommandContext(t.Context(), tool, "--port", "0", "--unixsocket", socket, "--dir", filepath.Dir(socket), "--save", ""))
 	awaitListener(t, "unix", socket)
 	return socket
+}
+
+func wordPressCore(t *testing.T) string {
+	t.Helper()
+	core := cmp.Or(os.Getenv("RUNCTL_TEST_WORDPRESS"), "/usr/share/wordpress")
+	if _, err := os.Stat(filepath.Join(core, "wp-settings.php")); err != nil {
+		testdb.Missing(t, "WordPress in "+core)
+	}
+	return core
+}
+
+// dbHost returns a database's DB_HOST.
+func dbHost(db *testdb.DB) string {
+	if db.Config.Net == "unix" {
+		return "localhost:" + db.Config.Addr
+	}
+	return db.Config.Addr
+}
+
+func tablesOf(t *testing.T, db *testdb.DB) (tables []string) {
+	t.Helper()
+	if err := db.SelectContext(t.Context(), &tables, "SHOW TABLES"); err != nil {
+		t.Fatal(err)
+	}
+	return tables
+}
+
+func copyDatabase(t *testing.T, db *testdb.DB) *testdb.DB {
+	t.Helper()
+	clone := testdb.New(t)
+	conn, err := clone.Connx(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	statements := []string{"SET sql_mode = ''"} // WordPress's tables have zero dates
+	for _, table := range tablesOf(t, db) {
+		from := db.Config.DBName + "." + table
+		statements = append(statements, "CREATE TABLE "+table+" LIKE "+from, "INSERT INTO "+table+" SELECT * FROM "+from)
+	}
+	for _, statement := range statements {
+		if _, err := conn.ExecContext(t.Context(), statement); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return clone
 }

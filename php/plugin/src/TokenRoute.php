@@ -9,7 +9,7 @@ use Runctl\InvalidRequestException;
 use Runctl\Log;
 use Runctl\RunctlException;
 
-/** POST /runctl/v1/token: gives a logged-in user a browser token for a session that runctl finds to be theirs. */
+/** POST /runctl/v1/token: gives the request's owner a browser token for a session that runctl finds to be theirs. */
 final class TokenRoute
 {
     public function register(): void
@@ -25,22 +25,37 @@ final class TokenRoute
         ]));
     }
 
-    private function permits(\WP_REST_Request $request): bool
+    private function permits(\WP_REST_Request $request): bool|\WP_Error
     {
-        return is_user_logged_in()
+        try {
+            $owner = Owner::current();
+        } catch (InvalidRequestException $e) {
+            return self::unavailable($e);
+        }
+        return $owner !== null
+            && (is_user_logged_in() || self::isFromThisSite($request))
             && apply_filters('runctl_allow_token', true, $request['session_id'], $request['workspace']) === true;
+    }
+
+    /** A visitor's cookie comes with no nonce, and WordPress lets a page of any origin read a REST reply. */
+    private static function isFromThisSite(\WP_REST_Request $request): bool
+    {
+        $origin = $request->get_header('origin');
+        return $origin === null || str_starts_with(home_url('/'), "$origin/") || is_allowed_http_origin($origin);
     }
 
     private function respond(\WP_REST_Request $request): \WP_REST_Response|\WP_Error
     {
-        $userId = get_current_user_id();
+        [$sessionId, $workspace] = [$request['session_id'], $request['workspace']];
         try {
-            $chat = runctl()->forOwner('user', $userId);
+            $owner = Owner::current();
+            $chat = $owner->chat();
         } catch (RunctlException $e) {
             return self::unavailable($e);
         }
+        $allow = apply_filters('runctl_allow_resume', false, $sessionId, $workspace) === true ? ['resume'] : [];
         try {
-            $token = Workspaces::enter($chat, $request['workspace'])->browserToken($request['session_id']);
+            $token = Workspaces::enter($chat, $workspace)->browserToken($sessionId, allow: $allow);
         } catch (ForbiddenException) {
             return new \WP_Error('runctl_forbidden', __('You have no such session.', 'runctl'), ['status' => 403]);
         } catch (InvalidRequestException $e) {
@@ -49,7 +64,7 @@ final class TokenRoute
             return self::unavailable($e);
         }
         // Only now, so that made-up workspaces cannot fill the user's meta.
-        Workspaces::remember($userId, $request['workspace']);
+        Workspaces::remember($owner->userId(), $workspace);
 
         return new \WP_REST_Response([
             'token' => $token->token,

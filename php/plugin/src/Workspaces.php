@@ -10,7 +10,7 @@ use Runctl\InvalidRequestException;
 /** Knows which workspaces a user has chatted in. runctl stores only hashes of their names, so it cannot list them. */
 final class Workspaces
 {
-    private const USER_META = '_runctl_workspace';
+    public const USER_META = '_runctl_workspace';
 
     /** Moves $chat into a workspace written as `type:id`. Null leaves it site-local. */
     public static function enter(Chat $chat, ?string $workspace): Chat
@@ -27,7 +27,7 @@ final class Workspaces
     /** Keeps the name for after the conversation store has forgotten the user's sessions there. */
     public static function remember(int $userId, ?string $workspace): void
     {
-        if ($workspace !== null && !in_array($workspace, self::remembered($userId), true)) {
+        if ($userId > 0 && $workspace !== null && !in_array($workspace, self::remembered($userId), true)) {
             add_user_meta($userId, self::USER_META, wp_slash($workspace));
         }
     }
@@ -46,7 +46,8 @@ final class Workspaces
     {
         $workspaces = [
             'site:' . get_current_blog_id(),
-            'site:' . untrailingslashit(home_url()), // Data Machine's default
+            HomeWorkspaces::current(), // Data Machine's default
+            ...HomeWorkspaces::former(),
             ...self::remembered($userId),
             ...self::inAgentsApi($userId),
             ...self::inDataMachine($userId),

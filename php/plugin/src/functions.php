@@ -5,13 +5,21 @@ declare(strict_types=1);
 use Runctl\Chat;
 use Runctl\Client;
 use Runctl\ForbiddenException;
+use Runctl\Http\WordPressTransport;
+use Runctl\Message;
 use Runctl\UnavailableException;
+use Runctl\Worker;
+use Runctl\WordPress\CopyGuard;
+use Runctl\WordPress\Handler;
+use Runctl\WordPress\HomeWorkspaces;
+use Runctl\WordPress\MovedSiteTransport;
+use Runctl\WordPress\Owner;
 use Runctl\WordPress\Workspaces;
 
 /**
  * The client for the current site. Call it again after switch_to_blog(). The arguments are Client's.
  *
- * @throws UnavailableException If RUNCTL_URL or RUNCTL_API_KEY is not defined.
+ * @throws UnavailableException If RUNCTL_URL or RUNCTL_API_KEY is not defined, or the site may be a copy of another.
  */
 function runctl(float $timeout = Client::TIMEOUT, float $retryFor = Client::RETRY_FOR): Client
 {
@@ -21,23 +29,60 @@ function runctl(float $timeout = Client::TIMEOUT, float $retryFor = Client::RETR
             throw new UnavailableException("Define $constant in wp-config.php, as a string.$hint", 'not_configured');
         }
     }
-    return (new Client(RUNCTL_URL, RUNCTL_API_KEY, $timeout, $retryFor))->forSite(get_current_blog_id());
+    $transport = new MovedSiteTransport(new WordPressTransport(), HomeWorkspaces::current(), HomeWorkspaces::former());
+    $client = new Client(RUNCTL_URL, RUNCTL_API_KEY, $timeout, $retryFor, $transport);
+    CopyGuard::check($client);
+    HomeWorkspaces::remember();
+    return $client->forSite(get_current_blog_id());
 }
 
 /**
- * The conversations of a user on the current site.
+ * The conversations of this request's owner on the current site: the current user, or whoever `runctl_owner` names.
  *
  * @param string|null $workspace An explicit workspace, as `type:id`. It is noted for the privacy eraser.
- * @param int|null $userId By default the current user. Name one in cron jobs and WP-CLI.
- * @throws ForbiddenException If nobody is logged in.
+ * @param int|null $userId A user in place of that owner, for cron jobs and WP-CLI.
+ * @throws ForbiddenException If the request has no owner.
  */
 function runctl_chat(?string $workspace = null, ?int $userId = null): Chat
 {
-    $userId ??= get_current_user_id();
-    if ($userId <= 0) {
+    $owner = $userId === null ? Owner::current() : Owner::user($userId);
+    if ($owner === null) {
         throw new ForbiddenException('runctl_chat() needs a logged-in user, or a user id.', 'owner_required');
     }
-    $chat = Workspaces::enter(runctl()->forOwner('user', $userId), $workspace);
-    Workspaces::remember($userId, $workspace);
+    $chat = $owner->chat($workspace);
+    Workspaces::remember($owner->userId(), $workspace);
     return $chat;
+}
+
+/**
+ * Sets the handler that answers the site's messages, in place of any earlier one. Call it on every request.
+ *
+ * @param callable(Message, Worker): mixed $handler Runs as the job's user, or logged out if its owner is no user.
+ * @param int $ttlSeconds The longest that $handler may go without calling the Worker. A killed one is replaced then.
+ */
+function runctl_on_message(callable $handler, int $ttlSeconds = Client::TTL_SECONDS): void
+{
+    Handler::register($handler, $ttlSeconds);
+}
+
+/**
+ * Answers the current site's jobs with its handler, as Client::serve() does, in a process of its own.
+ *
+ * @return int How many jobs it worked.
+ * @throws UnavailableException If the site has no handler.
+ */
+function runctl_serve(int $maxJobs = 1000, int $maxMemoryMb = 256): int
+{
+    $handler = Handler::current();
+    if ($handler === null) {
+        throw new UnavailableException('No handler is registered with runctl_on_message().', 'no_handler');
+    }
+    $answer = static function (Message $message, Worker $worker) use ($handler): void {
+        // WordPress would go on serving the options, users and capabilities that an earlier job read.
+        if (wp_cache_supports('flush_runtime')) {
+            wp_cache_flush_runtime();
+        }
+        $handler($message, $worker);
+    };
+    return runctl()->serve($answer, $maxJobs, $maxMemoryMb, $handler->ttlSeconds);
 }

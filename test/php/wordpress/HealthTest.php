@@ -11,6 +11,12 @@ final class HealthTest extends SiteTestCase
         self::assertSame('good', self::inNewRequest([], 'site_health')['status']);
     }
 
+    /** @group rows */
+    public function testTheOldLayoutIsNotAdvisedAfterAnImport(): void
+    {
+        self::assertSame('good', self::inNewRequest([], 'site_health')['status']);
+    }
+
     public function testWarnsIfAgentsApiIsNotShared(): void
     {
         global $wpdb;

@@ -6,6 +6,8 @@ namespace Runctl\Tests;
 
 use Runctl\Client;
 use Runctl\ForbiddenException;
+use Runctl\Message;
+use Runctl\Worker;
 
 final class TokenTest extends SiteTestCase
 {
@@ -69,6 +71,49 @@ final class TokenTest extends SiteTestCase
         }
     }
 
+    public function testTheSiteCanNameAVisitorWhoseTokenNoOtherOriginGets(): void
+    {
+        $session = self::newSession($this->user);
+        update_post_meta((int) explode('-', $session)[1], '_agents_api_owner_type', 'visitor');
+        wp_set_current_user(0);
+        $name = "visitor:{$this->user->ID}";
+        add_filter('runctl_owner', static function (?string $owner) use (&$name): ?string {
+            return $owner ?? $name;
+        });
+        try {
+            self::assertSame($session, runctl_chat()->getSession($session)->sessionId);
+            $origins = ['http://site.test' => 201, 'http://site.test.example' => 401, 'http://site' => 401];
+            foreach ($origins + ['null' => 401] as $origin => $status) {
+                self::assertSame($status, self::request(['session_id' => $session], $origin)->get_status(), $origin);
+            }
+            $name = 'visitor:another';
+            self::assertNoToken(403, ['session_id' => $session]);
+            $name = 'visitor:';
+            $log = self::logOf(fn () => self::assertNoToken(503, ['session_id' => $session]));
+            self::assertStringContainsString('runctl_owner must return', $log);
+        } finally {
+            remove_all_filters('runctl_owner');
+        }
+    }
+
+    /** @group rows */
+    public function testATokenMayResumeOnlyIfTheSiteSaysSo(): void
+    {
+        $session = self::newSession($this->user);
+        runctl_chat()->submit($session, 'publish it');
+        runctl()->answer(fn (Message $message, Worker $worker) => $worker->pause());
+        $run = runctl_chat()->getRun(runctl_chat()->getSession($session)->latestRunId);
+        $resume = static function () use ($session, $run): void {
+            $reply = self::request(['session_id' => $session, 'allow' => ['resume']])->get_data();
+            (new Client($reply['url'], $reply['token']))->unowned()->resume($run->runId, $run->pause->id);
+        };
+        self::assertRefused(ForbiddenException::class, 'scope_forbidden', $resume);
+        add_filter('runctl_allow_resume', '__return_true');
+        $resume();
+        remove_filter('runctl_allow_resume', '__return_true');
+        self::assertTrue(runctl()->answer(fn () => null));
+    }
+
     public function testAnOutageShowsTheUserNoDetails(): void
     {
         $session = self::newSession($this->user);
@@ -76,10 +121,11 @@ final class TokenTest extends SiteTestCase
         self::assertSame(['Chat is unavailable just now.', 503], [$reply['message'], $reply['data']['status']]);
     }
 
-    private static function request(array $body): \WP_REST_Response
+    private static function request(array $body, ?string $origin = null): \WP_REST_Response
     {
         $request = new \WP_REST_Request('POST', '/runctl/v1/token');
         $request->set_body_params($body);
+        $request->set_headers(array_filter(['origin' => $origin]));
         return rest_do_request($request);
     }
 

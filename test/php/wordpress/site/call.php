@@ -6,8 +6,9 @@ declare(strict_types=1);
 
 require __DIR__ . '/load.php';
 
-function site_health(): array
+function site_health(string|false $home = false): array
 {
+    add_filter('pre_option_home', static fn () => $home);
     define('AGENTS_API_LOADED', true);
     return apply_filters('site_status_tests', ['direct' => []])['direct']['runctl']['test']();
 }

@@ -16,10 +16,14 @@ require_once ABSPATH . 'wp-admin/includes/upgrade.php';
 // The installer would call the site, which no web server serves.
 add_filter('pre_http_request', static fn () => new WP_Error('offline'));
 
+// Before 6.6, this would take the port out of a new site's domain.
+remove_filter('wp_normalize_site_data', 'wp_normalize_site_data');
+
+$host = $_SERVER['HTTP_HOST'];
 $result = null;
 switch ($argv[1]) {
     case 'site':
-        define('WP_SITEURL', 'http://site.test');
+        define('WP_SITEURL', "http://$host");
         wp_install('Test', 'admin', 'admin@site.test', false, '', 'password');
         break;
     case 'network':
@@ -27,12 +31,12 @@ switch ($argv[1]) {
             $wpdb->$table = $prefixed;
         }
         install_network();
-        $result = populate_network(1, 'site.test', 'admin@site.test', 'Test', '/', false);
+        $result = populate_network(1, $host, 'admin@site.test', 'Test', '/', false);
         break;
     case 'activate':
         $result = activate_plugin('runctl/runctl.php');
         if (is_multisite()) {
-            $result ??= wp_insert_site(['domain' => 'site.test', 'path' => '/second/', 'user_id' => 1]);
+            $result ??= wp_insert_site(['domain' => $host, 'path' => '/second/', 'user_id' => 1]);
         }
 }
 if ($result instanceof WP_Error) {

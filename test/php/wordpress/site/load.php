@@ -1,8 +1,18 @@
 <?php
 
-/** Stands in for wp-config.php, and loads the test site that the environment describes. */
+/** Loads the test site that the environment describes. Unless it has a folder, this stands in for wp-config.php. */
 
 declare(strict_types=1);
+
+$_SERVER += [
+    'HTTP_HOST' => getenv('TEST_WP_HOST') ?: 'site.test',
+    'REQUEST_URI' => getenv('TEST_WP_PATH') ?: '/',
+    'REMOTE_ADDR' => '127.0.0.1',
+];
+if (getenv('TEST_WP_ROOT') !== false) {
+    require getenv('TEST_WP_ROOT') . '/wp-load.php';
+    return;
+}
 
 define('ABSPATH', getenv('TEST_WP_CORE') . '/');
 define('WP_CONTENT_DIR', getenv('TEST_WP_CONTENT'));
@@ -34,7 +44,6 @@ if (getenv('TEST_URL')) {
     define('RUNCTL_API_KEY', getenv('TEST_KEY'));
 }
 
-$_SERVER += ['HTTP_HOST' => 'site.test', 'REQUEST_URI' => getenv('TEST_WP_PATH') ?: '/', 'REMOTE_ADDR' => '127.0.0.1'];
 $GLOBALS['table_prefix'] = $table_prefix = 'wp_';
 
 require ABSPATH . 'wp-settings.php';

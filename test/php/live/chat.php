@@ -1,0 +1,73 @@
+<?php
+
+/**
+ * The live site's must-use plugin: a handler that does what each message names, and a page that submits one.
+ *
+ * A test sets a flag by making a file of that name in flags/.
+ */
+
+declare(strict_types=1);
+
+use Runctl\Message;
+use Runctl\RunctlException;
+use Runctl\Worker;
+
+function has_flag(string $name): bool
+{
+    clearstatcache();
+    return file_exists(ABSPATH . "flags/$name");
+}
+
+function answer(Message $message, Worker $worker): void
+{
+    [$command, $flag] = explode(' ', "$message->message ");
+    switch ($command) {
+        case 'whoami':
+            $worker->write(sprintf('user %d on site %d', get_current_user_id(), get_current_blog_id()));
+            break;
+        case 'hold':
+            $worker->write(getmypid() . ' ');
+            while (!has_flag($flag)) {
+                echo str_repeat(' ', 8192); // PHP notices a closed connection only when it writes.
+                flush();
+                usleep(20_000);
+                $worker->checkpoint();
+            }
+            $worker->write("attempt $message->attempt");
+            break;
+        case 'approve':
+            $worker->resumed ?? $worker->pause(['name' => 'publish'], ['title' => 'Draft']);
+            $worker->write(json_encode([$worker->resumed->state, $worker->resumed->answer]));
+            break;
+        case 'fatal':
+            $message->attempt === 1 ? eval('function strlen() {}') : $worker->write('recovered');
+            break;
+        default:
+            throw new Runctl\DoNotRetry("No such command: $message->message");
+    }
+}
+
+add_action('plugins_loaded', static function (): void {
+    if (function_exists('runctl_on_message') && !has_flag('no-handler')) {
+        runctl_on_message(answer(...), has_flag('short-ttl') ? 3 : 300);
+    }
+});
+
+if (has_flag('rest-login')) {
+    add_filter('rest_authentication_errors', static fn () => new WP_Error('login_required', '', ['status' => 401]));
+}
+add_filter('runctl_owner', static fn (?string $owner): ?string => $_GET['owner'] ?? $owner);
+add_filter('runctl_allow_resume', '__return_true');
+
+add_action('init', static function (): void {
+    if (!isset($_GET['submit'])) {
+        return;
+    }
+    try {
+        $sessionId = runctl_chat()->createSession($_GET['session'] ?? null);
+        runctl_chat()->submit($sessionId, wp_unslash($_GET['submit']));
+    } catch (RunctlException $e) {
+        $sessionId = "refused: $e->errorCode";
+    }
+    exit($sessionId);
+});

@@ -1,0 +1,228 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\Tests;
+
+use Runctl\Chat;
+use Runctl\Event;
+use Runctl\Run;
+use Runctl\RunStatus;
+use Runctl\WordPress\Handler;
+
+/** @group rows */
+final class AgentsApiTest extends SiteTestCase
+{
+    private Chat $chat;
+    private string $session;
+
+    protected function setUp(): void
+    {
+        parent::setUp();
+        $this->chat = runctl_chat('team:a:b');
+        $this->session = self::newSession($this->user, 'team:a:b');
+    }
+
+    protected function tearDown(): void
+    {
+        $this->chat->eraseSession($this->session);
+        remove_all_filters('wp_agent_chat_stream_handler');
+        remove_all_filters('wp_agent_chat_handler');
+    }
+
+    public function testThereIsNoHandlerWithoutARuntime(): void
+    {
+        self::assertNull(Handler::current());
+    }
+
+    public function testDeltasAndToolCallsBecomeEvents(): void
+    {
+        $run = $this->answer(function (array $input, callable $emit) use (&$seen): array {
+            $seen = [get_current_user_id(), $input];
+            $emit(['type' => 'content', 'text' => 'Let me look. ']);
+            $emit(['type' => 'tool_call', 'tool_call_id' => '1', 'tool_name' => 'search']);
+            $emit(['type' => 'tool_argument', 'tool_call_id' => '1', 'text' => '{"q":']);
+            $emit(['type' => 'tool_argument', 'text' => '"cats"}']);
+            $emit(['type' => 'content', 'text' => 'Found.']);
+            return ['reply' => 'Found.'];
+        }, 'The Poet', ['runtime_tools' => ['shell'], 'source' => 'peer-agent', 'page' => 7]);
+
+        self::assertSame([
+            'delta Let me look. ',
+            'tool_call {"id":"1","name":"search","input":{"q":"cats"}}',
+            'delta Found.',
+        ], $this->output($run));
+        self::assertSame([$this->user->ID, [
+            'agent' => 'the-poet',
+            'message' => 'hello',
+            'session_id' => $this->session,
+            'run_id' => $run->runId,
+            'attachments' => [],
+            'client_context' => ['source' => 'rest', 'client_name' => 'runctl', 'page' => 7],
+            'token_streaming' => true,
+            'session_owner' => ['type' => 'user', 'key' => (string) $this->user->ID],
+            'workspace' => ['workspace_type' => 'team', 'workspace_id' => 'a:b'],
+        ]], $seen);
+    }
+
+    public function testTheLoopsToolCallsAreSentOnceAndRedacted(): void
+    {
+        $run = $this->answer(static function (array $input, callable $emit): array {
+            $call = ['tool_call_id' => 'a', 'tool_name' => 'login'];
+            do_action('agents_api_loop_event', 'turn_started', []);
+            $emit(['type' => 'tool_call'] + $call);
+            $emit(['type' => 'tool_argument', 'text' => '{"pin":"1234"}'] + $call);
+            $emit(['text' => 'Wait.']);
+            do_action('agents_api_loop_event', 'tool_call', $call + ['parameters' => ['pin' => '[redacted]']]);
+            do_action('agents_api_loop_event', 'tool_result', $call + ['success' => true]);
+            $large = ['tool_call_id' => 'b', 'tool_name' => 'save', 'parameters' => [str_repeat('x', 70_000)]];
+            do_action('agents_api_loop_event', 'tool_call', $large);
+            return ['reply' => 'Wait.', 'run_outcome' => ['status' => 'budget_exceeded']];
+        });
+        self::assertSame([
+            'delta Wait.',
+            'tool_call {"id":"a","name":"login","input":{"pin":"[redacted]"}}',
+            'tool_result {"id":"a","result":{"success":true}}',
+            'tool_call {"id":"b","name":"save"}',
+            'agent_outcome {"status":"budget_exceeded"}',
+        ], $this->output($run));
+    }
+
+    public function testARuntimeThatDoesNotStreamComesBeforeTheFallback(): void
+    {
+        add_filter('wp_agent_chat_handler', fn () => fn (array $input) => ['reply' => "re: {$input['message']}"]);
+        self::assertSame(['delta re: hello'], $this->output($this->answer(null)));
+
+        $fallback = 'AgentsAPI\AI\Channels\WP_Agent_Default_Chat_Handler';
+        class_alias(FallbackRuntime::class, $fallback);
+        self::assertSame(['delta re: hello'], $this->output($this->answer([$fallback, 'answer'])));
+        remove_all_filters('wp_agent_chat_handler');
+        self::assertSame(['delta from the fallback'], $this->output($this->answer([$fallback, 'answer'])));
+    }
+
+    public function testThePermissionCheckIsForTheJobsOwner(): void
+    {
+        wp_set_current_user(1);
+        $run = $this->answer(fn () => ['reply' => 'a secret'], 'Admin');
+        self::assertSame([[], 1], [$this->output($run), $this->chat->getSession($this->session)->failed]);
+        self::assertStringContainsString('does not let this owner chat with the agent "admin"', $run->error);
+    }
+
+    public static function failures(): array
+    {
+        $outcome = ['status' => 'failed', 'failure' => ['message' => 'no']];
+        return [
+            'a refusal' => [new \WP_Error('x', 'no', ['status' => 404]), false, false],
+            'a rate limit' => [new \WP_Error('x', 'no', ['status' => 429]), false, true],
+            'an error with no status' => [new \WP_Error('x', 'no'), false, true],
+            'a failed loop' => [['run_outcome' => $outcome], false, true],
+            'one that is not retryable' => [['run_outcome' => $outcome + ['retryable' => false]], false, false],
+            'a failed loop that has called a tool' => [['run_outcome' => $outcome], true, false],
+        ];
+    }
+
+    /** @dataProvider failures */
+    public function testAFailureIsRetriedOnlyIfThatCanHelpAndIsSafe(mixed $result, bool $tool, bool $retried): void
+    {
+        $run = $this->answer(static function () use ($result, $tool): mixed {
+            $tool && do_action('agents_api_loop_event', 'tool_call', ['tool_call_id' => 'a', 'tool_name' => 'pay']);
+            return $result;
+        });
+        $waiting = $this->chat->messages($this->session) !== [];
+        self::assertSame([RunStatus::Failed, 'no', $retried], [$run->status, substr($run->error, 0, 2), $waiting]);
+    }
+
+    public function testACancelStopsALoopThatCatchesEverything(): void
+    {
+        $passed = [];
+        $run = $this->answer(function (array $input, callable $emit) use (&$passed): array {
+            $this->chat->cancel($input['run_id']);
+            $steps = [
+                'observer' => fn () => do_action('agents_api_loop_event', 'tool_call', ['tool_name' => 'pay']),
+                'tool' => fn () => do_action('wp_before_execute_ability', 'shop/pay', []),
+                'model' => fn () => apply_filters('wp_agent_provider_turn_dispatch', null),
+                'delta' => fn () => $emit(['text' => 'late']),
+            ];
+            foreach ($steps as $name => $step) {
+                try {
+                    $step();
+                    $passed[] = $name;
+                } catch (\Throwable) {
+                    continue;
+                }
+            }
+            return ['reply' => 'late'];
+        });
+        self::assertSame([RunStatus::Cancelled, ['observer']], [$run->status, $passed]);
+        self::assertContains($run->runId, RunControl::$cancelled);
+        self::assertFalse(has_filter('wp_before_execute_ability'));
+    }
+
+    public function testTheAbilitiesAnswerForAJob(): void
+    {
+        $this->chat->submit($this->session, 'hello');
+        $job = runctl()->take();
+        $job->chat->emit($job->run, 'delta', 'Hi');
+        $input = $this->inputFor($job->run->runId);
+
+        self::assertSame('running', self::ability('status', $input)['status']);
+        $first = self::ability('events', ['limit' => 1] + $input);
+        self::assertSame([['run_started'], true], [array_column($first['events'], 'type'), $first['has_more']]);
+        $rest = self::ability('events', ['cursor' => $first['cursor']] + $input);
+        self::assertSame(['Hi'], array_column($rest['events'], 'message'));
+        self::assertTrue(self::ability('cancel', $input)['cancelled']);
+        self::assertSame(RunStatus::Cancelling, $this->chat->getRun($job->run->runId)->status);
+    }
+
+    public function testTheAbilitiesLeaveOtherRunsAndCallersToAgentsApi(): void
+    {
+        $input = $this->inputFor($this->chat->startRun($this->session)->runId);
+        self::assertNull(self::ability('cancel', ['run_id' => 'its-own'] + $input));
+        self::assertNull(self::ability('cancel', ['session_id' => 'another'] + $input));
+        $owner = ['type' => 'user', 'key' => (string) $this->user->ID];
+        foreach ([1, 0] as $caller) {
+            wp_set_current_user($caller);
+            self::assertNull(self::ability('cancel', ['principal' => $owner, 'session_owner' => $owner] + $input));
+        }
+    }
+
+    public function testAnOutageDoesNotHideTheRunsOfAgentsApi(): void
+    {
+        $refuse = static fn () => ['response' => ['code' => 400], 'body' => '', 'headers' => []];
+        add_filter('pre_http_request', $refuse);
+        self::logOf(function () use (&$ours, &$its): void {
+            $ours = self::ability('status', $this->inputFor('run_1'));
+            $its = self::ability('status', $this->inputFor('its-own'));
+        });
+        remove_filter('pre_http_request', $refuse);
+        self::assertSame(['runctl_unavailable', null], [$ours->get_error_code(), $its]);
+    }
+
+    private function answer(?callable $runtime, string $agent = 'poet', ?array $context = null): Run
+    {
+        add_filter('wp_agent_chat_stream_handler', static fn () => $runtime);
+        $this->chat->submit($this->session, 'hello', $agent, clientContext: $context);
+        self::logOf(fn () => self::assertTrue(runctl()->answer(Handler::current())));
+        return $this->chat->getRun($this->chat->getSession($this->session)->latestRunId);
+    }
+
+    /** @return list<string> The events between the first and the last. */
+    private function output(Run $run): array
+    {
+        $describe = static fn (Event $e): string => "$e->type " . ($e->message ?: json_encode($e->metadata));
+        return array_map($describe, array_slice($this->chat->events($run->runId)->items, 1, -1));
+    }
+
+    private function inputFor(string $runId): array
+    {
+        $workspace = ['workspace_type' => 'team', 'workspace_id' => 'a:b'];
+        return ['run_id' => $runId, 'session_id' => $this->session, 'workspace' => $workspace];
+    }
+
+    /** Null means that agents-api would answer by itself. */
+    private static function ability(string $name, array $input): mixed
+    {
+        $handler = apply_filters("wp_agent_chat_run_{$name}_handler", null, $input);
+        return $handler === null ? null : $handler($input);
+    }
+}
