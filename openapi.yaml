@@ -1224,6 +1224,19 @@ paths:
           description: The document.
           content: {application/yaml: {}}
 
+  /runctl.js:
+    get:
+      operationId: script
+      tags: [Service]
+      summary: The client for browsers
+      description: An ES module with no dependencies. A page of any origin may import it.
+      security: []
+      responses:
+        "200":
+          description: The module, with an `ETag`.
+          content: {text/javascript: {}}
+        "304": {description: The copy that `If-None-Match` names is current.}
+
   /docs:
     get:
       operationId: docs

@@ -71,6 +71,7 @@ func testNginxExample(t *testing.T, example string) {
 	}
 	get("/readyz", 200)
 	get("/docs/swagger-ui.css", 200)
+	get("/runctl.js", 200)
 	for _, path := range []string{"/metrics", "//metrics/", "/%6Detrics", "/docs/../metrics", "/metrics/../healthz", "/metrics%2F..%2Fhealthz"} {
 		get(path, 404)
 	}
