@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/runctl/runctl/internal/batch"
 	"github.com/runctl/runctl/internal/chat"
@@ -62,6 +63,7 @@ type Service struct {
 	runSessions *lru.Cache[runName, string]
 
 	work       *watch.Feeds[struct{}, Work]
+	workReads  *rate.Limiter
 	candidates *batch.Group[int64, struct{}, due.Result] // by site
 	// serving has the names of the entries that a call is at, and unusable some of those
 	// that are used up or corrupt. Both only spare work: the head decides.
@@ -71,7 +73,7 @@ type Service struct {
 
 // New returns a Service.
 func New(cfg Config) *Service {
-	s := &Service{Config: cfg, metrics: newMetrics(cfg.Metrics)}
+	s := &Service{Config: cfg, metrics: newMetrics(cfg.Metrics), workReads: rate.NewLimiter(workRate, workBurst)}
 	s.runSessions, _ = lru.New[runName, string](16 << 10) // it fails only for a size below 1
 	s.unusable, _ = lru.New[string, struct{}](4 << 10)
 	s.feeds, s.sessionFeeds = watch.NewFeeds(cfg.Hub, s.openFeed), watch.NewFeeds(cfg.Hub, s.openSessionFeed)

@@ -64,10 +64,6 @@ func (s *Service) Take(ctx context.Context, c Caller, key string, req TakeReques
 	}}
 	end := time.Now().Add(time.Duration(req.WaitSeconds * float64(time.Second)))
 	var sub *watch.Subscription[Work]
-	if req.WaitSeconds > 0 {
-		sub = s.work.Subscribe(struct{}{}, func(w Work) bool { return w.readySites[c.Site.ID] })
-		defer sub.Close()
-	}
 	for {
 		job, err := call.try(ctx)
 		switch {
@@ -77,6 +73,11 @@ func (s *Service) Take(ctx context.Context, c Caller, key string, req TakeReques
 			return nil, nil
 		case job != nil || err != nil || !time.Now().Before(end):
 			return job, err
+		}
+		if sub == nil { // while there is a backlog, nobody needs the index watched
+			sub = s.work.Subscribe(struct{}{}, func(w Work) bool { return w.readySites[c.Site.ID] })
+			defer sub.Close()
+			s.work.Refresh(struct{}{})
 		}
 		if _, reason := sub.Wait(ctx, end); reason == watch.Stopped {
 			return nil, ctx.Err()

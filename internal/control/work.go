@@ -21,6 +21,8 @@ const (
 	// workInterval is how often the index is read for other replicas' commits, and for
 	// the delays and deadlines that have passed, while anyone waits for work.
 	workInterval = 100 * time.Millisecond
+	// Commits have it read at once, but under load no more often than workRate a second.
+	workRate, workBurst = 50, 10
 	// workLockWait is short because every site's work waits behind it.
 	workLockWait = 200 * time.Millisecond
 )
@@ -41,6 +43,7 @@ func (s *Service) WatchWork() *watch.Subscription[Work] {
 }
 
 func (s *Service) readWork(ctx context.Context) (Work, time.Duration) {
+	_ = s.workReads.Wait(ctx) // the read fails too if ctx has ended
 	w := Work{Began: time.Now(), readySites: map[int64]bool{}}
 	found, err := s.Index.Overview(ctx)
 	if err != nil {
