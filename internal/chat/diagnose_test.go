@@ -13,12 +13,12 @@ import (
 
 func TestDiagnose(t *testing.T) {
 	now := time.Unix(1798193057, 0)
-	ago := func(seconds time.Duration) time.Time { return now.Add(-seconds * time.Second) }
+	ago := func(seconds int) time.Time { return now.Add(-time.Duration(seconds) * time.Second) }
 	waiting := queue.Depth{Count: 1}
 	ready := chat.State{Waiting: waiting, Site: 2}
 	active := chat.State{Active: []run.Brief{{ID: "r", Status: run.Running}}, Waiting: waiting, Site: 2}
 	failed := []chat.FailedMessage{{At: ago(90), Reason: queue.Failed}}
-	heard := func(status run.Status, seconds time.Duration, ttl int, deadline time.Time) chat.Evidence {
+	heard := func(status run.Status, seconds, ttl int, deadline time.Time) chat.Evidence {
 		return chat.Evidence{Run: &run.Run{ID: "r", Status: status, StartedAt: ago(500), UpdatedAt: ago(seconds), TTLSeconds: ttl, Deadline: deadline}}
 	}
 	woken := func(wakes chat.Wakes) chat.Evidence { return chat.Evidence{ReadyAt: ago(7), Wakes: wakes} }

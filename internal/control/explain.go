@@ -98,8 +98,8 @@ func (s *Service) gather(tx *store.Tx, l Listed, evidence *chat.Evidence) error 
 
 func wakesOf(row places.Row, corrupt error, site int64) chat.Wakes {
 	wakes := chat.Wakes{Limit: row.Limit, Running: row.Jobs(), Corrupt: corrupt}
-	if i := slices.IndexFunc(row.Failures, func(f places.Failure) bool { return f.Site == site && f.InARow > 0 }); i >= 0 {
-		wakes.Failures, wakes.Cause = row.Failures[i].InARow, row.Failures[i].Cause
+	if failure := row.Failing(site); failure != nil {
+		wakes.Failures, wakes.Cause = failure.InARow, failure.Cause
 	}
 	return wakes
 }

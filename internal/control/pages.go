@@ -48,7 +48,9 @@ func (s *Service) pagesFor(ctx context.Context, c Caller, q Query) (pager, error
 	}
 	sites, err := s.Install.Sites(ctx)
 	slices.SortFunc(sites, func(a, b wordpress.Site) int { return cmp.Compare(a.ID, b.ID) })
-	return func(cursor string) ([]Listed, string, error) { return s.networkPage(ctx, sites, search, q.Filter, cursor) }, err
+	return func(cursor string) ([]Listed, string, error) {
+		return s.networkPage(ctx, sites, search, q.Filter, cursor)
+	}, err
 }
 
 // indexPage gives each session a state from its entry, which stands if its head is corrupt.

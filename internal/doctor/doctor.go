@@ -25,6 +25,7 @@ type Settings struct {
 	Sessions       string          `placeholder:"SOURCE" help:"The server's --sessions."`
 	CallbackSecret string          `placeholder:"SECRET" help:"The server's --callback-secret."`
 	Layout         string          `placeholder:"NAME" help:"The server's --layout."`
+	Wake           config.Wake     `embed:""`
 }
 
 // The names of the checks.
@@ -42,13 +43,14 @@ const (
 	checkAutoload   = "autoload"
 	checkRows       = "rows"
 	checkLocks      = "locks"
+	checkJobs       = "jobs"
 	checkPlugin     = "plugin"
 )
 
 // checks is the order of a report.
 var checks = []string{
 	checkConnection, checkPrefix, checkSites, checkGrants, checkTables, checkCharset, checkSessions,
-	checkLayout, checkClock, checkSizes, checkAutoload, checkRows, checkLocks, checkPlugin,
+	checkLayout, checkClock, checkSizes, checkAutoload, checkRows, checkLocks, checkJobs, checkPlugin,
 }
 
 // A checker is one run of the checks. Each step adds findings, and fails only if it
@@ -65,6 +67,8 @@ type checker struct {
 	layout string
 	// shared has the sites on which PHP uses rows that runctl may write.
 	shared map[int64]bool
+	// unattended counts the sessions whose messages no take can reach.
+	unattended int
 }
 
 // Examine checks the database that a server with those settings would use.
@@ -93,7 +97,8 @@ func Examine(ctx context.Context, settings Settings) *Report {
 		{checkSites, c.strandedWorkspaces}, {checkSites, c.strandedSites}, {checkSites, c.extraMarkers},
 		{checkSites, c.describeSites}, {checkLayout, c.chooseLayout},
 		{checkGrants, c.grants}, {checkTables, c.engines}, {checkCharset, c.charsets}, {checkSessions, c.sessions},
-		{checkClock, c.clock}, {checkAutoload, c.autoload}, {checkLocks, c.transactions}, {checkRows, c.rows}, {checkPlugin, c.plugin},
+		{checkClock, c.clock}, {checkAutoload, c.autoload}, {checkLocks, c.transactions}, {checkRows, c.rows},
+		{checkJobs, c.wakeSettings}, {checkJobs, c.jobs}, {checkPlugin, c.plugin},
 	} {
 		err := step.run(ctx)
 		if err != nil && !errors.Is(err, errNothingToExamine) {

@@ -79,7 +79,7 @@ func examine(t *testing.T, env *Env) *doctor.Report {
 	t.Helper()
 	before, cfg := contents(t, env), env.Config
 	report := doctor.Examine(t.Context(), doctor.Settings{
-		Database: cfg.Database, Sessions: cfg.Sessions, CallbackSecret: cfg.CallbackSecret, Layout: cfg.Layout,
+		Database: cfg.Database, Sessions: cfg.Sessions, CallbackSecret: cfg.CallbackSecret, Layout: cfg.Layout, Wake: cfg.Wake,
 	})
 	if contents(t, env) != before {
 		t.Error("doctor changed the options table")
@@ -150,7 +150,7 @@ func TestSoundDatabasesPass(t *testing.T) {
 			t.Parallel()
 			env, _ := site(t, dump)
 			report := examine(t, env)
-			if expect(t, report); len(report.Findings) != 14 {
+			if expect(t, report); len(report.Findings) != 15 {
 				t.Errorf("not every check ran:\n%s", report)
 			}
 		})

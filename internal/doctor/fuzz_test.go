@@ -12,8 +12,10 @@ import (
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
+	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/layout/eventlog"
 	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/layout/places"
 	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/phpserial"
 	"github.com/runctl/runctl/internal/queue"
@@ -31,6 +33,7 @@ func wholeRows(t testing.TB) map[string]string {
 	owner := &head.OwnerState{Epoch: "epoch", ChangedAt: now, Active: []run.Brief{r.Brief()}}
 	owner.Queue.Add(head.Back, []string{"slot"}, m.Size())
 	_, event := eventlog.Log{Run: r}.Unchunk(events[0])
+	entry := due.Row{Session: "s", OwnerLabel: "user:2"}
 
 	state := &phpstate.State{}
 	item, _ := phpstate.NewItem(m, "")
@@ -43,6 +46,9 @@ func wholeRows(t testing.TB) map[string]string {
 		record.Ack.Prefix():     head.AckRow{Session: ref, Claim: "c", Until: now},
 		record.Chunk.Prefix():   eventlog.ChunkRow{Source: event.Source, Entries: eventlog.Chunk{jsontext.Value(`{"row":true}`)}},
 		record.Claim.Prefix():   head.ClaimRow{Session: ref, Messages: []queue.Message{m}},
+		record.Due.Prefix():     entry,
+		record.Take.Prefix():    due.Receipt{Session: entry, Token: "t", RunID: "r", Resumed: &run.Pause{ID: "p"}, Until: now},
+		record.Wakes.Prefix():   places.Row{Limit: 2, Wakes: []places.Wake{{ID: "w", Job: &places.Job{Session: "s"}}}, Failures: []places.Failure{{Site: 1}}},
 		record.Event.Prefix():   event,
 		record.Head.Prefix():    head.Head{Session: "s", Owners: []*head.OwnerState{owner}},
 		record.Message.Prefix(): rows.MessageRow{Session: ref, Message: m},

@@ -77,6 +77,7 @@ func (c *checker) siteRows(ctx context.Context, site wordpress.Site, all *rowSta
 			c.rowSize(site, row)
 			if c.checkDecodes(site, row) {
 				c.rowLock(site, row, now)
+				c.countUnattended(row)
 			}
 		}
 		lost, err := missing(ctx, c.store, site, page)

@@ -112,6 +112,14 @@ func (w Wake) Open() bool { return w.Job == nil && !w.Closed }
 
 func (w Wake) expired(now time.Time) bool { return now.Sub(w.SentAt) >= WakeLife }
 
+// Failing returns a site's last failure, or nil if a take has come since.
+func (r *Row) Failing(site int64) *Failure {
+	if f := r.failure(site); f != nil && f.InARow > 0 {
+		return f
+	}
+	return nil
+}
+
 func (r *Row) failure(site int64) *Failure {
 	if i := slices.IndexFunc(r.Failures, func(f Failure) bool { return f.Site == site }); i >= 0 {
 		return &r.Failures[i]

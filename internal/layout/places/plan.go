@@ -114,7 +114,7 @@ func (r *Row) demands(ready []due.Entry) (demands []demand, free, failing int) {
 		}
 		if w.Open() {
 			open[w.Site]++
-			if f := r.failure(w.Site); f != nil && f.InARow > 0 {
+			if r.Failing(w.Site) != nil {
 				failing++
 			}
 		}

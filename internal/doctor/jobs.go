@@ -1,0 +1,91 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/due"
+	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/layout/places"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// longReady is when the alert RunctlJobsWaiting fires too.
+const longReady = 5 * time.Minute
+
+// wakeSettings makes the checks with which the server refuses to start. It sends no wake.
+func (c *checker) wakeSettings(ctx context.Context) error {
+	wake := c.settings.Wake
+	if wake.URL == "" && wake.Connect == "" {
+		return nil
+	}
+	if err := wake.Check(); err != nil {
+		c.fault(checkJobs, err.Error(), "correct the setting")
+	} else if c.layout == layout.AgentsAPIName {
+		c.fault(checkJobs, "--wake-url needs the rows layout", "move the state there with runctl-server import, or drop the flag")
+	} else if strings.Contains(wake.URL, "{home}") {
+		if _, err := c.install.HomeURL(ctx, c.install.Main()); errors.Is(err, store.ErrUnavailable) {
+			return err
+		} else if err != nil {
+			c.fault(checkJobs, "--wake-url needs the site's address, but "+err.Error(), "give the whole URL")
+		}
+	}
+	return nil
+}
+
+// jobs looks for work that no worker takes. It follows the walk of the rows, which counts
+// the unattended sessions.
+func (c *checker) jobs(ctx context.Context) error {
+	if c.layout == layout.AgentsAPIName {
+		c.pass(checkJobs, "the agents-api layout has none")
+		return nil
+	}
+	table := c.install.Home().Options()
+	found, err := due.Index{Store: c.store, Table: table}.Overview(ctx)
+	if err != nil {
+		return err
+	}
+	var wakes places.Row
+	err = c.store.View(ctx, []store.Key{places.Key(table)}, func(tx *store.Tx) (err error) {
+		wakes, err = record.GetOrZero[places.Row](tx, places.Key(table))
+		return err
+	})
+	if err != nil && !errors.Is(err, store.ErrCorrupt) { // the check of the rows has reported that
+		return err
+	}
+	for _, oldest := range slices.CompactFunc(found.Ready, func(a, b due.Entry) bool { return a.Site == b.Site }) {
+		if failure := wakes.Failing(oldest.Site); failure != nil {
+			c.warn(checkJobs, fmt.Sprintf("site %d has work, and its last wake failed: %s", oldest.Site, failure.Cause),
+				"make the site take wakes, or correct --wake-url; docs/stuck.md lists the causes")
+		} else if waited := found.Now.Sub(oldest.At); waited > longReady {
+			c.warn(checkJobs, fmt.Sprintf("site %d has a session that has been ready for %s with no take", oldest.Site, waited.Round(time.Second)),
+				"start a worker, serve with --wake-url, or raise --wake-limit; runctl ps says which is needed")
+		}
+	}
+	if c.unattended > 0 {
+		c.warn(checkJobs, fmt.Sprintf("no take can reach the messages that an upgrade or an import left in %s", count(c.unattended, "session")),
+			"start the server, if it has not run since; the rest wait for their owners' next calls, and runctl ps --state unattended lists them")
+	}
+	c.pass(checkJobs, "no work has waited long")
+	return nil
+}
+
+// countUnattended counts the owner states of a head whose messages have no entry in the index.
+func (c *checker) countUnattended(row store.Row) {
+	if c.layout != layout.RowsName || !record.Head.Names(row.Key) {
+		return
+	}
+	if h, err := record.Decode[head.Head](row.Key, row.Value); err == nil {
+		for _, o := range h.Owners {
+			if o.Due == "" && len(o.Active) == 0 && len(o.Queue.Slots) > 0 {
+				c.unattended++
+			}
+		}
+	}
+}
