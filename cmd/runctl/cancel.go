@@ -77,12 +77,10 @@ func (c *cancelCommand) find(ctx context.Context, api client) (targets []target,
 	switch targets = slices.DeleteFunc(targets, func(t target) bool { return t.runID != id }); {
 	case len(targets) > 1:
 		return nil, fmt.Errorf("both %s and %s have a run %s: give --site or --workspace", targets[0].session.describe(), targets[1].session.describe(), quote(id))
-	case len(targets) == 1:
-		return targets, nil
-	case api.owner == "":
-		return nil, fmt.Errorf("no session has an active run %s: see runctl ps, or give --owner for a run that has no session yet", quote(id))
+	case len(targets) == 0:
+		return nil, fmt.Errorf("no session has an active run %s: see runctl ps", quote(id))
 	}
-	return []target{{id, session{Site: api.site, Owner: api.owner, Workspace: c.Filter.Workspace}}}, nil
+	return targets, nil
 }
 
 func (c *cancelCommand) cancel(ctx context.Context, api client, t target) (r runView, err error) {

@@ -110,7 +110,7 @@ func TestCancelReachesRetriesReservationsAndQueues(t *testing.T) {
 	o.wantPs("")
 
 	StartRun(c.A, "reserved", "", "t").Want(201)
-	o.sees(0, "runctl cancel reserved --now --owner user:2", "has ended as cancelled")
+	o.sees(0, "runctl cancel reserved --now", "has ended as cancelled")
 
 	c.Start("s", "r")
 	c.Send("s", "behind")

@@ -62,12 +62,20 @@ func (l Layout) List(ctx context.Context, search layout.Search, cursor string) (
 		refs, err := l.owners(ctx, layout.Ref{Scope: scope, Session: search.Session})
 		return refs, "", err
 	}
-	page, err := l.Store.Scan(ctx, scope.Table(), prefix, prefix+cursor, layout.PageSize)
+	limit := layout.PageSize
+	if search.Failed || search.Session != "" { // few heads will match
+		limit *= 10
+	}
+	page, err := l.Store.Scan(ctx, scope.Table(), prefix, prefix+cursor, limit)
 	if len(page) == 0 {
 		return nil, "", err
 	}
-	next = record.Head.HashOf(page[len(page)-1].Key)
-	refs, _ = head.Refs(scope.Home, slices.DeleteFunc(page, func(row store.Row) bool { return !mayMatch(search, row.Value) }))
+	last := page[len(page)-1]
+	if page = slices.DeleteFunc(page, func(row store.Row) bool { return !mayMatch(search, row.Value) }); len(page) > layout.PageSize {
+		page, last = page[:layout.PageSize], page[layout.PageSize-1]
+	}
+	refs, _ = head.Refs(scope.Home, page)
+	next = record.Head.HashOf(last.Key)
 	return slices.DeleteFunc(refs, func(ref layout.Ref) bool { return !search.Covers(ref) }), next, nil
 }
 

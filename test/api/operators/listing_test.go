@@ -13,6 +13,7 @@ import (
 
 	"github.com/runctl/runctl/internal/layout"
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testdb"
 	. "github.com/runctl/runctl/test/api/apitest"
 )
 
@@ -150,15 +151,14 @@ func TestAllCoversEverySiteAndWorkspace(t *testing.T) {
 func TestRunsThatPHPStartedGetTheirOwnersFromTheSource(t *testing.T) {
 	t.Parallel()
 	_, network := Dumps(t)
-	network.EachLayout(t, func(t *testing.T, env *Env) {
-		if env.Config.Layout != layout.AgentsAPIName {
-			return
-		}
-		got, _ := list(env.Start(t).Client, "all=true&session_id="+network.ID("alice_site2"), "site", "owner")
-		if want := []string{"2 " + Alice}; !slices.Equal(got, want) {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	})
+	db := testdb.New(t)
+	db.Load(t, "multisite.sql")
+	env := On(t, db)
+	env.Config.Layout, env.Config.Sessions = layout.AgentsAPIName, "posts"
+	got, _ := list(env.Start(t).Client, "all=true&session_id="+network.ID("alice_site2"), "site", "owner")
+	if want := []string{"2 " + Alice}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestPagesGiveEverySessionOnce(t *testing.T) {
@@ -180,9 +180,13 @@ func TestPagesGiveEverySessionOnce(t *testing.T) {
 				operator.Get("/v1/sessions?"+query+"&cursor="+cursor).Refused(400, "invalid_request")
 			}
 		}
-		for _, id := range want[len(want)-2:] {
-			wantCauses(t, operator, "all=true&session_id="+id, id+" running")
+		// No head can be ruled out by an id that begins so, and the search must page through them all.
+		for _, id := range []string{"é1", "é2", "é3", "é4"} {
+			operator.As(Alice).Post("/v1/sessions", Obj{"session_id": id}).Want(201)
+			operator.As(Alice).Post("/v1/runs", Obj{"session_id": id}).Want(201)
+			wantCauses(t, operator, "all=true&session_id="+url.QueryEscape(id), id+" running")
 		}
+		wantCauses(t, operator, "all=true&session_id=s209", "s209 running")
 	})
 }
 
