@@ -12,7 +12,7 @@ tests:
         eval_time: 13m
         exp_alerts:
           - exp_labels: {severity: critical, job: runctl, instance: a}
-            exp_annotations: {summary: "A replica cannot be scraped."}
+            exp_annotations: {summary: "A replica cannot be scraped.", runbook_url: &runbook "https://github.com/runctl/runctl/blob/main/docs/stuck.md#alerts"}
 
   - interval: 1m
     input_series:
@@ -23,7 +23,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
-            exp_annotations: {summary: "A replica cannot reach its database."}
+            exp_annotations: {summary: "A replica cannot reach its database.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -34,7 +34,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
-            exp_annotations: {summary: "The session source does not answer, so calls are refused."}
+            exp_annotations: {summary: "The session source does not answer, so calls are refused.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -45,7 +45,7 @@ tests:
         eval_time: 11m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "Calls are refused because a row cannot be read."}
+            exp_annotations: {summary: "Calls are refused because a row cannot be read.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -56,7 +56,7 @@ tests:
         eval_time: 11m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
-            exp_annotations: {summary: "A replica has answered 500."}
+            exp_annotations: {summary: "A replica has answered 500.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -67,7 +67,7 @@ tests:
         eval_time: 11m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "A database connection broke during a commit."}
+            exp_annotations: {summary: "A database connection broke during a commit.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -79,7 +79,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Calls keep giving up on a mutex."}
+            exp_annotations: {summary: "Calls keep giving up on a mutex.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -90,7 +90,7 @@ tests:
         eval_time: 18m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
-            exp_annotations: {summary: "A replica keeps refusing calls at one of its limits."}
+            exp_annotations: {summary: "A replica keeps refusing calls at one of its limits.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -103,7 +103,7 @@ tests:
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "One call in a hundred takes over a second."}
+            exp_annotations: {summary: "One call in a hundred takes over a second.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -115,7 +115,55 @@ tests:
         eval_time: 50m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Workers are abandoning their runs."}
+            exp_annotations: {summary: "Workers are abandoning their runs.", runbook_url: *runbook}
+
+  - interval: 1m
+    input_series:
+      - {series: 'runctl_jobs_oldest_ready_seconds{instance="a"}', values: 0+60x20}
+      - {series: 'runctl_jobs_oldest_ready_seconds{instance="b"}', values: 0+60x20}
+    alert_rule_test:
+      - {alertname: RunctlJobsWaiting, eval_time: 5m}
+      - alertname: RunctlJobsWaiting
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "A message has waited five minutes for a worker.", runbook_url: *runbook}
+
+  - interval: 1m
+    input_series:
+      - {series: 'runctl_wakes_total{result="refused"}', values: 0 0 5x8 6+1x20}
+      - {series: 'runctl_wakes_total{result="taken"}', values: 0+9x30}
+      - {series: 'runctl_wakes_total{result="unneeded"}', values: 0+9x30}
+    alert_rule_test:
+      - {alertname: RunctlWakesFailing, eval_time: 8m}
+      - alertname: RunctlWakesFailing
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Wakes keep leading to no take.", runbook_url: *runbook}
+
+  - interval: 1m
+    input_series:
+      - {series: 'runctl_messages_failed_total{reason="stalled"}', values: 0x9 1x20}
+      - {series: 'runctl_messages_failed_total{reason="owner_forbidden"}', values: 0+1x30}
+    alert_rule_test:
+      - {alertname: RunctlMessagesFailing, eval_time: 9m}
+      - alertname: RunctlMessagesFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Messages have failed, and will not be tried again.", runbook_url: *runbook}
+
+  - interval: 1m
+    input_series:
+      - {series: 'runctl_sessions_put_off_total', values: 0 0 5x8 6+1x20}
+    alert_rule_test:
+      - {alertname: RunctlSessionsPutOff, eval_time: 8m}
+      - alertname: RunctlSessionsPutOff
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Takes keep putting sessions off.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -127,7 +175,7 @@ tests:
         eval_time: 11m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Messages were deleted that nobody had claimed."}
+            exp_annotations: {summary: "Messages were deleted that nobody had claimed.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -138,7 +186,7 @@ tests:
         eval_time: 82m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Sweeps keep failing, so old rows are piling up."}
+            exp_annotations: {summary: "Sweeps keep failing, so old rows are piling up.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -149,7 +197,7 @@ tests:
         eval_time: 75m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Sweeps keep meeting corrupt or locked rows."}
+            exp_annotations: {summary: "Sweeps keep meeting corrupt or locked rows.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:
@@ -160,4 +208,4 @@ tests:
         eval_time: 36m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "One of agents-api's state rows has passed 4 MiB."}
+            exp_annotations: {summary: "One of agents-api's state rows has passed 4 MiB.", runbook_url: *runbook}

@@ -27,8 +27,11 @@ func TestAlertRules(t *testing.T) {
 	if tested := captures(`- alertname: (\w+)`, read(t, filepath.Join(dir, "alerts_test.yml"))); !slices.Equal(tested, alerts) {
 		t.Errorf("the alerts are %v, and those tested are %v", alerts, tested)
 	}
-	if explained := captures("\\| `(Runctl\\w+)` \\|", read(t, inRepo("docs/operations.md"))); !slices.Equal(explained, alerts) {
-		t.Errorf("the alerts are %v, and operations.md explains %v", alerts, explained)
+	if explained := captures("\\| `(Runctl\\w+)` \\|", read(t, inRepo("docs/stuck.md"))); !slices.Equal(explained, alerts) {
+		t.Errorf("the alerts are %v, and stuck.md explains %v", alerts, explained)
+	}
+	if links := captures(`(runbook_url): `, read(t, inRepo(alertsFile))); len(links) != len(alerts) {
+		t.Errorf("%d of %d alerts link to the runbook", len(links), len(alerts))
 	}
 }
 
@@ -68,20 +71,24 @@ func dashboardQueries(t *testing.T) (queries []string) {
 func TestPrometheusFindsEveryMetric(t *testing.T) {
 	t.Parallel()
 	prometheus, dir := testdb.Tool(t, "prometheus"), t.TempDir()
-	env := servertest.MySQL(t)
-	env.Config.Layout = "agents-api" // it has all the metrics of rows, and more
-	replica := env.Start(t)
-	deliver(t, newSession(replica.Client), "s1")
+	var targets []string
+	for _, layout := range []string{"rows", "agents-api"} { // each has metrics of its own
+		env := servertest.MySQL(t)
+		env.Config.Layout = layout
+		replica := env.Start(t)
+		deliver(t, newSession(replica.Client), "s1")
+		targets = append(targets, strings.TrimPrefix(replica.URL, "http://"))
+	}
 
 	write(t, filepath.Join(dir, "prometheus.yml"), adapt(t, "deploy/prometheus/prometheus.yml",
-		"runctl:8420", strings.TrimPrefix(replica.URL, "http://"), "15s", "1s", "alerts.yml", inRepo(alertsFile)))
+		"runctl:8420", strings.Join(targets, `", "`), "15s", "1s", "alerts.yml", inRepo(alertsFile)))
 	process := startDaemon(t, command(dir, nil, prometheus, "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"))
 	addr := process.await(t, `msg="Listening on".* address=(\S+)`)
 	process.await(t, `(ready to receive web requests)`)
 	evaluate := func(query string) []any {
 		return ask[struct{ Result []any }](t, addr, "query", url.Values{"query": {query}}).Result
 	}
-	testwait.UntilWithin(t, patience, "a scrape", func() bool { return len(evaluate(`up{job="runctl"} == 1`)) > 0 })
+	testwait.UntilWithin(t, patience, "a scrape", func() bool { return len(evaluate(`up{job="runctl"} == 1`)) == len(targets) })
 
 	// Each selector must find a series, so a wrong label fails as a wrong name does.
 	selectors := regexp.MustCompile(`\b(runctl|process|go)_\w+(\{.*?\})?`)
