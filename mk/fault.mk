@@ -1,12 +1,12 @@
-SEED       ?= 1
-SOAK_CALLS ?= 505000
-SOAK_TIMES ?= 6
-FUZZTIME   ?= 1m
+SEED        ?= 1
+SOAK_CALLS  ?= 3000000
+SOAK_FAULTS ?= 300
+FUZZTIME    ?= 1m
 
 .PHONY: soak test-cluster test-upgrade fuzz fixtures
 
-soak: ## Check histories under faults, for long (SOAK_CALLS on each layout, each fault SOAK_TIMES, SEED)
-	go test -count=1 -v -timeout=0 ./test/fault -run '^TestSoak$$' -seed=$(SEED) -soak.calls=$(SOAK_CALLS) -soak.times=$(SOAK_TIMES)
+soak: ## Check histories under faults, for long (SOAK_CALLS, SOAK_FAULTS, SEED, MYSQLD)
+	MYSQLD='$(MYSQLD)' go test -count=1 -v -timeout=0 ./test/fault -run '^TestSoak$$' -seed=$(SEED) -soak.calls=$(SOAK_CALLS) -soak.faults=$(SOAK_FAULTS)
 
 test-cluster: ## Check histories on a three-node Galera cluster (needs galera-4, rsync and haproxy)
 	go test -count=1 -v -timeout=30m ./test/cluster -cluster -seed=$(SEED)

@@ -21,6 +21,8 @@ var (
 	calls   = flag.Int64("calls", 4000, "calls in each measure of throughput")
 )
 
+func TestMain(m *testing.M) { fault.Main(m) }
+
 // clusterTimeout covers a node's copying the whole state from another.
 const clusterTimeout = 3 * time.Minute
 
@@ -28,7 +30,7 @@ const clusterTimeout = 3 * time.Minute
 type setup struct {
 	name  string
 	addrs [3]string
-	// direct says that the last replica is tied to the node that is killed.
+	// direct says that the last replica is tied to the node that is killed or cut off.
 	direct bool
 }
 
@@ -54,13 +56,8 @@ func TestGalera(t *testing.T) {
 }
 
 func (s setup) test(t *testing.T, g galera, database, layoutName string) {
-	cfg := fault.Config{Layout: layoutName, Seed: *seed, Rounds: 12}
-	for _, n := range g {
-		testwait.UntilWithin(t, clusterTimeout, "the database on node "+n.name, func() bool {
-			_, err := n.db.Exec("SHOW CREATE DATABASE " + database)
-			return err == nil
-		})
-	}
+	cfg := fault.Config{Layout: layoutName, Seed: *seed, Rounds: 12, Galera: true}
+	g.awaitDatabase(t, database)
 	for _, addr := range s.addrs {
 		cfg.Databases = append(cfg.Databases, "root@tcp("+addr+")/"+database)
 	}
@@ -82,10 +79,23 @@ func (s setup) test(t *testing.T, g galera, database, layoutName string) {
 		r.Settle()
 		g.start(t, g[2])
 	}}
+	partition := fault.Fault{Name: "a node cut off from the others, which then rejoins", Inject: func(r *fault.Rig) {
+		began := time.Now()
+		g.isolate(t, g[2])
+		t.Logf("the cluster settled the partition in %s", time.Since(began).Round(100*time.Millisecond))
+		readmit := func() {}
+		if s.direct {
+			readmit = r.Shun(2)
+		}
+		r.Recover()
+		readmit() // so that calls reach the node while its rows are stale, and while it catches up
+		r.Settle()
+		g[2].reconnect(t)
+	}}
 	// All the other faults run on one layout, which keeps the whole test short.
-	faults := []fault.Fault{loss}
+	faults := []fault.Fault{loss, partition}
 	if layoutName == layout.RowsName {
-		faults = append(faults, fault.Common()...)
+		faults = append(faults, rig.Faults()...)
 	}
 	summary := rig.Run(0, 1, faults)
 	t.Logf("under faults: %s", summary)

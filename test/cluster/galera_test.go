@@ -111,7 +111,22 @@ func (g galera) start(t *testing.T, n *node, more ...string) {
 	cmd := exec.Command(testdb.Tool(t, "mariadbd"), append(args, more...)...)
 	cmd.Dir = n.dir
 	n.kill = spawn(t, cmd, nodeUser(), filepath.Join(n.dir, "server.log"))
+	n.awaitSynced(t)
+}
+
+func (n *node) awaitSynced(t *testing.T) {
+	t.Helper()
 	testwait.UntilWithin(t, clusterTimeout, "node "+n.name+" to join", func() bool { return n.status("wsrep_local_state_comment") == "Synced" })
+}
+
+func (g galera) awaitDatabase(t *testing.T, database string) {
+	t.Helper()
+	for _, n := range g {
+		testwait.UntilWithin(t, clusterTimeout, "the database on node "+n.name, func() bool {
+			_, err := n.db.Exec("SHOW CREATE DATABASE " + database)
+			return err == nil
+		})
+	}
 }
 
 // status returns a status variable, or "" if the node does not answer.
@@ -126,6 +141,27 @@ func (n *node) status(name string) (value string) {
 func (g galera) lose(t *testing.T, lost *node) {
 	t.Helper()
 	lost.kill()
+	g.awaitLoss(t, lost)
+}
+
+// isolate has a node drop all traffic with the others, while its clients still reach it.
+// It waits until both sides have noticed.
+func (g galera) isolate(t *testing.T, n *node) {
+	t.Helper()
+	n.db.MustExec("SET GLOBAL wsrep_provider_options='gmcast.isolate=1'")
+	g.awaitLoss(t, n)
+	testwait.UntilWithin(t, clusterTimeout, "node "+n.name+" to lose its quorum", func() bool { return n.status("wsrep_cluster_status") == "non-Primary" })
+}
+
+// reconnect ends a node's isolation, and waits until it has caught up.
+func (n *node) reconnect(t *testing.T) {
+	t.Helper()
+	n.db.MustExec("SET GLOBAL wsrep_provider_options='gmcast.isolate=0'")
+	n.awaitSynced(t)
+}
+
+func (g galera) awaitLoss(t *testing.T, lost *node) {
+	t.Helper()
 	testwait.UntilWithin(t, clusterTimeout, "the loss to be settled", func() bool {
 		return !slices.ContainsFunc(g, func(n *node) bool {
 			return n != lost && (n.status("wsrep_cluster_size") != "2" || n.status("wsrep_cluster_status") != "Primary")

@@ -2,9 +2,13 @@
 // answered against a model.
 //
 // Work comes in rounds. In a round a few clients race on one new thing: a
-// session's queue, a run id or a lease. When they are done, porcupine must find
-// an order of their calls that respects real time and in which the model gives
-// the same answers. The history is then dropped, so a long run costs no memory.
+// session's queue, a session's jobs, a run id, a lease or some slots. When they
+// are done, porcupine must find an order of their calls that respects real time
+// and in which the model gives the same answers. The history is then dropped, so
+// a long run costs no memory.
+//
+// Beside those rounds run conversations, whose messages only woken worker
+// processes answer. They show progress: every message must come to an end.
 //
 // A refusal that asks for a retry (423 lock_timeout, 429, 503) claims that the
 // call did nothing, so it is left out of the history, and an effect would show.

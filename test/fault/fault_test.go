@@ -1,7 +1,9 @@
 package fault_test
 
 import (
+	"cmp"
 	"flag"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -12,36 +14,60 @@ import (
 )
 
 var (
-	seed      = flag.Uint64("seed", 1, "seed of the clients' choices and of the order of faults")
-	soakCalls = flag.Int64("soak.calls", 0, "calls that TestSoak makes on each layout; 0 skips it")
-	soakTimes = flag.Int("soak.times", 6, "times that TestSoak injects each fault on each layout")
+	seed       = flag.Uint64("seed", 1, "seed of the clients' choices and of the order of faults")
+	soakCalls  = flag.Int64("soak.calls", 0, "calls that TestSoak checks in all; 0 skips it")
+	soakFaults = flag.Int("soak.faults", 300, "the fewest faults that TestSoak injects in all")
 )
 
-var layouts = []string{layout.RowsName, layout.AgentsAPIName}
+func TestMain(m *testing.M) { fault.Main(m) }
 
-// run puts three replicas on a MariaDB of their own, and logs what happened.
-func run(t *testing.T, cfg fault.Config, calls int64, times int) fault.Summary {
-	testdb.Tool(t, "mariadbd")
-	server, err := testdb.Start(testdb.Options{Args: []string{"--innodb-buffer-pool-size=512M"}})
-	if err != nil {
-		t.Fatal(err)
+// A setup is a database and a layout.
+type setup struct {
+	name, layout string
+	sqlite       bool
+	// percent is its share of the soak's calls and faults.
+	percent int
+}
+
+var setups = []setup{
+	{"rows", layout.RowsName, false, 60},
+	{"sqlite", layout.RowsName, true, 20},
+	{"agents-api", layout.AgentsAPIName, false, 20},
+}
+
+// run injects each fault as often as it takes to reach so many in all, and logs what
+// happened. Unless on SQLite, it puts three replicas on a server of their own.
+func (s setup) run(t *testing.T, cfg fault.Config, calls int64, atLeast int) fault.Summary {
+	var faults []fault.Fault
+	if cfg.Layout, cfg.Seed = s.layout, *seed; !s.sqlite {
+		binary := testdb.Tool(t, cmp.Or(os.Getenv("MYSQLD"), "mariadbd"))
+		server, err := testdb.Start(testdb.Options{Binary: binary, Args: []string{"--innodb-buffer-pool-size=512M"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(server.Stop)
+		db := testdb.NewOn(t, server.DSN(""))
+		account := db.Config.Clone() // read_only does not hold root back
+		account.User = "runctl"
+		db.MustExec("CREATE USER runctl@localhost")
+		db.MustExec("GRANT ALL ON " + account.DBName + ".* TO runctl@localhost")
+		cfg.Databases, faults = slices.Repeat([]string{account.FormatDSN()}, 3), []fault.Fault{fault.KillDatabase(server), fault.ReadOnly(db.DB)}
 	}
-	t.Cleanup(server.Stop)
-	dsn := testdb.NewOn(t, server.DSN("")).DSN
-	cfg.Seed, cfg.Databases = *seed, slices.Repeat([]string{dsn}, 3)
-	summary := fault.New(t, cfg).Run(calls, times, append(fault.Common(), fault.KillDatabase(server)))
-	t.Logf("%s, seed %d:\n%s", cfg.Layout, *seed, summary)
-	if times > 0 && summary.Unknown == 0 {
+	rig := fault.New(t, cfg)
+	faults = append(faults, rig.Faults()...)
+	summary := rig.Run(calls, (atLeast+len(faults)-1)/len(faults), faults)
+	t.Logf("%s, seed %d:\n%s", s.name, *seed, summary)
+	if summary.Unknown == 0 {
 		t.Error("no call had an unknown outcome, so the faults missed")
 	}
 	return summary
 }
 
 func TestHistoriesUnderFaults(t *testing.T) {
-	for _, layout := range layouts {
-		t.Run(layout, func(t *testing.T) {
+	for _, s := range setups {
+		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			run(t, fault.Config{Layout: layout, Rounds: 4, Spread: 0.9}, 3000, 1)
+			s.run(t, fault.Config{Rounds: 4, Spread: 0.9}, 3000, 1)
 		})
 	}
 }
@@ -50,10 +76,10 @@ func TestSoak(t *testing.T) {
 	if *soakCalls == 0 {
 		t.Skip("run make soak")
 	}
-	for _, layout := range layouts {
-		t.Run(layout, func(t *testing.T) {
-			cfg := fault.Config{Layout: layout, Rounds: 48, Spread: 0.25}
-			if slowest := run(t, cfg, *soakCalls, *soakTimes).SlowestRecovery(); slowest > 5*time.Second {
+	for _, s := range setups {
+		t.Run(s.name, func(t *testing.T) {
+			calls, faults := (*soakCalls*int64(s.percent)+99)/100, (*soakFaults*s.percent+99)/100
+			if slowest := s.run(t, fault.Config{Rounds: 48, Spread: 0.25}, calls, faults).SlowestRecovery(); slowest > 5*time.Second {
 				t.Errorf("service resumed %s after the database's return, want at most 5s", slowest)
 			}
 		})

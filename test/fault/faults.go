@@ -5,6 +5,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/runctl/runctl/internal/testdb"
 )
 
@@ -14,12 +16,20 @@ type Fault struct {
 	Inject func(*Rig)
 }
 
-// Common returns the faults that need no control of the database's process.
-func Common() []Fault {
-	up, down := func(w *wire) *tap { return w.up }, func(w *wire) *tap { return w.down }
-	return []Fault{
-		{"kill -9 of a replica", killReplica},
+// Faults returns those that fit the rig, and need no control of the database's process.
+func (r *Rig) Faults() []Fault {
+	faults := []Fault{
+		{"kill -9 of a replica", func(r *Rig) { r.anyReplica().restart(r.t) }},
 		{"replica frozen past --lock-ttl", freeze},
+	}
+	if r.hasJobs() {
+		faults = append(faults, jobFaults()...)
+	}
+	if r.onSQLite() {
+		return faults
+	}
+	up, down := func(w *wire) *tap { return w.up }, func(w *wire) *tap { return w.down }
+	return append(faults, []Fault{
 		{"replica frozen until others have taken its calls", hang},
 		{"connections cut inside a transaction", cutting(down, isInsideTransaction, false)},
 		{"connections cut before COMMIT arrives", cutting(up, isCommit, false)},
@@ -27,7 +37,7 @@ func Common() []Fault {
 		{"connections cut after COMMIT, before its reply", cutting(down, endsTransaction, false)},
 		{"added latency", delay},
 		{"idle connections killed", killIdle},
-	}
+	}...)
 }
 
 // KillDatabase is kill -9 of the server, and its recovery from the crash.
@@ -40,11 +50,22 @@ func KillDatabase(server *testdb.Server) Fault {
 	}}
 }
 
-func killReplica(r *Rig) {
-	rep := r.anyReplica()
-	rep.server.Kill()
-	defer rep.shun()()
-	rep.start(r.t)
+// ReadOnly has the server refuse writes for a while. The rig's account must be one that
+// read_only holds back, and admin must be one that can set it.
+func ReadOnly(admin *sqlx.DB) Fault {
+	return Fault{"database read-only", func(r *Rig) {
+		set := func(value string) {
+			r.await("read_only to be set", func() bool {
+				_, err := admin.Exec("SET GLOBAL read_only=" + value) // another fault may have ended this connection
+				return err == nil
+			})
+		}
+		set("ON")
+		refused := r.tries[nothing].Load()
+		r.await("calls to be refused", func() bool { return r.tries[nothing].Load() >= refused+100 })
+		set("OFF")
+		r.Recover()
+	}}
 }
 
 func (r *Rig) signal(rep *replica, sig syscall.Signal) {

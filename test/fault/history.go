@@ -41,6 +41,23 @@ func (h *history[S]) unanswered(name string, do effect[S], sent int64) {
 	h.add(porcupine.Operation{Metadata: name, Input: do, Call: sent, Return: never})
 }
 
+// possible records what is no call, and may happen at any time from then on.
+func (h *history[S]) possible(name string, do effect[S], from int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.calls = append(h.calls, porcupine.Operation{Metadata: name, Input: do, Call: from, Return: never})
+}
+
+// answers counts the calls that were answered.
+func (h *history[S]) answers() (n int64) {
+	for _, call := range h.calls {
+		if call.Return != never {
+			n++
+		}
+	}
+	return n
+}
+
 func (h *history[S]) add(call porcupine.Operation) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -52,7 +52,7 @@ func leaseRound(rig *Rig, n uint64) error {
 		}
 	})
 	holder{r.client("host"), r.id, r.id}.read()
-	return r.check()
+	return r.verdict()
 }
 
 // sharedLeaseRound adds a client that writes the lease's row as PHP does, with
@@ -74,7 +74,7 @@ func sharedLeaseRound(rig *Rig, n uint64) error {
 		}
 	})
 	holder{r.client("host"), name, key}.read()
-	return r.check()
+	return r.verdict()
 }
 
 type holder struct {

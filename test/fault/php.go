@@ -85,7 +85,7 @@ func (p php) try(do effect[lease]) (string, outcome) {
 	default:
 		result, err = db.ExecContext(ctx, "UPDATE wp_options SET option_value=? WHERE option_name=? AND option_value=?", encodeLease(after), p.row, seen)
 	}
-	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && (e.Number == 1062 || e.Number == 1213) { // lost a race
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && (e.Number == 1062 || e.Number == 1213 || e.Number == 1290) { // lost a race, or read-only
 		return "", nothing
 	}
 	if err != nil {

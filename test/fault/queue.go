@@ -31,16 +31,18 @@ func (q *queue) take(limit int) (taken string) {
 func listed(got reply) any {
 	var list string
 	for _, m := range got.Messages {
-		list += m.Message + strings.Repeat("'", max(m.Attempt-1, 0)) + " "
+		list += m.word()
 	}
 	return list
 }
+
+func (m message) word() string { return m.Message + strings.Repeat("'", max(m.Attempt-1, 0)) + " " }
 
 // queueRound races senders, claimers and another owner on one session.
 func queueRound(rig *Rig, n uint64) error {
 	r := newRound[queue](rig, n)
 	host := queueClient{r.client("host")}
-	host.prepare(r.as(owner, "/v1/sessions", obj{"session_id": r.id}))
+	host.createSession(owner, r.id)
 	host.prepare(r.as(owner, "/v1/runs", obj{"session_id": r.id, "run_id": r.id, "claim_token": r.id}))
 	r.race(16, func(c *client[queue], _ int) {
 		switch q, roll := (queueClient{c}), c.rand.IntN(20); {
@@ -57,21 +59,14 @@ func queueRound(rig *Rig, n uint64) error {
 		}
 	})
 	host.list()
-	return r.check()
+	host.prepare(r.erasure(r.id))
+	return r.verdict()
 }
 
 type queueClient struct{ *client[queue] }
 
 func (c queueClient) at(who, route string, body obj) request {
 	return c.as(who, "/v1/sessions/"+c.id+route, body)
-}
-
-// maybeKeyed sends half of the calls with no Idempotency-Key, and so no retry.
-func (c queueClient) maybeKeyed(op call[queue]) {
-	if op.unsafe = c.rand.IntN(2) == 0; !op.unsafe {
-		op.key, op.name = c.fresh(), op.name+" with a key"
-	}
-	c.do(op)
 }
 
 func (c queueClient) enqueue() {

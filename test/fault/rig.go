@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jmoiron/sqlx"
 
+	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/testwait"
 	"github.com/runctl/runctl/test/proc"
 )
@@ -34,9 +36,19 @@ type Config struct {
 	// Spread is the share of rounds whose clients start on different replicas,
 	// and so meet at the mutex. The others' meet in one replica's group commit.
 	Spread float64
-	// Databases has the DSN for each replica, all of one database.
+	// Databases has the DSN for each replica, all of one empty database. With none,
+	// one replica runs on SQLite.
 	Databases []string
+	// Galera has the rig's own reads wait for what other nodes have committed.
+	Galera bool
 }
+
+func (c Config) onSQLite() bool { return len(c.Databases) == 0 }
+func (c Config) hasJobs() bool  { return c.Layout == layout.RowsName }
+
+// onWordPress says that the database is a network, whose posts own the sessions.
+// Otherwise they are builtin.
+func (c Config) onWordPress() bool { return c.hasJobs() && !c.onSQLite() }
 
 // A Rig is some replicas, each with a proxy to its database, and their clients.
 // Its exported methods are for the test's own goroutine.
@@ -46,7 +58,10 @@ type Rig struct {
 	rand     *rand.Rand
 	http     *http.Client
 	replicas []*replica
+	network  *network // nil unless on WordPress
+	site     *site    // nil unless the layout has jobs
 
+	checked  atomic.Int64 // the answered calls that a model has judged
 	tries    [unknown + 1]atomic.Int64
 	started  atomic.Uint64  // rounds
 	progress []atomic.Int64 // the rounds that each lane has checked
@@ -60,7 +75,7 @@ type replica struct {
 	wire   *wire
 	direct *sqlx.DB // reaches its database without the proxy
 
-	url atomic.Pointer[string]
+	url atomic.Pointer[string] // nil while it is down
 	// shunned keeps new calls away, as a load balancer would.
 	shunned atomic.Bool
 }
@@ -73,28 +88,43 @@ func New(t *testing.T, cfg Config) *Rig {
 		http: &http.Client{Timeout: clientTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: cfg.Rounds * clientsPerRound}},
 	}
 	t.Cleanup(r.http.CloseIdleConnections)
+	if cfg.onSQLite() {
+		r.replicas = []*replica{{args: []string{"--db=" + filepath.Join(t.TempDir(), "runctl.db")}}}
+	}
 	for _, dsn := range cfg.Databases {
-		rep := newReplica(t, dsn, cfg.Layout)
+		r.replicas = append(r.replicas, r.newReplica(dsn))
+	}
+	source := "--create-table"
+	if cfg.onWordPress() {
+		r.network, source = r.installNetwork(), "--sessions=posts"
+	}
+	if cfg.hasJobs() {
+		r.site = r.startSite()
+	}
+	for i, rep := range r.replicas {
+		rep.args = append(rep.args, source, "--layout="+cfg.Layout, "--sweep-interval=1s", fmt.Sprint("--lock-ttl=", lockTTL), fmt.Sprint("--lock-wait=", lockWait))
+		if r.site != nil {
+			rep.args = append(rep.args, "--wake-url="+r.site.wakeURL(i), fmt.Sprint("--wake-limit=", wakeLimit), fmt.Sprint("--max-attempts=", maxAttempts))
+		}
 		rep.start(t)
-		r.replicas = append(r.replicas, rep)
 	}
 	return r
 }
 
-func newReplica(t *testing.T, dsn, layout string) *replica {
+func (r *Rig) newReplica(dsn string) *replica {
+	t := r.t
 	cfg, err := mysql.ParseDSN(dsn)
 	if err != nil {
 		t.Fatal(err)
 	}
 	proxied, rep := cfg.Clone(), &replica{wire: newWire(t, cfg.Addr)}
 	proxied.Addr = rep.wire.addr
-	rep.args = []string{
-		"--db=" + proxied.FormatDSN(), "--create-table", "--layout=" + layout,
-		fmt.Sprint("--lock-ttl=", lockTTL), fmt.Sprint("--lock-wait=", lockWait),
-	}
+	rep.args = []string{"--db=" + proxied.FormatDSN()}
 
 	cfg.InterpolateParams, cfg.Logger = true, &mysql.NopLogger{}
-	cfg.Params = map[string]string{"wsrep_sync_wait": "1"} // on Galera, read what other nodes have committed
+	if r.Galera {
+		cfg.Params = map[string]string{"wsrep_sync_wait": "1"}
+	}
 	connector, err := mysql.NewConnector(cfg)
 	if err != nil {
 		t.Fatal(err)
@@ -110,13 +140,22 @@ func (rep *replica) start(t *testing.T) {
 	rep.url.Store(&rep.server.URL)
 }
 
-// pick returns the first replica, from the nth, that is not shunned.
+// restart is kill -9, and a new process.
+func (rep *replica) restart(t *testing.T) {
+	rep.server.Kill()
+	rep.url.Store(nil)
+	defer rep.shun()()
+	rep.start(t)
+}
+
+// pick returns the first replica, from the nth, that is not shunned, or else the nth.
 func (r *Rig) pick(n int) *replica {
-	for ; ; n++ {
-		if rep := r.replicas[n%len(r.replicas)]; !rep.shunned.Load() {
+	for i := range r.replicas {
+		if rep := r.replicas[(n+i)%len(r.replicas)]; !rep.shunned.Load() {
 			return rep
 		}
 	}
+	return r.replicas[n%len(r.replicas)]
 }
 
 func (r *Rig) anyReplica() *replica { return r.replicas[r.rand.IntN(len(r.replicas))] }

@@ -3,7 +3,9 @@ package fault
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -24,9 +26,12 @@ type round[S comparable] struct {
 	rig       *Rig
 	id        string
 	workspace string
+	site      string // empty for the main site
 	rand      *rand.Rand
 	spread    bool
 	next      int // the replica that the latest client started on
+	// doubtful says that a recorded try had an unknown outcome, so a replica may still hold it.
+	doubtful atomic.Bool
 }
 
 func newRound[S comparable](rig *Rig, n uint64) *round[S] {
@@ -84,6 +89,8 @@ type call[S comparable] struct {
 	detail func(reply) any
 	// unsafe says that a retry could repeat the effect, so the client gives up.
 	unsafe bool
+	// void, if set, picks the replies that the model cannot judge, and that had no effect on it.
+	void func(reply) bool
 }
 
 // do makes a call, retries it as the manual says, and records it.
@@ -93,12 +100,19 @@ func (c *client[S]) do(op call[S]) (got reply) {
 		sent := c.now()
 		var result outcome
 		got, result = c.rig.try(c.rig.pick(c.replica), op.request)
+		if result == unknown {
+			c.doubtful.Store(true)
+		}
 		switch {
 		case result == unknown && op.key != "":
 			first = min(first, sent)
 		case result == unknown:
 			c.unanswered(name, op.effect, sent)
 		case result == nothing:
+		case op.void != nil && op.void(got):
+			if first != never {
+				c.unanswered(name, op.effect, first)
+			}
 		case got.Code != "":
 			// A refusal is not recorded under its key, so an earlier try may yet land.
 			if c.answered(name, op.effect, sent, got.answer()); first != never {
@@ -112,7 +126,16 @@ func (c *client[S]) do(op call[S]) (got reply) {
 		}
 		return result == answered || (result == unknown && op.unsafe)
 	})
+	got.doubted = first != never
 	return got
+}
+
+// maybeKeyed sends half of the calls with no Idempotency-Key, and so no retry.
+func (c *client[S]) maybeKeyed(op call[S]) {
+	if op.unsafe = c.rand.IntN(2) == 0; !op.unsafe {
+		op.key, op.name = c.fresh(), op.name+" with a key"
+	}
+	c.do(op)
 }
 
 // persist tries until it is done, on the next replica each time.
@@ -128,18 +151,41 @@ func (c *client[S]) persist(name string, try func() (done bool)) {
 	}
 }
 
-// prepare makes a call that is safe to repeat, must succeed, and is not in the model.
-func (c *client[S]) prepare(req request) {
+// ask makes a call that is safe to repeat, and is not in the model.
+func (c *client[S]) ask(req request) (got reply) {
+	var doubted bool
 	c.persist(req.path, func() bool {
-		got, result := c.rig.try(c.rig.pick(c.replica), req)
-		if result == answered && got.Code != "" {
-			c.rig.t.Errorf("round %s: %s %v: %s", c.id, req.path, req.body, got.Code)
-		}
+		var result outcome
+		got, result = c.rig.try(c.rig.pick(c.replica), req)
+		doubted = doubted || result == unknown
 		return result == answered
 	})
+	got.doubted = doubted
+	return got
+}
+
+// prepare is ask for a call that must succeed.
+func (c *client[S]) prepare(req request) reply {
+	got := c.ask(req)
+	if got.Code != "" && !c.rig.t.Failed() {
+		c.rig.t.Errorf("round %s: %s %v: %s", c.id, req.path, req.body, got.Code)
+	}
+	return got
 }
 
 // as returns a request for an owner, in the round's workspace.
 func (r *round[S]) as(who, path string, body obj) request {
-	return request{path: path, body: body, owner: who, workspace: r.workspace}
+	return request{path: path, body: body, owner: who, workspace: r.workspace, site: r.site}
+}
+
+func (r *round[S]) erasure(session string) request {
+	req := r.as(owner, "/v1/sessions/"+session, nil)
+	req.method = http.MethodDelete
+	return req
+}
+
+// verdict checks the round's history, and counts its calls.
+func (r *round[S]) verdict() error {
+	r.rig.checked.Add(r.answers())
+	return r.check()
 }

@@ -40,7 +40,7 @@ func runRound(rig *Rig, n uint64) error {
 	}
 	host := r.client("host")
 	for _, seat := range seats[1:] {
-		host.prepare(r.as(seat.who, "/v1/sessions", obj{"session_id": seat.session}))
+		host.createSession(seat.who, seat.session)
 	}
 	r.race(8, func(c *client[run], seat int) {
 		w := worker{c, seats[seat].who}
@@ -61,7 +61,9 @@ func runRound(rig *Rig, n uint64) error {
 	})
 	worker{host, owner}.get()
 	worker{host, stranger}.get()
-	return r.check()
+	host.prepare(r.erasure(seats[0].session))
+	host.prepare(r.erasure(seats[2].session))
+	return r.verdict()
 }
 
 // A worker's claim_token is its name.

@@ -1,0 +1,108 @@
+package fault
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/runctl/runctl/internal/layout/places"
+)
+
+func jobFaults() []Fault {
+	return []Fault{
+		{"kill -9 of a worker that has a job", killWorker},
+		{"kill -9 of the replica that owes a wake", killWaker},
+		{"wakes lost", loseWakes},
+		{"wakes late", delayWakes},
+		{"wakes repeated", repeatWakes},
+	}
+}
+
+func killWorker(r *Rig) {
+	var victim atomic.Int64
+	victim.Store(-1)
+	kill := func(worker int) {
+		if process := r.site.workers[worker].Load(); victim.CompareAndSwap(-1, int64(worker)) {
+			process.kill()
+		}
+	}
+	r.site.onEvent.Store(&kill)
+	defer r.site.onEvent.Store(nil)
+	r.await("a worker's event", func() bool { return victim.Load() >= 0 })
+	r.site.startWorker(int(victim.Load()))
+}
+
+// intercept has handle deal with the next wakes, which it numbers from 0. It returns
+// when so many have arrived.
+func (r *Rig) intercept(count int64, handle func(w wake, n int64)) {
+	var arrived atomic.Int64
+	onWake := func(w wake) {
+		if n := arrived.Add(1); n <= count {
+			handle(w, n-1)
+		} else {
+			r.site.deliver(w)
+		}
+	}
+	r.site.onWake.Store(&onWake)
+	defer r.site.onWake.Store(nil)
+	for seen := int64(0); seen < count; seen = arrived.Load() {
+		r.await("a wake", func() bool { return arrived.Load() > seen })
+	}
+}
+
+// killWaker kills a replica that has recorded a wake, which then reaches no worker.
+func killWaker(r *Rig) {
+	sender := make(chan *replica, 1)
+	r.intercept(1, func(w wake, _ int64) {
+		sender <- w.from
+		<-w.hungUp
+	})
+	killed := time.Now()
+	(<-sender).restart(r.t)
+	r.intercept(1, func(w wake, _ int64) { r.site.deliver(w) })
+	r.summary.WakeGaps = append(r.summary.WakeGaps, time.Since(killed))
+}
+
+// loseWakes answers one wake and does nothing. It leaves the next unanswered, and gives
+// that to a worker only when it is too old.
+func loseWakes(r *Rig) {
+	r.intercept(2, func(w wake, n int64) {
+		if n == 1 && r.lasts(places.WakeLife+100*time.Millisecond) {
+			r.site.deliver(w)
+		}
+	})
+}
+
+// delayWakes answers wakes at once, so that their places go to others, and gives them to
+// workers later.
+func delayWakes(r *Rig) {
+	r.intercept(wakeLimit, func(w wake, _ int64) {
+		r.site.background.Go(func() {
+			if r.lasts(1500 * time.Millisecond) { // past the first retry of a wake
+				r.site.deliver(w)
+			}
+		})
+	})
+}
+
+// repeatWakes gives each wake to every worker at once, and once more afterwards.
+func repeatWakes(r *Rig) {
+	r.intercept(2*wakeLimit, func(w wake, _ int64) {
+		var deliveries sync.WaitGroup
+		for range workers {
+			deliveries.Go(func() { r.site.deliver(w) })
+		}
+		deliveries.Wait()
+		r.site.deliver(w)
+	})
+}
+
+// lasts waits for as long as a fault does, and reports false if the test ends first.
+func (r *Rig) lasts(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-r.t.Context().Done():
+		return false
+	}
+}

@@ -1,0 +1,112 @@
+package fault
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	wakeLimit = 3
+	workers   = 4
+)
+
+// A site stands for the web server of the site that has conversations. It passes wakes
+// to worker processes, and their calls to the replicas, and so sees all that they do.
+type site struct {
+	rig     *Rig
+	id      string
+	url     string
+	workers [workers]atomic.Pointer[workerProcess]
+	log     *workLog
+	// background has the deliveries that outlast their wake's request.
+	background sync.WaitGroup
+
+	deliveries, calls atomic.Int64
+	// onWake, if set, handles wakes in place of [site.deliver].
+	onWake atomic.Pointer[func(wake)]
+	// onEvent, if set, is called once a worker's event is stored, before the worker hears so.
+	onEvent atomic.Pointer[func(worker int)]
+}
+
+// A wake is a request for a worker.
+type wake struct {
+	id   string
+	from *replica
+	// hungUp is closed when the sender stops waiting for an answer.
+	hungUp <-chan struct{}
+}
+
+func (r *Rig) startSite() *site {
+	s, mux := &site{rig: r, id: "1", log: newWorkLog()}, http.NewServeMux()
+	if r.onWordPress() {
+		s.id = "2"
+	}
+	mux.HandleFunc("/wake/{replica}/"+s.id, s.receive) // the other sites have no workers, and so get 404
+	mux.HandleFunc("/worker/{worker}/{path...}", s.forward)
+	server := httptest.NewServer(mux)
+	r.t.Cleanup(func() { // which runs after the workers and replicas have been killed
+		server.Close()
+		s.background.Wait()
+	})
+	s.url = server.URL
+	for i := range s.workers {
+		s.startWorker(i)
+	}
+	return s
+}
+
+func (s *site) startWorker(i int) {
+	s.workers[i].Store(startWorker(s.rig.t, fmt.Sprint(s.url, "/worker/", i)))
+}
+
+func (s *site) wakeURL(replica int) string { return fmt.Sprintf("%s/wake/%d/{site}", s.url, replica) }
+
+func (s *site) receive(_ http.ResponseWriter, r *http.Request) {
+	_ = json.NewDecoder(r.Body).Decode(new(any)) // only once the body is read does the server notice a hang-up
+	from, _ := strconv.Atoi(r.PathValue("replica"))
+	w := wake{r.Header.Get("Webhook-Id"), s.rig.replicas[from], r.Context().Done()}
+	s.log.woken(w.id)
+	if handle := s.onWake.Load(); handle != nil {
+		(*handle)(w)
+	} else {
+		s.deliver(w)
+	}
+}
+
+// deliver returns when the next worker has dealt with a wake, or has died.
+func (s *site) deliver(w wake) {
+	n := s.deliveries.Add(1)
+	_, _ = exchange(http.DefaultClient, s.workers[n%workers].Load().url, request{path: "/" + w.id, body: obj{}, key: fmt.Sprint("delivery-", n)})
+}
+
+// forward tries a worker's call once, on the next replica. It answers 502 unless that did.
+func (s *site) forward(w http.ResponseWriter, r *http.Request) {
+	req := request{
+		path: "/" + r.PathValue("path"), site: s.id, key: r.Header.Get("Idempotency-Key"),
+		owner: r.Header.Get("Runctl-Owner"), workspace: r.Header.Get("Runctl-Workspace"),
+	}
+	if json.NewDecoder(r.Body).Decode(&req.body) != nil {
+		return // the worker was killed
+	}
+	sent := time.Now()
+	got, result := s.rig.try(s.rig.pick(int(s.calls.Add(1))), req)
+	if err := s.log.record(req, sent, got, result); err != nil && s.rig.t.Context().Err() == nil {
+		s.rig.t.Error(err)
+	}
+	if result != answered {
+		w.WriteHeader(http.StatusBadGateway)
+		return
+	}
+	if hook := s.onEvent.Load(); hook != nil && got.RunStatus != "" {
+		worker, _ := strconv.Atoi(r.PathValue("worker"))
+		(*hook)(worker)
+	}
+	w.WriteHeader(got.status)
+	_, _ = w.Write(got.body) // the worker may have been killed
+}

@@ -1,0 +1,124 @@
+package fault
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+const (
+	// workerEnv makes a test binary a worker, and holds the URL of the API.
+	workerEnv = "RUNCTL_FAULT_WORKER"
+	// jobTTL is short, so that the jobs of killed workers come back soon.
+	jobTTL = 2 * time.Second
+)
+
+// What a conversation's message asks its worker to do.
+const (
+	scriptAnswer   = "answer"
+	scriptFailOnce = "fail-once"
+	scriptFail     = "fail"
+	scriptPause    = "pause"
+	scriptAbandon  = "abandon" // on the first attempt, so that its deadline passes
+	scriptAwait    = "await-cancel"
+)
+
+// Main is the TestMain of a package that uses a [Rig], whose workers are that
+// package's test binary.
+func Main(m *testing.M) {
+	api := os.Getenv(workerEnv)
+	if api == "" {
+		m.Run()
+		return
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		panic(err)
+	}
+	fmt.Fprintln(os.Stdout, "http://"+listener.Addr().String())
+	w := woken{api, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}
+	go func() { panic((&http.Server{Handler: w, ReadHeaderTimeout: patience}).Serve(listener)) }()
+	_, _ = io.Copy(io.Discard, os.Stdin) // until the test's process has gone
+}
+
+// A workerProcess is a worker, as the test sees it.
+type workerProcess struct {
+	url  string
+	kill func()
+}
+
+func startWorker(t *testing.T, api string) *workerProcess {
+	cmd := exec.Command(os.Args[0])
+	cmd.Env, cmd.Stderr = append(os.Environ(), workerEnv+"="+api), os.Stderr
+	_, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil || inErr != nil || outErr != nil {
+		t.Fatal("start a worker:", err, inErr, outErr)
+	}
+	kill := sync.OnceFunc(func() {
+		_ = cmd.Process.Kill() // it cannot have been waited for
+		_ = cmd.Wait()         // which reports the signal
+	})
+	t.Cleanup(kill)
+	url, err := bufio.NewReader(out).ReadString('\n')
+	if err != nil {
+		t.Fatal("start a worker:", err)
+	}
+	return &workerProcess{strings.TrimSpace(url), kill}
+}
+
+// woken is the code of a worker process. It answers a wake, whose id is the path, once
+// it has taken and worked one job.
+type woken struct {
+	api  string
+	http *http.Client
+}
+
+func (w woken) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
+	take := obj{"wake_id": strings.TrimPrefix(r.URL.Path, "/"), "ttl_seconds": jobTTL.Seconds()}
+	if got := w.call(request{path: "/v1/jobs/take", body: take, key: r.Header.Get("Idempotency-Key")}); got.status == http.StatusCreated {
+		w.work(got.job())
+	}
+}
+
+// call retries until it has an answer.
+func (w woken) call(req request) reply {
+	for {
+		if got, err := exchange(w.http, w.api, req); err == nil && got.status != http.StatusBadGateway {
+			return got
+		}
+		time.Sleep(backoff) // as a real client does
+	}
+}
+
+func (w woken) work(j job) {
+	_, script := parseMessage(j.Message.Message)
+	for seq, status := 0, ""; seq < 2 || (script == scriptAwait && status != "cancelling"); seq++ {
+		time.Sleep(20 * time.Millisecond) // the model's time for a token
+		got := w.call(j.post("/events", obj{"type": "delta", "writer": "w", "seq": seq}))
+		if status = got.RunStatus; got.Code != "" {
+			return
+		}
+	}
+	switch first := j.Message.Attempt == 1; {
+	case script == scriptAbandon && first:
+	case script == scriptPause && j.Resumed == nil:
+		pause := j.post("/pause", obj{})
+		pause.key = j.Token
+		w.call(pause)
+	case script == scriptFail, script == scriptFailOnce && first:
+		w.call(j.post("/finish", obj{"status": "failed", "retry_after_seconds": 0.05}))
+	case script == scriptAwait:
+		w.call(j.post("/finish", obj{"status": "cancelled"}))
+	default:
+		w.call(j.post("/finish", obj{"status": "completed"}))
+	}
+}

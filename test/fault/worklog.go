@@ -1,0 +1,144 @@
+package fault
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/runctl/runctl/internal/layout/places"
+)
+
+// A workLog is what woken workers have done, by the test's clock.
+type workLog struct {
+	mu        sync.Mutex
+	wakes     map[string]time.Time // when each arrived
+	firstTry  map[string]time.Time // of each take, by its key
+	shifts    map[string]*shift    // by claim token
+	byWake    map[string]*shift
+	bySession map[string][]*shift
+	endings   map[string]int
+}
+
+// A shift is one worker's time with a job. It began between asked and from, and surely
+// lasted until until.
+type shift struct {
+	job
+	asked, from, until time.Time
+	// finished says that the worker was told that its run had completed.
+	finished bool
+}
+
+func (s *shift) String() string {
+	const clock = "04:05.000"
+	return fmt.Sprintf("%s in %s for %q on attempt %d, asked at %s, held from %s until %s",
+		s.RunID, s.SessionID, s.Message.Message, s.Message.Attempt, s.asked.Format(clock), s.from.Format(clock), s.until.Format(clock))
+}
+
+func newWorkLog() *workLog {
+	return &workLog{
+		wakes: map[string]time.Time{}, firstTry: map[string]time.Time{}, endings: map[string]int{},
+		shifts: map[string]*shift{}, byWake: map[string]*shift{}, bySession: map[string][]*shift{},
+	}
+}
+
+func (l *workLog) woken(id string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.wakes[id] = time.Now()
+}
+
+// record notes one try of a worker's call.
+func (l *workLog) record(req request, sent time.Time, got reply, result outcome) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wakeID, isTake := req.body["wake_id"].(string)
+	if isTake && l.firstTry[req.key].IsZero() {
+		l.firstTry[req.key] = sent
+	}
+	switch s := l.shifts[fmt.Sprint(req.body["claim_token"])]; {
+	case result != answered, got.Code == "claim_expired", got.Code == "run_finished": // a fault may outlast a job's deadline
+	case got.Code != "":
+		return fmt.Errorf("a worker's call to %s got %s", req.path, got.body)
+	case isTake && got.status == http.StatusCreated:
+		return l.begin(wakeID, &shift{job: got.job(), asked: l.firstTry[req.key], from: time.Now()})
+	case got.status == http.StatusCreated: // an event, which only a job's one worker can append
+		if s.until = sent; s.abandoned(req) {
+			s.until = sent.Add(jobTTL - 10*time.Millisecond) // the database's clock may be coarser
+		}
+	case got.Status == "completed":
+		s.finished = true
+	}
+	return nil
+}
+
+// abandoned reports whether only its deadline can end the job after this event.
+func (s *shift) abandoned(event request) bool {
+	_, script := parseMessage(s.Message.Message)
+	return script == scriptAbandon && s.Message.Attempt == 1 && event.body["seq"] == 1.0
+}
+
+func (l *workLog) begin(wakeID string, s *shift) error {
+	if l.shifts[s.Token] != nil { // a repeat of its take
+		return nil
+	}
+	other := l.byWake[wakeID]
+	l.shifts[s.Token], l.byWake[wakeID], l.bySession[s.SessionID] = s, s, append(l.bySession[s.SessionID], s)
+	switch age := s.asked.Sub(l.wakes[wakeID]); {
+	case other != nil:
+		return fmt.Errorf("one wake led to two jobs:\n%s\n%s", other, s)
+	case age > places.WakeLife:
+		return fmt.Errorf("a wake that was %s old led to %s", age, s)
+	}
+	return nil
+}
+
+// of returns copies of a session's shifts.
+func (l *workLog) of(session string) (shifts []*shift) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.bySession[session] {
+		shifts = append(shifts, new(*s))
+	}
+	return shifts
+}
+
+func (l *workLog) ended(how string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.endings[how]++
+}
+
+// close checks the limit on woken jobs, and returns how messages have ended since its last call.
+func (l *workLog) close() (endings map[string]int, _ error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var all []*shift
+	for _, s := range l.shifts {
+		all = append(all, s)
+	}
+	endings, l.endings = l.endings, map[string]int{}
+	if together := overlap(all, wakeLimit); together != nil {
+		return endings, fmt.Errorf("more woken jobs ran at once than --wake-limit allows:%s", lines(together))
+	}
+	return endings, nil
+}
+
+// overlap returns more than limit shifts that surely ran at one moment, or nil.
+func overlap(shifts []*shift, limit int) (together []*shift) {
+	for _, s := range slices.SortedFunc(slices.Values(shifts), func(a, b *shift) int { return a.from.Compare(b.from) }) {
+		together = slices.DeleteFunc(together, func(other *shift) bool { return !other.until.After(s.from) })
+		if together = append(together, s); len(together) > limit {
+			return together
+		}
+	}
+	return nil
+}
+
+func lines(shifts []*shift) (text string) {
+	for _, s := range shifts {
+		text += "\n" + s.String()
+	}
+	return text
+}
