@@ -101,7 +101,7 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 		log.Warn().Err(target.Unresolved).Msg("the network and its main site are taken from the tables, and may not be WordPress's")
 	}
 
-	if !s.store.Embedded() && !s.store.MultiStatements() {
+	if !s.store.Embedded() && !s.store.Galera() && !s.store.MultiStatements() {
 		log.Warn().Msg("the database, or a proxy before it, takes one statement at a time, so each call needs more round trips")
 	}
 

@@ -41,7 +41,10 @@ func (s *Store) openMySQL(ctx context.Context) error {
 		return errors.Join(fmt.Errorf("the server must be MySQL 8+ or MariaDB 10.6+, and is %s: %w", vars["version"], err),
 			s.reader.Close(), s.writer.Close())
 	}
-	s.dialect.multiStatements = s.takesMultiStatements(ctx)
+	// When Galera aborts a transaction between two statements of a packet, it goes on with
+	// the rest of them, and commits each by itself.
+	s.dialect.galera = vars["wsrep_on"] == "ON"
+	s.dialect.multiStatements = !s.dialect.galera && s.takesMultiStatements(ctx)
 	return nil
 }
 

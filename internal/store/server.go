@@ -35,7 +35,7 @@ func readVariables(ctx context.Context, db *sqlx.DB, scope, names string) (varia
 
 // startVariables are those that [Open] decides by.
 const startVariables = "'version','log_bin','binlog_format','max_allowed_packet','character_set_connection'," +
-	"'idle_transaction_timeout','wsrep_sync_wait','max_connections','max_user_connections'," +
+	"'idle_transaction_timeout','wsrep_on','wsrep_sync_wait','max_connections','max_user_connections'," +
 	"'group_replication_group_name','group_replication_single_primary_mode'"
 
 func (v variables) has(name string) bool {

@@ -145,6 +145,9 @@ func (s *Store) OnCommit(notify func([]Key)) { s.onCommit = notify }
 // Embedded reports whether the database is SQLite.
 func (s *Store) Embedded() bool { return s.opts.MySQL == nil }
 
+// Galera reports whether the server is a node of a Galera cluster.
+func (s *Store) Galera() bool { return s.dialect.galera }
+
 // MultiStatements reports whether a transaction's statements can share round trips.
 func (s *Store) MultiStatements() bool { return s.dialect.multiStatements }
 
@@ -176,6 +179,7 @@ type dialect struct {
 	maxPacket   int
 	// multiStatements says that one packet may hold several statements.
 	multiStatements bool
+	galera          bool
 	// nameRange returns the condition for the names that have the prefix and sort
 	// after after, which must be one range of the column's index, and its arguments.
 	nameRange func(column, prefix, after string) (string, []any)

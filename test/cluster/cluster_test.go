@@ -39,6 +39,9 @@ func TestGalera(t *testing.T) {
 		t.Skip("run make test-cluster")
 	}
 	g := startGalera(t)
+	if !t.Run("aborted transactions leave nothing", g.testAbortedTransactions) {
+		return
+	}
 	proxy := g.startHAProxy(t)
 	setups := []setup{
 		{"a replica to a node", [3]string{g[0].addr, g[1].addr, g[2].addr}, true},
