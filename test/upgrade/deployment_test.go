@@ -50,9 +50,9 @@ func (d *deployment) startOld(args ...string) *replica {
 	return r
 }
 
-func (d *deployment) startNew() *replica {
+func (d *deployment) startNew(args ...string) *replica {
 	d.t.Helper()
-	return d.start(proc.Binary(d.t))
+	return d.start(proc.Binary(d.t), args...)
 }
 
 // wantNoFault has the new binary's doctor decode every row.

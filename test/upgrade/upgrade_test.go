@@ -17,11 +17,30 @@ import (
 
 var enabled = flag.Bool("upgrade", false, "run TestUpgrade")
 
+var databases = map[string]func(testing.TB) *Env{"sqlite": SQLite, "mysql": MySQL}
+
 func TestUpgrade(t *testing.T) {
 	if !*enabled {
 		t.Skip("run make test-upgrade")
 	}
-	oldBinary := buildOldRelease(t)
+	source, oldBinary := buildOldRelease(t)
+	t.Run("released PHP client passes its tests", func(t *testing.T) {
+		t.Parallel()
+		testReleasedClient(t, source)
+	})
+	forRows := map[string]func(*testing.T, *deployment){
+		"waiting messages are answered":           waitingMessagesAreAnswered,
+		"workspace's messages wait for a call":    workspaceMessagesWaitForACall,
+		"stream shows the latest and active runs": streamShowsLatestAndActiveRuns,
+	}
+	for name, check := range forRows {
+		for database, open := range databases {
+			t.Run(name+"/"+database, func(t *testing.T) {
+				t.Parallel()
+				check(t, &deployment{t: t, env: open(t), layout: layout.RowsName, oldBinary: oldBinary})
+			})
+		}
+	}
 	for name, check := range map[string]func(*testing.T, *deployment){
 		"old data opens whole":                  oldDataOpensWhole,
 		"old sweeper deletes nothing":           oldSweeperDeletesNothing,
@@ -29,7 +48,7 @@ func TestUpgrade(t *testing.T) {
 		"old replica refuses changed sessions":  oldReplicaRefusesChangedSessions,
 		"old binary refuses to start":           oldBinaryRefusesToStart,
 	} {
-		for database, open := range map[string]func(testing.TB) *Env{"sqlite": SQLite, "mysql": MySQL} {
+		for database, open := range databases {
 			for _, layoutName := range []string{layout.RowsName, layout.AgentsAPIName} {
 				t.Run(name+"/"+database+"/"+layoutName, func(t *testing.T) {
 					t.Parallel()
