@@ -30,9 +30,11 @@ spl_autoload_register(static function (string $class): void {
 
 (new FreshRows(new ReleaseGuard()))->register();
 (new TokenRoute())->register();
+(new Script())->register();
 (new WakeRoute())->register();
 (new AgentsApi\RunAbilities())->register();
 (new Eraser())->register();
 (new CopyGuard())->register();
 (new HealthCheck())->register();
 (new WakeCheck())->register();
+(new Admin\Page())->register();

@@ -76,3 +76,16 @@ func (b browser) await(t *testing.T, selector, want string) {
 		t.Fatalf("never saw %q in %s; the page says:\n%s", want, selector, b.text("body"))
 	}
 }
+
+// screenshot saves the window for the manual, unless path is empty.
+func (b browser) screenshot(t *testing.T, path string) {
+	t.Helper()
+	if path == "" {
+		return
+	}
+	image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	if err != nil {
+		t.Fatal(err)
+	}
+	writeFile(t, path, string(image))
+}

@@ -47,7 +47,7 @@ func (s *chatSite) serve(t *testing.T, args ...string) {
 	if s.server != nil {
 		s.server.Stop()
 	}
-	s.server = proc.Start(t, append(args, "--listen", s.serverAddr, "--wp-config", s.path("wp-config.php"), "--sessions", "builtin")...)
+	s.server = proc.Start(t, append([]string{"--listen", s.serverAddr, "--wp-config", s.path("wp-config.php"), "--sessions", "builtin"}, args...)...)
 }
 
 // A chat is one session, as its owner reaches it with the API key.

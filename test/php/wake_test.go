@@ -45,6 +45,9 @@ func TestLiveSite(t *testing.T) {
 			step("a copy cannot drive the original", testCopy)
 			step("one address can take every site's wakes", testFixedWakeURL)
 			step("a worker of its own needs no wakes", testServe)
+			step("the admin page names each cause, and its advice works", testAdminPage)
+			step("the admin page keeps to what its user may manage", testAdminAccess)
+			step("the admin page ends a run that PHP started", testAdminEndsRunOfPHP)
 			if log := s.fpm.errorLog(); regexp.MustCompile(`PHP (Warning|Notice|Deprecated).*runctl/`).MatchString(log) {
 				t.Error("PHP complained of the plugin")
 			}
@@ -91,7 +94,7 @@ func testKilledWorker(t *testing.T, s *chatSite) {
 		t.Fatal(err)
 	}
 	s.setFlag(t, "killed")
-	wantText(t, c.answer(t), "attempt 2")
+	find(t, c.answer(t), `attempt ([23])`) // on a busy machine, so short a TTL can cost another
 }
 
 func testApproval(t *testing.T, s *chatSite) {

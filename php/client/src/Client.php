@@ -95,15 +95,24 @@ final class Client
      */
     public function allSessions(?SessionState $state = null): \Generator
     {
-        return Page::walk(fn (?string $cursor): Page => Page::fromArray(
-            $this->connection->call('GET', '/v1/sessions', [
-                'all' => 'true',
-                'state' => $state?->value,
-                'cursor' => $cursor,
-            ]),
-            'sessions',
-            Session::fromArray(...),
-        ));
+        return Page::walk(fn (?string $cursor): Page => $this->sessionPage($state, $cursor, all: true));
+    }
+
+    /**
+     * One page of the site's own sessions or, with $all, of every site and workspace. It may be short or empty.
+     *
+     * @param string|null $sessionId Lists only the sessions with this id.
+     * @return Page<Session>
+     */
+    public function sessionPage(
+        ?SessionState $state = null,
+        ?string $cursor = null,
+        ?string $sessionId = null,
+        bool $all = false,
+    ): Page {
+        $query = ['state' => $state?->value, 'cursor' => $cursor, 'session_id' => $sessionId];
+        $reply = $this->connection->call('GET', '/v1/sessions', $query + ['all' => $all ? 'true' : null]);
+        return Page::fromArray($reply, 'sessions', Session::fromArray(...));
     }
 
     /**
@@ -302,11 +311,18 @@ final class Client
      */
     public function leases(): \Generator
     {
-        return Page::walk(fn (?string $cursor): Page => Page::fromArray(
-            $this->connection->call('GET', '/v1/leases', ['cursor' => $cursor]),
-            'leases',
-            LeaseInfo::fromArray(...),
-        ));
+        return Page::walk($this->leasePage(...));
+    }
+
+    /**
+     * One page of leases().
+     *
+     * @return Page<LeaseInfo>
+     */
+    public function leasePage(?string $cursor = null): Page
+    {
+        $reply = $this->connection->call('GET', '/v1/leases', ['cursor' => $cursor]);
+        return Page::fromArray($reply, 'leases', LeaseInfo::fromArray(...));
     }
 
     /**

@@ -14,6 +14,8 @@ final class Session
      * @param string|null $ownerType With $ownerKey, set in listings where the server knows the owner.
      * @param int $failed Messages that have failed.
      * @param int|null $site Set in listings, as are $workspace and $since where they apply.
+     * @param string|null $cause In listings, what the session waits for, such as `silent`. $detail says it in words.
+     * @param string|null $causeRunId The run that the cause is about.
      */
     public function __construct(
         public readonly string $sessionId,
@@ -27,6 +29,9 @@ final class Session
         public readonly ?int $site = null,
         public readonly ?string $workspace = null,
         public readonly ?\DateTimeImmutable $since = null,
+        public readonly ?string $cause = null,
+        public readonly ?string $detail = null,
+        public readonly ?string $causeRunId = null,
     ) {
     }
 
@@ -46,6 +51,9 @@ final class Session
             $data['site'] ?? null,
             $data['workspace'] ?? null,
             isset($data['since']) ? new \DateTimeImmutable($data['since']) : null,
+            $data['cause'] ?? null,
+            $data['detail'] ?? null,
+            $data['run']['run_id'] ?? null,
         );
     }
 }

@@ -69,7 +69,7 @@ final class TokenRoute
         return new \WP_REST_Response([
             'token' => $token->token,
             'expires_at' => $token->expiresAt->format('Y-m-d\TH:i:sp'),
-            'url' => untrailingslashit(defined('RUNCTL_PUBLIC_URL') ? RUNCTL_PUBLIC_URL : RUNCTL_URL),
+            'url' => Script::serverUrl(),
         ], 201, ['Cache-Control' => 'no-store']);
     }
 

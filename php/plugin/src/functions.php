@@ -14,6 +14,7 @@ use Runctl\WordPress\Handler;
 use Runctl\WordPress\HomeWorkspaces;
 use Runctl\WordPress\MovedSiteTransport;
 use Runctl\WordPress\Owner;
+use Runctl\WordPress\Script;
 use Runctl\WordPress\Workspaces;
 
 /**
@@ -52,6 +53,16 @@ function runctl_chat(?string $workspace = null, ?int $userId = null): Chat
     $chat = $owner->chat($workspace);
     Workspaces::remember($owner->userId(), $workspace);
     return $chat;
+}
+
+/**
+ * What a page passes to connect() of runctl.js, as JSON. `module` is that script's URL. It makes no call.
+ *
+ * @return array<string, mixed>
+ */
+function runctl_script_options(string $sessionId, ?string $workspace = null): array
+{
+    return Script::options($sessionId, $workspace);
 }
 
 /**

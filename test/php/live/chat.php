@@ -42,8 +42,10 @@ function answer(Message $message, Worker $worker): void
         case 'fatal':
             $message->attempt === 1 ? eval('function strlen() {}') : $worker->write('recovered');
             break;
-        default:
-            throw new Runctl\DoNotRetry("No such command: $message->message");
+        case 'later':
+            if (!has_flag('model-ready')) {
+                throw new Runctl\DoNotRetry('The model is not ready.');
+            }
     }
 }
 

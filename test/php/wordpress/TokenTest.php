@@ -27,6 +27,16 @@ final class TokenTest extends SiteTestCase
         self::assertRefused(ForbiddenException::class, 'scope_forbidden', fn () => $browser->getSession($another));
     }
 
+    public function testAPageGetsTheScriptAndWhatItNeedsToAskForTokens(): void
+    {
+        $options = runctl_script_options('0', 'team:42');
+        self::assertSame(['0', 'team:42'], [$options['sessionId'], $options['workspace']]);
+        self::assertSame(1, wp_verify_nonce($options['headers']['X-WP-Nonce'], 'wp_rest'));
+        self::assertStringContainsString('export function connect', file_get_contents($options['module']));
+        wp_set_current_user(0);
+        self::assertSame(['module', 'sessionId', 'tokenUrl'], array_keys(runctl_script_options('s')));
+    }
+
     public function testALoggedOutVisitorGetsNone(): void
     {
         $session = self::newSession($this->user);

@@ -1,0 +1,56 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\WordPress\Admin;
+
+/** The page's pieces of markup. Every argument is text. */
+final class Html
+{
+    /** Not esc_html(), which would leave a user's `&amp;` to be read as `&`. */
+    public static function text(string|int $text): string
+    {
+        return htmlspecialchars((string) $text, ENT_QUOTES | ENT_SUBSTITUTE, 'UTF-8');
+    }
+
+    /** @param array<string, string|null> $query */
+    public static function url(array $query = [], ?int $site = null): string
+    {
+        $query = http_build_query(['page' => Page::SLUG] + $query, '', '&', PHP_QUERY_RFC3986);
+        return self::text(get_admin_url($site, "tools.php?$query"));
+    }
+
+    /** @param string $type `success`, `warning` or `error`. */
+    public static function notice(string $type, string ...$paragraphs): string
+    {
+        $text = implode('</p><p>', array_map(self::text(...), $paragraphs));
+        return "<div class=\"notice notice-$type\"><p>$text</p></div>";
+    }
+
+    /**
+     * A form that posts one of several actions, and what they act on, to the page as it is now.
+     *
+     * @param array<string, string> $buttons Labels, by action.
+     * @param array<string, string|int|null> $target
+     */
+    public static function actions(array $buttons, array $target): string
+    {
+        $html = '<form method="post" class="runctl-actions">';
+        // As JSON, a null and an id's every byte survive the form.
+        foreach (['_wpnonce' => wp_create_nonce(Actions::NONCE), 'target' => json_encode($target)] as $name => $value) {
+            $html .= sprintf('<input type="hidden" name="%s" value="%s">', $name, self::text($value));
+        }
+        foreach ($buttons as $action => $label) {
+            $button = '<button class="button button-small" name="runctl_action" value="%s">%s</button> ';
+            $html .= sprintf($button, $action, self::text($label));
+        }
+        return "$html</form>";
+    }
+
+    /** A time as its distance from now. */
+    public static function span(\DateTimeImmutable $time): string
+    {
+        $exact = self::text(wp_date('Y-m-d H:i:s T', $time->getTimestamp()));
+        return "<span title=\"$exact\">" . self::text(human_time_diff($time->getTimestamp())) . '</span>';
+    }
+}

@@ -1,0 +1,169 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\WordPress\Admin;
+
+use Runctl\Client;
+use Runctl\RunctlException;
+use Runctl\ServerStatus;
+use Runctl\SessionState;
+use Runctl\WordPress\CopyGuard;
+
+/** Tools > runctl: what runs, waits and has failed, and why. It is links and forms, and needs no script. */
+final class Page
+{
+    public const SLUG = 'runctl';
+
+    private const STYLE = '
+        .runctl td, .runctl-messages { overflow-wrap: anywhere; }
+        .runctl .column-session { width: 17%; }
+        .runctl .column-why { width: 36%; }
+        .runctl .column-since, .runctl .column-waiting, .runctl .column-failed { width: 5em; }
+        .runctl-actions .button.button-small { margin-bottom: 4px; }
+        .runctl-messages dd { white-space: pre-wrap; }
+        .runctl-search { margin-bottom: 8px; }';
+
+    /** What the request's action came to, as HTML. */
+    private string $outcome = '';
+
+    public function register(): void
+    {
+        add_action('admin_menu', function (): void {
+            $hook = add_management_page('runctl', 'runctl', Access::CAPABILITY, self::SLUG, $this->render(...));
+            if ($hook !== false) {
+                add_action("load-$hook", $this->load(...));
+            }
+        });
+    }
+
+    /** A client that gives up soon, since a person is waiting. */
+    public static function client(): Client
+    {
+        return runctl(timeout: 5, retryFor: 0);
+    }
+
+    private function load(): void
+    {
+        wp_add_inline_style('list-tables', self::STYLE);
+        if (isset($_POST['runctl_action'])) {
+            $this->outcome = Actions::perform();
+        }
+    }
+
+    private function render(): void
+    {
+        echo '<div class="wrap"><h1>runctl</h1><hr class="wp-header-end">', $this->outcome;
+        $search = trim(self::parameter('s'));
+        $view = isset(self::views()[self::parameter('view')]) ? self::parameter('view') : 'current';
+        try {
+            $client = self::client();
+            $status = $client->status();
+            echo self::summary($status), self::navigation($search === '' ? $view : null, $search);
+            self::table($client, $status, $view, $search)->display();
+        } catch (RunctlException $e) {
+            echo '<div class="clear"></div>', self::failure($e);
+        }
+        echo '</div>';
+    }
+
+    /** @return array<string, string> */
+    private static function views(): array
+    {
+        return [
+            'current' => __('Current', 'runctl'),
+            'running' => __('Running', 'runctl'),
+            'waiting' => __('Waiting', 'runctl'),
+            'paused' => __('Paused', 'runctl'),
+            'failed' => __('Failed', 'runctl'),
+            'all' => __('All sessions', 'runctl'),
+            'leases' => __('Leases', 'runctl'),
+        ];
+    }
+
+    private static function table(Client $client, ServerStatus $status, string $view, string $search): Table
+    {
+        $cursor = self::parameter('cursor');
+        $query = static fn (?string $next): ?array
+            => $next === null ? null : ['view' => $view, 's' => $search === '' ? null : $search, 'cursor' => $next];
+        if ($view === 'leases' && $search === '') {
+            $page = $client->leasePage($cursor ?: null);
+            return new LeaseTable($page->items, $query($page->hasMore ? $page->cursor : null));
+        }
+        $waiting = $status->jobs === null ? SessionState::Unattended : SessionState::Ready;
+        $failed = $status->jobs === null ? [] : [SessionState::Failed];
+        $states = match ($search === '' ? $view : null) {
+            'current' => [SessionState::Active, $waiting, SessionState::Paused, ...$failed],
+            'running' => [SessionState::Active],
+            'waiting' => [$waiting],
+            'paused' => [SessionState::Paused],
+            'failed' => $failed,
+            'all' => [null],
+            // Only the lists of work know a workspace's session whose row is corrupt.
+            null => [SessionState::Active, $waiting, null],
+        };
+        $list = SessionList::fetch($client, $states, $search === '' ? null : $search, $cursor);
+        return new SessionTable($list->sessions, $query($list->next));
+    }
+
+    /** The counts cover every site. */
+    private static function summary(ServerStatus $status): string
+    {
+        if (!Access::coversAll()) {
+            return '';
+        }
+        /* translators: 1: a version, 2: the name of a layout. */
+        $format = __('The server is version %1$s, on the %2$s layout.', 'runctl');
+        $text = sprintf($format, $status->version, $status->layout);
+        if (($jobs = $status->jobs) !== null) {
+            /* translators: numbers of jobs. */
+            $format = __('Jobs: %1$d running, %2$d waiting, %3$d paused.', 'runctl');
+            $text .= ' ' . sprintf($format, $jobs->running, $jobs->ready, $jobs->paused);
+        }
+        if (($wakes = $status->wakes) !== null) {
+            /* translators: 1: a number of jobs, 2: the server's --wake-limit. */
+            $text .= ' ' . sprintf(__('Woken jobs: %1$d of at most %2$d.', 'runctl'), $wakes->running, $wakes->limit);
+        }
+        return '<p>' . Html::text($text) . '</p>';
+    }
+
+    private static function navigation(?string $current, string $search): string
+    {
+        $links = [];
+        foreach (self::views() as $view => $label) {
+            $mark = $view === $current ? ' class="current" aria-current="page"' : '';
+            $links[] = sprintf('<li><a href="%s"%s>%s</a>', Html::url(['view' => $view]), $mark, Html::text($label));
+        }
+        return sprintf(
+            '<ul class="subsubsub">%1$s</li></ul>
+            <form method="get"><p class="search-box runctl-search"><input type="hidden" name="page" value="%2$s">
+            <input type="search" name="s" value="%3$s" aria-label="%4$s" placeholder="%4$s">
+            <button class="button">%5$s</button></p></form>',
+            implode(' |</li> ', $links),
+            self::SLUG,
+            Html::text($search),
+            esc_attr__('Session id', 'runctl'),
+            esc_html__('Find session', 'runctl'),
+        );
+    }
+
+    private static function failure(RunctlException $e): string
+    {
+        $cause = $e->getMessage();
+        return match ($e->errorCode) {
+            'site_copied' => Html::notice('error', $cause) . CopyGuard::confirmButton(),
+            'state_corrupt' => Html::notice('error', Causes::label('corrupt'), $cause, Causes::advice('corrupt')),
+            'no_reply', 'unexpected_reply' => Html::notice(
+                'error',
+                __('runctl is not answering. Check that the server is running at RUNCTL_URL.', 'runctl'),
+                $cause,
+            ),
+            default => Html::notice('error', __('runctl could not give this list.', 'runctl'), $cause),
+        };
+    }
+
+    private static function parameter(string $name): string
+    {
+        return is_string($_GET[$name] ?? null) ? wp_unslash($_GET[$name]) : '';
+    }
+}
