@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -46,11 +45,7 @@ func (s *Service) pagesFor(ctx context.Context, c Caller, q Query) (pager, error
 	case !q.All:
 		return func(cursor string) ([]Listed, string, error) { return s.layoutPage(ctx, search, cursor) }, nil
 	}
-	sites, err := s.Install.Sites(ctx)
-	slices.SortFunc(sites, func(a, b wordpress.Site) int { return cmp.Compare(a.ID, b.ID) })
-	return func(cursor string) ([]Listed, string, error) {
-		return s.networkPage(ctx, sites, search, q.Filter, cursor)
-	}, err
+	return func(cursor string) ([]Listed, string, error) { return s.networkPage(ctx, search, q.Filter, cursor) }, nil
 }
 
 // indexPage gives each session a state from its entry, which stands if its head is corrupt.
@@ -89,35 +84,37 @@ func (s *Service) layoutPage(ctx context.Context, search layout.Search, cursor s
 	return page, next, err
 }
 
-// networkPage goes through sites in the order of their ids. Its cursor is a site's id,
-// a dot and the layout's cursor there.
-func (s *Service) networkPage(ctx context.Context, sites []wordpress.Site, search layout.Search, filter Filter, cursor string) ([]Listed, string, error) {
+// networkPage goes through sites in the order of their ids, and looks each up only when
+// it gets there. Its cursor is a site's id, a dot and the layout's cursor there.
+func (s *Service) networkPage(ctx context.Context, search layout.Search, filter Filter, cursor string) (page []Listed, next string, err error) {
 	text, within, _ := strings.Cut(cursor, ".")
 	id, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
 	if err != nil {
 		return nil, "", layout.ErrBadCursor
 	}
-	i := slices.IndexFunc(sites, func(site wordpress.Site) bool { return site.ID >= id })
-	if i < 0 {
-		return nil, "", nil
+	sites, nextID, err := s.Install.SitesFrom(ctx, id, 1)
+	if nextID != 0 {
+		next = strconv.FormatInt(nextID, 10)
 	}
-	site := sites[i]
+	if len(sites) == 0 {
+		return nil, next, err
+	}
+	site := sites[0]
+	if site.ID != id { // the cursor's site is gone
+		within = ""
+	}
 	search.Scope, search.Workspaces = layout.Scope{Home: site}, site == site.Home()
 	namesOne := search.Session != "" && filter == "" && within == ""
-	page, within, err := s.layoutPage(ctx, search, within)
-	if errors.Is(err, store.ErrCorrupt) { // one site's row must not hide the other sites
-		err = nil
+	if page, within, err = s.layoutPage(ctx, search, within); errors.Is(err, store.ErrCorrupt) {
+		err = nil // one site's row must not hide the other sites
 	}
 	if namesOne && err == nil {
 		page, err = s.addIfCorrupt(ctx, page, layout.Ref{Scope: search.Scope, Session: search.Session})
 	}
-	switch {
-	case within != "":
-		return page, strconv.FormatInt(site.ID, 10) + "." + within, err
-	case i+1 < len(sites):
-		return page, strconv.FormatInt(sites[i+1].ID, 10), err
+	if within != "" {
+		next = strconv.FormatInt(site.ID, 10) + "." + within
 	}
-	return page, "", err
+	return page, next, err
 }
 
 // addIfCorrupt adds a session that cannot be read, which a layout's own listing passes over.

@@ -4,9 +4,11 @@
 package wordpress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,32 +113,45 @@ func (w *Install) Site(ctx context.Context, id int64) (Site, error) {
 	return w.site(ctx, id, network)
 }
 
-// Sites returns every site that has an options table, live or not.
+// Sites returns every site that has an options table, live or not, in the order of their ids.
 func (w *Install) Sites(ctx context.Context) ([]Site, error) {
+	sites, _, err := w.SitesFrom(ctx, 0, math.MaxInt32)
+	return sites, err
+}
+
+// SitesFrom is [Install.Sites] for up to limit ids, from first on. next is the id to go on
+// from, and 0 after the last.
+func (w *Install) SitesFrom(ctx context.Context, first int64, limit int) (sites []Site, next int64, err error) {
 	if w.main.Network == 0 {
-		return []Site{w.main}, nil
+		if first <= w.main.ID {
+			sites = []Site{w.main}
+		}
+		return sites, 0, nil
 	}
 	var blogs []blog
-	if err := w.store.Select(ctx, &blogs, "SELECT blog_id, site_id FROM `"+w.main.BasePrefix+"blogs` ORDER BY blog_id"); err != nil {
-		return nil, err
+	query := "SELECT blog_id, site_id FROM `" + w.main.BasePrefix + "blogs` WHERE blog_id>=? ORDER BY blog_id LIMIT ?"
+	if err := w.store.Select(ctx, &blogs, query, first, int64(limit)+1); err != nil {
+		return nil, 0, err
 	}
 	// The home site's table is in use even if WordPress no longer lists the site.
-	if !slices.ContainsFunc(blogs, func(b blog) bool { return b.ID == w.home.ID }) {
-		blogs = append(blogs, blog{w.home.ID, w.home.Network})
+	if i, listed := slices.BinarySearchFunc(blogs, w.home.ID, func(b blog, id int64) int { return cmp.Compare(b.ID, id) }); !listed && first <= w.home.ID {
+		blogs = slices.Insert(blogs, i, blog{w.home.ID, w.home.Network})
 	}
-	var sites []Site
+	if len(blogs) > limit {
+		blogs, next = blogs[:limit], blogs[limit].ID
+	}
 	for _, b := range blogs {
 		site, err := w.site(ctx, b.ID, b.Network)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if exists, err := w.hasTables(ctx, site.Options().Name); err != nil {
-			return nil, err
+			return nil, 0, err
 		} else if exists {
 			sites = append(sites, site)
 		}
 	}
-	return sites, nil
+	return sites, next, nil
 }
 
 type blog struct {

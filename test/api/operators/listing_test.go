@@ -120,6 +120,11 @@ func TestAllCoversEverySiteAndWorkspace(t *testing.T) {
 				fmt.Fprint(w, `{"owner":"user:99"}`)
 			}
 		})
+		// The walk must get past a site that has no tables, to the one after it.
+		env.DB.MustExec("CREATE TABLE wp_91_options LIKE wp_2_options")
+		for _, id := range []int{90, 91} {
+			env.DB.MustExec("INSERT INTO wp_blogs (blog_id, site_id, registered, last_updated) VALUES (?, 1, NOW(), NOW())", id)
+		}
 		operator := env.Start(t).Client
 		// The owner tells these from the sessions that the dump has.
 		owner := operator.As("user:99")
@@ -143,6 +148,8 @@ func TestAllCoversEverySiteAndWorkspace(t *testing.T) {
 			names := strings.Split(strings.TrimSuffix(entries[0], "<nil>"), " ")
 			operator.With("Runctl-Site", names[0]).As(names[1]).With("Runctl-Workspace", names[2]).Get("/v1/runs/r").Want(200).Has("session_id", id)
 		}
+		owner.With("Runctl-Site", "91").Post("/v1/runs", Obj{"session_id": "last"}).Want(201)
+		wantCauses(t, owner, "all=true&session_id=last", "last running")
 		wantCauses(t, owner.With("Runctl-Site", "2"), "state=active", "s2 running")
 		wantCauses(t, owner.With("Runctl-Workspace", "team:2"), "state=active", "s2team-2 running")
 	})
