@@ -10,6 +10,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/alecthomas/kong"
 )
 
 // The statuses of lock that are not its command's. The last three are as env and timeout have them.
@@ -24,9 +26,19 @@ const (
 
 type lockCommand struct {
 	Name    string        `arg:"" help:"The lease's name."`
-	Command []string      `arg:"" help:"The command and its arguments, after --."`
+	Command commandLine   `arg:"" help:"The command and its arguments, after --."`
 	TTL     time.Duration `name:"ttl" default:"30s" help:"How long the lease outlasts a holder that dies."`
 	Wait    time.Duration `default:"0s" help:"How long to wait for a lease that is held."`
+}
+
+// A commandLine keeps its arguments' bytes. A plain []string would lose those that are not UTF-8.
+type commandLine []string
+
+func (c *commandLine) Decode(ctx *kong.DecodeContext) error {
+	for _, token := range ctx.Scan.PopWhile(kong.Token.IsValue) {
+		*c = append(*c, token.String())
+	}
+	return nil
 }
 
 func (c *lockCommand) Validate() error {

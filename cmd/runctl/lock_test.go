@@ -99,7 +99,7 @@ func TestLockPassesOnArgumentsInputAndStatus(t *testing.T) {
 	t.Parallel()
 	c := SQLite(t).Start(t)
 	o := operator{t, c.URL}
-	o.sees(0, `echo in | runctl lock l -- sh -c 'cat; printf "[%s]" "$@"' sh --ttl a,b '' -- -x`, "in [--ttl][a,b][][--][-x]")
+	o.sees(0, `echo in | runctl lock l -- sh -c 'cat; printf "[%s]" "$@"' sh --ttl a,b '' -- -x $'\xff'`, "in [--ttl][a,b][][--][-x][\xff]")
 	for line, status := range map[string]int{
 		"sh -c 'exit 7'": 7, "sh -c 'kill -KILL $$'": 137, "no-such-command": exitNotFound, "./no-such-file": exitNotFound, "/dev/null": exitCannotRun,
 	} {

@@ -88,6 +88,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"runctl retry ' '":                 "the session's id is empty",
 		"runctl why ''":                    "the session's id is empty",
 		"runctl lock l":                    "<command>",
+		"runctl lock l --":                 "<command>",
 		"runctl lock --ttl 1ms l -- true":  "--ttl must be at least 1s",
 		"RUNCTL_API_KEY= runctl ps":        "set RUNCTL_API_KEY",
 		"runctl ps --url example:password": "must be the server's address",
