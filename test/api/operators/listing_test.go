@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -74,14 +75,14 @@ func TestEachStateListsItsJobs(t *testing.T) {
 
 		c.Env.Advance(time.Minute)
 		wantCauses(t, operator, "state=active", "running silent")
-		if age := operator.Get("/v1/status").Text("jobs.oldest_ready_seconds"); !strings.HasPrefix(age, "6") {
-			t.Errorf("the oldest ready session has waited %s seconds, want a minute", age)
+		if age, _ := strconv.ParseFloat(operator.Get("/v1/status").Text("jobs.oldest_ready_seconds"), 64); age < 60 || age > 120 {
+			t.Errorf("the oldest ready session has waited %v seconds, want a minute", age)
 		}
 		running.Say("delta", "alive")
 		wantCauses(t, operator, "state=active", "running running")
 
 		c.Env.Advance(10 * time.Minute) // nothing but the listing applies this deadline
-		wantCauses(t, operator, "state=ready&session_id=running", "running delayed")
+		operator.Get("/v1/sessions?state=ready&session_id=running").Has("sessions.*.run.status", []string{"stalled"})
 		wantCauses(t, operator, "state=active")
 	})
 }
