@@ -22,9 +22,12 @@ func TestAuthIsAsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	backend := clientWithRun(t, SQLite(t))
-	browser := backend.With("Authorization", "Bearer "+backend.Post("/v1/tokens", Obj{"session_id": "s"}).Text("token"))
+	browser := backend.With("Authorization", "Bearer "+backend.Post("/v1/tokens", Obj{"session_id": "s", "allow": []string{"resume"}}).Text("token"))
 	for pattern, item := range doc.Paths.Map() {
 		path := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(pattern, "s")
+		if pattern == "/v1/sessions/{session_id}/events" {
+			path += "?cursor=bad" // refused after the caller is known, and otherwise the stream would not end
+		}
 		for method, op := range item.Operations() {
 			anonymous := backend.With("Authorization", "").Do(method, path, nil)
 			if op.Security != nil && len(*op.Security) == 0 {
