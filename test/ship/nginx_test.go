@@ -87,10 +87,11 @@ func testNginxExample(t *testing.T, example string) {
 	token := owner.Post("/v1/tokens", servertest.Obj{"session_id": "s1"}).Want(201).Text("token")
 	stream := "/v1/runs/a%2Fb/events?access_token=" + token
 	// The run is still going, so a proxy that buffered would hold this back.
-	if line := must(bufio.NewReader(get(stream, 200)).ReadString('\n'))(t); line != "id: 0\n" {
+	if line := must(bufio.NewReader(get(stream, 200)).ReadString('\n'))(t); line != "retry: 1000\n" {
 		t.Errorf("the stream began with %q", line)
 	}
 	replica.Stop()
+	get("/v1/chat/s1/stream?access_token="+token, 502)
 	get(stream, 502)
 	testwait.UntilWithin(t, patience, "the access log", func() bool { return strings.Contains(read(t, filepath.Join(logs, "runctl.log")), `events" 502`) })
 	for _, name := range []string{"runctl.log", "error.log"} {
