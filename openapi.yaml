@@ -2,12 +2,15 @@ openapi: 3.0.3
 info:
   title: runctl
   version: "1"
-  license: {name: MIT}
+  license: {name: MIT, url: "https://opensource.org/license/mit"}
   description: |
     Run control for AI chat on WordPress: start a run once, queue follow-up messages, claim each once, and hold leases.
 
     **Calling.** Send `Authorization: Bearer` with an API key, and name the principal that you act for in `Runctl-Owner`.
     A browser sends a token from `POST /v1/tokens` and nothing else. Where a host strips `Authorization`, send the key or token in `Runctl-Key`.
+
+    **Trying it.** Give an API key under Authorize. On a server with `--sessions builtin` and no worker, the examples then work from top to bottom; the few that need an earlier call again say so.
+    The page at `/docs` replaces `LAST_RUN_ID`, `LAST_CLAIM_TOKEN` and the like with the value from the last reply that had that field.
 
     **Proxies.** A proxy that decodes paths can turn one id into another. With an API key, repeat the percent-encoded path in `Runctl-Path`,
     from `/v1/` on and without the query, and the server routes by that. This page does so for you.
@@ -45,7 +48,7 @@ tags:
       A job is a run that runctl starts to answer exactly one message. Its worker takes it, appends events and finishes it.
       Jobs need the `rows` layout. On `agents-api`, their routes and fields are 409 `layout_unsupported`.
   - name: Browsers
-    description: Two translations of the runs' events, for pages. They need the `rows` layout.
+    description: Two translations of the runs' events, for pages. They need the `rows` layout. This page cannot show a stream, so try them with `curl -N`.
   - name: Operators
     description: The state of the whole installation. Sessions that need attention are listed by `GET /v1/sessions`.
   - name: Leases
@@ -158,6 +161,8 @@ paths:
       description: |
         Erases the caller's runs, events, messages and replays in the session, and a `builtin` session itself, but never a WordPress post.
         It works after the source has forgotten the session. Run ids stay reserved.
+      parameters:
+        - {name: session_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}, example: an-old-session}
       responses:
         "204": {description: "Erased, or there was nothing to erase."}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -240,7 +245,7 @@ paths:
                 agent: {type: string, description: The agent that the message is for.}
                 attachments: {$ref: "#/components/schemas/Attachments"}
                 client_context: {$ref: "#/components/schemas/Metadata"}
-              example: {run_id: run-1, session_id: demo, claim_token: my-secret}
+              example: {session_id: demo}
       responses:
         "201":
           description: Started.
@@ -321,7 +326,7 @@ paths:
                 if_status:
                   allOf: [{$ref: "#/components/schemas/RunStatus"}]
                   description: If the run has any other status, the call is refused with 409 `status_changed`, so an approval resumes the run only once.
-              example: {claim_token: my-secret}
+              example: {claim_token: LAST_CLAIM_TOKEN}
       responses:
         "200":
           description: The run. Stop work if it is `cancelling`.
@@ -329,87 +334,6 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/LiveRun"}
         "403": {$ref: "#/components/responses/Forbidden"}
-        "404": {$ref: "#/components/responses/NotFound"}
-        "409": {$ref: "#/components/responses/Conflict"}
-        default: {$ref: "#/components/responses/Problem"}
-
-  /v1/runs/{run_id}/finish:
-    parameters:
-      - $ref: "#/components/parameters/RunID"
-      - $ref: "#/components/parameters/Owner"
-      - $ref: "#/components/parameters/Workspace"
-      - $ref: "#/components/parameters/Site"
-    post:
-      operationId: finishRun
-      tags: [Runs]
-      summary: End a run
-      description: |
-        Repeating the finish with the same status answers 200. A finish with a different status is refused with 409 `run_finished`.
-
-        A job that ends as `failed`, `stalled` or `interrupted` puts its message back for another attempt, up to `--max-attempts`. Any other status deletes the message.
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              type: object
-              additionalProperties: false
-              required: [claim_token]
-              properties:
-                claim_token: {$ref: "#/components/schemas/ID"}
-                status: {type: string, enum: [completed, failed, cancelled, budget_exceeded, stalled, interrupted], default: completed}
-                if_drained: {type: boolean, default: false, description: Refuse with 409 `queue_not_empty` while messages wait or are unacked.}
-                error: {type: string, description: "Why the run failed, for operators, in up to 4 KiB. No browser is shown it."}
-                retry: {type: boolean, default: true, description: "If false, a job that failed is not tried again, and its message becomes failed."}
-                retry_after_seconds: {type: number, minimum: 0, maximum: 3600, description: The delay before a job's next attempt. By default it is about 1 second and doubles up to a minute.}
-              example: {claim_token: my-secret, if_drained: true}
-      responses:
-        "200":
-          description: The run.
-          content:
-            application/json:
-              schema: {$ref: "#/components/schemas/Run"}
-        "403": {$ref: "#/components/responses/Forbidden"}
-        "404": {$ref: "#/components/responses/NotFound"}
-        "409": {$ref: "#/components/responses/Conflict"}
-        default: {$ref: "#/components/responses/Problem"}
-
-  /v1/runs/{run_id}/cancel:
-    parameters:
-      - $ref: "#/components/parameters/RunID"
-      - $ref: "#/components/parameters/Owner"
-      - $ref: "#/components/parameters/Workspace"
-      - $ref: "#/components/parameters/Site"
-    post:
-      operationId: cancelRun
-      tags: [Runs]
-      summary: Ask a run to stop
-      description: |
-        A run becomes `cancelling` until its worker finishes it. A paused run is `cancelled` at once, and one that has ended is unchanged.
-        Cancelling a job that ended with `will_retry` deletes its message, if that still waits.
-      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
-      requestBody:
-        content:
-          application/json:
-            schema:
-              type: object
-              additionalProperties: false
-              properties:
-                grace_seconds:
-                  type: number
-                  minimum: 0
-                  maximum: 31536000
-                  description: |
-                    The run is `cancelled` after this time at the latest, whatever its worker does. For a job it is 10 by default, and any other run has until its deadline.
-                    The `agents-api` layout offers only 0, which also ends a run that PHP started.
-                withdraw: {type: boolean, default: false, description: "Also deletes the session's waiting messages and those that the run holds, once for a run."}
-              example: {}
-      responses:
-        "200":
-          description: The run.
-          content:
-            application/json:
-              schema: {$ref: "#/components/schemas/Run"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
@@ -443,7 +367,7 @@ paths:
                 metadata: {$ref: "#/components/schemas/Metadata"}
                 writer: {type: string, minLength: 1, maxLength: 255, description: "Any id of the sender's choice. A run remembers its last 8 writers, and forgets them at a pause."}
                 seq: {type: integer, minimum: 0, description: "0 for the writer's first event, then 1, 2 and so on. Skipping a number is 409 `sequence_gap`."}
-              example: {claim_token: my-secret, type: tool_call, message: Searching the site}
+              example: {claim_token: LAST_CLAIM_TOKEN, type: tool_call, message: Searching the site}
       responses:
         "200":
           description: That `seq` had been stored, so nothing was added. The reply has the writer's latest event.
@@ -496,6 +420,87 @@ paths:
                 data: {"id":"0","type":"run_started","message":"","metadata":{"status":"running"},"created_at":"2026-03-02T09:30:00Z"}
         "204": {description: "A stream to which nothing more can come. It tells `EventSource` not to reconnect."}
         "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs/{run_id}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: cancelRun
+      tags: [Runs]
+      summary: Ask a run to stop
+      description: |
+        A run becomes `cancelling` until its worker finishes it. A paused run is `cancelled` at once, and one that has ended is unchanged.
+        Cancelling a job that ended with `will_retry` deletes its message, if that still waits.
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                grace_seconds:
+                  type: number
+                  minimum: 0
+                  maximum: 31536000
+                  description: |
+                    The run is `cancelled` after this time at the latest, whatever its worker does. For a job it is 10 by default, and any other run has until its deadline.
+                    The `agents-api` layout offers only 0, which also ends a run that PHP started.
+                withdraw: {type: boolean, default: false, description: "Also deletes the session's waiting messages and those that the run holds, once for a run."}
+              example: {}
+      responses:
+        "200":
+          description: The run.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Run"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/runs/{run_id}/finish:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: finishRun
+      tags: [Runs]
+      summary: End a run
+      description: |
+        Repeating the finish with the same status answers 200. A finish with a different status is refused with 409 `run_finished`.
+
+        A job that ends as `failed`, `stalled` or `interrupted` puts its message back for another attempt, up to `--max-attempts`. Any other status deletes the message.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [claim_token]
+              properties:
+                claim_token: {$ref: "#/components/schemas/ID"}
+                status: {type: string, enum: [completed, failed, cancelled, budget_exceeded, stalled, interrupted], default: completed}
+                if_drained: {type: boolean, default: false, description: Refuse with 409 `queue_not_empty` while messages wait or are unacked.}
+                error: {type: string, description: "Why the run failed, for operators, in up to 4 KiB. No browser is shown it."}
+                retry: {type: boolean, default: true, description: "If false, a job that failed is not tried again, and its message becomes failed."}
+                retry_after_seconds: {type: number, minimum: 0, maximum: 3600, description: The delay before a job's next attempt. By default it is about 1 second and doubles up to a minute.}
+              example: {claim_token: LAST_CLAIM_TOKEN, status: completed}
+      responses:
+        "200":
+          description: The run.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Run"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sessions/{session_id}/messages:
@@ -559,25 +564,6 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         default: {$ref: "#/components/responses/Problem"}
 
-  /v1/sessions/{session_id}/messages/{message_id}:
-    parameters:
-      - $ref: "#/components/parameters/SessionID"
-      - $ref: "#/components/parameters/MessageID"
-      - $ref: "#/components/parameters/Owner"
-      - $ref: "#/components/parameters/Workspace"
-      - $ref: "#/components/parameters/Site"
-    delete:
-      operationId: withdraw
-      tags: [Messages]
-      summary: Withdraw a message
-      description: Deletes a message that waits or has failed. One that has been claimed or taken is 404.
-      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
-      responses:
-        "204": {description: "Withdrawn."}
-        "403": {$ref: "#/components/responses/Forbidden"}
-        "404": {$ref: "#/components/responses/NotFound"}
-        default: {$ref: "#/components/responses/Problem"}
-
   /v1/sessions/{session_id}/claim:
     parameters:
       - $ref: "#/components/parameters/SessionID"
@@ -611,7 +597,7 @@ paths:
                     With `claim_token`, ties the claim to this run. The run's heartbeats renew the claim, a cancel ends the wait,
                     and unacked messages go back to the queue when the run ends. Once the run has ended, a claim is refused with 409 `run_finished`.
                 claim_token: {$ref: "#/components/schemas/ID"}
-              example: {limit: 10}
+              example: {limit: 10, ack_seconds: 300}
       responses:
         "200":
           description: The claimed messages, if any. They total at most 1 MiB, unless a single message is larger.
@@ -622,24 +608,6 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         "422": {$ref: "#/components/responses/KeyReused"}
-        default: {$ref: "#/components/responses/Problem"}
-
-  /v1/sessions/{session_id}/ack:
-    parameters:
-      - $ref: "#/components/parameters/SessionID"
-      - $ref: "#/components/parameters/Owner"
-      - $ref: "#/components/parameters/Workspace"
-      - $ref: "#/components/parameters/Site"
-    post:
-      operationId: ack
-      tags: [Messages]
-      summary: Delete a claim's messages for good
-      description: An ack can be repeated for an hour. Once the messages have gone back to the queue, it is refused with 409 `claim_expired`.
-      requestBody: {$ref: "#/components/requestBodies/ClaimID"}
-      responses:
-        "204": {description: "Acked."}
-        "403": {$ref: "#/components/responses/Forbidden"}
-        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/sessions/{session_id}/nack:
@@ -660,6 +628,46 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/sessions/{session_id}/messages/{message_id}:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/MessageID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    delete:
+      operationId: withdraw
+      tags: [Messages]
+      summary: Withdraw a message
+      description: Deletes a message that waits or has failed. One that has been claimed or taken is 404.
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
+      responses:
+        "204": {description: "Withdrawn."}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/sessions/{session_id}/ack:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: ack
+      tags: [Messages]
+      summary: Delete a claim's messages for good
+      description: |
+        An ack can be repeated for an hour. Once the messages have gone back to the queue, it is refused with 409 `claim_expired`.
+
+        To try it, queue a message and claim it first.
+      requestBody: {$ref: "#/components/requestBodies/ClaimID"}
+      responses:
+        "204": {description: "Acked."}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/jobs/take:
     parameters:
       - $ref: "#/components/parameters/Site"
@@ -673,6 +681,8 @@ paths:
         The worker then calls the run's routes with the reply's `owner` and `workspace`.
 
         A 204 is not recorded under its `Idempotency-Key`. A repeat of a 201 gives the same job while its claim token is good, and then 409 `claim_expired`.
+
+        To try it, queue a message first.
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
@@ -726,7 +736,7 @@ paths:
                 status: {type: string, enum: [approval_required, runtime_tool_pending], default: approval_required}
                 request: {type: object, additionalProperties: true, description: What the owner is asked.}
                 state: {type: object, additionalProperties: true, description: What the next worker needs. Nobody else is shown it.}
-              example: {claim_token: my-secret, request: {id: call-1, name: delete_post, input: {post: 7}}}
+              example: {claim_token: LAST_CLAIM_TOKEN, request: {id: call-1, name: delete_post, input: {post: 7}}}
       responses:
         "200":
           description: The run, with its `pause`.
@@ -767,7 +777,7 @@ paths:
               properties:
                 pause_id: {$ref: "#/components/schemas/ID"}
                 answer: {type: object, additionalProperties: true, description: Up to 64 KiB for the next worker.}
-              example: {pause_id: pause_1, answer: {approved: true}}
+              example: {pause_id: LAST_PAUSE_ID, answer: {approved: true}}
       responses:
         "200":
           description: The run.
@@ -793,7 +803,10 @@ paths:
       operationId: retryMessage
       tags: [Jobs]
       summary: Send a failed message again
-      description: Puts the message at the back of the queue, with `attempt` 1. A message that has not failed is 404.
+      description: |
+        Puts the message at the back of the queue, with `attempt` 1. A message that has not failed is 404.
+
+        To try it, take the job again, and end its run with `"status": "failed", "retry": false`.
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       responses:
         "202":
@@ -933,7 +946,7 @@ paths:
       operationId: testWake
       tags: [Operators]
       summary: Send the site a test wake
-      description: Sends one signed wake whose `type` is `wake.test` and whose id is good for no job, and waits up to 10 seconds for the answer.
+      description: Sends one signed wake whose `type` is `wake.test` and whose id is good for no job, and waits up to 10 seconds for the answer. It needs `--wake-url`.
       responses:
         "200":
           description: What came of it.
@@ -1046,31 +1059,6 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
-  /v1/leases/{name}/release:
-    parameters:
-      - $ref: "#/components/parameters/LeaseName"
-      - $ref: "#/components/parameters/Site"
-    post:
-      operationId: releaseLease
-      tags: [Leases]
-      summary: Free a lease
-      description: It takes `token` or `fence`. If someone else holds the lease, the call is refused with 409 `lease_lost`.
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              type: object
-              additionalProperties: false
-              properties:
-                token: {$ref: "#/components/schemas/ID"}
-                fence: {type: integer, format: int64, minimum: 1, maximum: 9007199254740991, description: "Frees exactly this grant, as an operator saw it."}
-              example: {token: a-secret-of-my-own}
-      responses:
-        "204": {description: "The lease was released, or was already free."}
-        "409": {$ref: "#/components/responses/Conflict"}
-        default: {$ref: "#/components/responses/Problem"}
-
   /v1/leases/{name}/swap:
     parameters:
       - $ref: "#/components/parameters/LeaseName"
@@ -1100,6 +1088,31 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Value"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/leases/{name}/release:
+    parameters:
+      - $ref: "#/components/parameters/LeaseName"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: releaseLease
+      tags: [Leases]
+      summary: Free a lease
+      description: It takes `token` or `fence`. If someone else holds the lease, the call is refused with 409 `lease_lost`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                token: {$ref: "#/components/schemas/ID"}
+                fence: {type: integer, format: int64, minimum: 1, maximum: 9007199254740991, description: "Frees exactly this grant, as an operator saw it."}
+              example: {token: a-secret-of-my-own}
+      responses:
+        "204": {description: "The lease was released, or was already free."}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
@@ -1300,11 +1313,11 @@ components:
         Bare or in double quotes. For at least an hour, a repeat is authorised again, gets a replay of the first reply, and changes nothing.
         A key belongs to its site, workspace, owner and path. Refusals are not recorded.
       schema: {$ref: "#/components/schemas/ID"}
-    SessionID: {name: session_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
-    RunID: {name: run_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
-    MessageID: {name: message_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
-    LeaseName: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
-    ValueKey: {name: key, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}}
+    SessionID: {name: session_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}, example: demo}
+    RunID: {name: run_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}, example: LAST_RUN_ID}
+    MessageID: {name: message_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}, example: LAST_QUEUED_MESSAGE_ID}
+    LeaseName: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}, example: nightly-import}
+    ValueKey: {name: key, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}, example: generation}
     Cursor: {name: cursor, in: query, description: The `cursor` of the previous page., schema: {type: string}}
     Wait: {name: wait_seconds, in: query, schema: {$ref: "#/components/schemas/WaitSeconds"}}
 
@@ -1319,6 +1332,7 @@ components:
             required: [claim_id]
             properties:
               claim_id: {$ref: "#/components/schemas/ID"}
+            example: {claim_id: LAST_CLAIM_ID}
 
   headers:
     RetryAfter:
@@ -1418,7 +1432,12 @@ components:
     Time: {type: string, format: date-time, description: "RFC 3339, in UTC.", example: "2026-03-02T09:30:00Z"}
     WaitSeconds: {type: number, minimum: 0, maximum: 60, default: 0, description: How long the call may wait. A server that is stopping answers sooner.}
     Metadata: {type: object, additionalProperties: true, description: "Any JSON object. It comes back as it was sent, keeping key order, large integers and the difference between `{}` and `[]`.", example: {}}
-    Attachments: {type: array, items: {nullable: true}, description: Any JSON array. It comes back as sent., example: []}
+    Attachments:
+      type: array
+      description: Any JSON array. It comes back as sent.
+      items:
+        anyOf: [{type: object, nullable: true, additionalProperties: true}, {type: array, items: {}}, {type: string}, {type: number}, {type: boolean}]
+      example: []
     RunStatus:
       type: string
       enum: [queued, running, cancelling, runtime_tool_pending, approval_required, completed, failed, cancelled, budget_exceeded, stalled, interrupted]

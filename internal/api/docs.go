@@ -8,9 +8,22 @@ import (
 	"github.com/swaggest/swgui/v5emb"
 )
 
-// sendRunctlPath makes the page's own calls safe behind a proxy that decodes
-// paths. The page's script has the address of openapi.yaml in url.
-const sendRunctlPath = `function (request) {
+// rememberIDs keeps the ids that the server made up, for the next examples.
+const rememberIDs = `function (response) {
+	const reply = { pause_id: response.body?.pause?.id, ...response.body };
+	for (const name of ['run_id', 'claim_token', 'claim_id', 'queued_message_id', 'pause_id']) {
+		if (reply[name]) (window.lastIDs ??= {})['LAST_' + name.toUpperCase()] = reply[name];
+	}
+	return response;
+}`
+
+// prepareRequest puts those ids in, and makes the page's own calls safe behind a proxy
+// that decodes paths. The page's script has the address of openapi.yaml in url.
+const prepareRequest = `function (request) {
+	for (const [name, id] of Object.entries(window.lastIDs ?? {})) {
+		request.url = request.url.replaceAll(name, encodeURIComponent(id));
+		request.body &&= request.body.replaceAll(JSON.stringify(name), () => JSON.stringify(id));
+	}
 	const path = new URL(request.url).pathname.slice(new URL('.', url).pathname.length - 1);
 	if (path.startsWith('/v1/')) request.headers['Runctl-Path'] = path;
 	return request;
@@ -22,7 +35,7 @@ func docsHandler() http.HandlerFunc {
 	page := func(assets string) http.Handler {
 		return v5emb.NewHandlerWithConfig(swgui.Config{
 			Title: "runctl API", SwaggerJSON: "../openapi.yaml", BasePath: assets, InternalBasePath: "/docs/",
-			SettingsUI: map[string]string{"requestInterceptor": sendRunctlPath},
+			SettingsUI: map[string]string{"requestInterceptor": prepareRequest, "responseInterceptor": rememberIDs},
 		})
 	}
 	withSlash, withoutSlash := page("./"), page("docs/")
