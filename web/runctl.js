@@ -160,7 +160,7 @@ export class Session {
 
   /**
    * Queues a message once, after this page's earlier ones. If that is given up, sending the same
-   * message again uses the same key, so it is not doubled if it had arrived after all.
+   * message next uses the same key, so it is not doubled if it had arrived after all.
    * @param {string} text
    * @param {{agent?: string, attachments?: unknown[], clientContext?: object}} [fields]
    * @returns {Promise<string>} The queued message's id.
@@ -168,7 +168,7 @@ export class Session {
   async send(text, { agent, attachments = [], clientContext } = {}) {
     const body = JSON.stringify({ message: text, without_run: true, agent, attachments, client_context: clientContext });
     const key = this.#unconfirmed.get(body) ?? randomId();
-    this.#unconfirmed.delete(body);
+    const isRepeat = this.#unconfirmed.delete(body);
     /** @type {{message: Message, queuedId?: string}} */
     const pending = { message: { id: key, text, attachments } };
     const drop = () => this.#pending.delete(pending) && this.#publish();
@@ -180,6 +180,7 @@ export class Session {
     this.#publish();
     try {
       const id = (await sent).queued_message_id;
+      if (!isRepeat) this.#unconfirmed.clear(); // The user has moved on, so the same text later is a new message.
       pending.queuedId = id;
       this.#contents.set(id, { id, text, attachments });
       setTimeout(drop, ACCEPTED_MS); // The stream never shows a message that was withdrawn at once.

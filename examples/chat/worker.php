@@ -1,41 +1,27 @@
 <?php
 
-/** Answers every session whose messages have no run. Start as many of these as you like. */
+/** The address that runctl wakes. Each request checks its signature, takes one job and answers it. */
 
 declare(strict_types=1);
 
 use Runctl\Client;
-use Runctl\ConflictException;
-use Runctl\Message;
-use Runctl\OnBusy;
-use Runctl\SessionState;
-use Runctl\Worker;
 
 require __DIR__ . '/../../php/client/autoload.php';
+require __DIR__ . '/answer.php';
 
-/** Stands in for a model: it says the message back, a word at a time. */
-function answer(Message $message, Worker $worker): void
-{
-    $worker->emit('prompt', $message->message);
-    foreach (preg_split('/(?<=\s)(?=\S)/u', "You said: $message->message") as $word) {
-        usleep(250_000);
-        $worker->write($word);
-    }
+$key = getenv('RUNCTL_API_KEY');
+$wakeId = $_SERVER['HTTP_WEBHOOK_ID'] ?? '';
+$signed = implode('.', [$wakeId, $_SERVER['HTTP_WEBHOOK_TIMESTAMP'] ?? '', file_get_contents('php://input')]);
+$expected = 'v1,' . base64_encode(hash_hmac('sha256', $signed, $key, true));
+$signatures = explode(' ', $_SERVER['HTTP_WEBHOOK_SIGNATURE'] ?? '');
+if (array_filter($signatures, static fn (string $given): bool => hash_equals($expected, $given)) === []) {
+    http_response_code(401);
+    exit;
 }
 
-$client = new Client(getenv('RUNCTL_URL'), getenv('RUNCTL_API_KEY'), retryFor: 60);
+// runctl does not wait for a long reply, and the job must go on without it.
+ignore_user_abort(true);
+set_time_limit(0);
 
-while (true) {
-    foreach ($client->sessions(SessionState::Unattended) as $session) {
-        $chat = $client->forOwner($session->ownerType, $session->ownerKey);
-        try {
-            // Each run names the one before it, so that a reloaded page can find the whole conversation.
-            $metadata = ['previous' => $session->latestRunId];
-            $run = $chat->startRun($session->sessionId, metadata: $metadata, onBusy: OnBusy::Reject);
-        } catch (ConflictException) {
-            continue; // Another worker was first.
-        }
-        $chat->work($run, answer(...));
-    }
-    usleep(200_000);
-}
+// An old wake is good for no job, so a replayed one takes nothing.
+(new Client(getenv('RUNCTL_URL'), $key, retryFor: 60))->take(wakeId: $wakeId)?->work(Demo\answer(...));

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -58,5 +60,51 @@ func TestDocsTryItOut(t *testing.T) {
 		p.await("the name in the form", `ui.specSelectors.parameterValues(['/v1/leases/{name}', 'get']).get('path.name') === '/post'`)
 		p.click("#operations-Leases-getLease .execute")
 		p.await("the lease that was named", `texts('.live-responses-table .highlight-code').join().includes('"name": "/post"')`)
+	}
+}
+
+func TestDocsExamplesWorkInOrder(t *testing.T) {
+	printed := startDemo(t)
+	p := open(t, printed["Reference"])
+	p.await("the reference", `$('#operations-Leases-getLease')`)
+	eval[bool](p, `(ui.preauthorizeApiKey('runctlKey', arg), true)`, printed["API key"])
+
+	try := func(operation, body string) {
+		t.Helper()
+		block := "#operations-" + operation
+		p.click(block + " .opblock-summary-control")
+		p.await("the form", `$(arg + ' .try-out__btn')`, block)
+		eval[bool](p, `($(arg + ' .try-out__btn:not(.cancel, .reset)')?.click(), $(arg + ' .btn-clear')?.click(), true)`, block)
+		p.await("a form with no reply", `$(arg + ' .execute') && !$(arg + ' .live-responses-table')`, block)
+		if body != "" {
+			eval[bool](p, `($('`+block+` textarea').select(), document.execCommand('insertText', false, arg))`, body)
+		}
+		p.click(block + " .execute")
+		p.await("the reply to "+operation, `$(arg + ' .live-responses-table .response')`, block)
+		if reply := eval[string](p, `$(arg + ' .live-responses-table .response').innerText`, block); !strings.HasPrefix(reply, "20") {
+			t.Fatalf("%s answered %s", operation, reply)
+		}
+		p.click(block + " .opblock-summary-control")
+		p.await("the form closed", `!$(arg + ' .execute')`, block)
+	}
+
+	// Streams cannot be shown, and a test wake needs --wake-url. The page says so, and what to repeat.
+	operations := eval[[]string](p, `[...document.querySelectorAll('.opblock')].map(({ id }) => id.replace('operations-', ''))
+		.filter((id) => !/^(Browsers|Service)-|-testWake$/.test(id))`)
+	if !slices.Contains(operations, "Jobs-retryMessage") {
+		t.Fatalf("the page has only %v", operations)
+	}
+	for _, operation := range operations {
+		switch operation {
+		case "Messages-ack":
+			try("Messages-enqueue", "")
+			try("Messages-claim", "")
+		case "Jobs-takeJob":
+			try("Messages-enqueue", "")
+		case "Jobs-retryMessage":
+			try("Jobs-takeJob", "")
+			try("Runs-finishRun", `{"claim_token": "LAST_CLAIM_TOKEN", "status": "failed", "retry": false}`)
+		}
+		try(operation, "")
 	}
 }

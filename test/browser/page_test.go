@@ -7,9 +7,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"syscall"
 	"testing"
 	"time"
 
@@ -18,24 +15,23 @@ import (
 
 	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/internal/testwait"
-	"github.com/runctl/runctl/test/proc"
 )
 
 // helpers are in scope for every expression that a test evaluates.
 const helpers = `
+	const $ = (selector) => document.querySelector(selector);
 	const texts = (selector) => [...document.querySelectorAll(selector)].map((node) => node.textContent);
-	const status = () => texts('#status')[0];
-	const queue = () => texts('#queue span');`
+	const status = () => $('#status')?.dataset.status;
+	const rows = (kind) => texts('#outbox .' + kind + ' .text').join();`
 
+// plainHost is this machine under a name that browsers do not trust, so its pages lack
+// what only secure contexts have.
+const plainHost = "plain.test"
+
+// A page is one tab.
 type page struct {
 	t   *testing.T
 	ctx context.Context
-}
-
-// openDemo starts the demo as `make demo` does, and opens it in a new browser.
-func openDemo(t *testing.T) page {
-	t.Helper()
-	return open(t, startDemo(t))
 }
 
 // open opens a page in a new browser.
@@ -46,40 +42,26 @@ func open(t *testing.T, url string) page {
 		chromedp.WSURLReadTimeout(time.Minute),
 		chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", "MAP "+plainHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox) // Chromium will not start as root with it
 	}
-
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(closeTab)
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	t.Cleanup(cancel)
-
-	p := page{t, ctx}
-	p.do(chromedp.Navigate(url))
-	return p
+	return page{t, ctx}.newTab(url)
 }
 
-func startDemo(t *testing.T) (url string) {
-	t.Helper()
-	testdb.Tool(t, "php")
-	cmd := exec.CommandContext(t.Context(), filepath.Join(testdb.Root(), "examples/chat/demo.sh"), proc.Binary(t))
-	pagePort, apiPort := freePorts(t)
-	cmd.Env = append(os.Environ(), fmt.Sprint("PAGE_PORT=", pagePort), fmt.Sprint("API_PORT=", apiPort))
-	cmd.Stderr = t.Output()
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = cmd.Wait() }) // it reports the cancelled context
-
-	url = fmt.Sprint("http://127.0.0.1:", pagePort)
-	awaitServer(t, url)
-	return url
+// newTab opens another page in the same browser.
+func (p page) newTab(url string, options ...chromedp.ContextOption) page {
+	p.t.Helper()
+	ctx, closeTab := chromedp.NewContext(p.ctx, options...)
+	p.t.Cleanup(closeTab)
+	tab := page{p.t, ctx}
+	tab.do(chromedp.Navigate(url))
+	return tab
 }
 
 func awaitServer(t *testing.T, url string) {
@@ -119,6 +101,28 @@ func (p page) send(message string) {
 	p.do(chromedp.KeyEvent(kb.Enter))
 }
 
+// press presses Shift-Tab until the focus is on the element, and then Enter.
+func (p page) press(selector string) {
+	p.t.Helper()
+	p.await(selector, `$(arg)?.checkVisibility()`, selector)
+	for range 20 {
+		if eval[bool](p, `document.activeElement === $(arg)`, selector) {
+			p.do(chromedp.KeyEvent(kb.Enter))
+			return
+		}
+		p.do(chromedp.KeyEvent(kb.Tab, chromedp.KeyModifiers(chromedp.ModifierShift)))
+	}
+	p.t.Fatalf("the keyboard cannot reach %s", selector)
+}
+
+// check is await for what must be true already.
+func (p page) check(what, condition string, arg ...string) {
+	p.t.Helper()
+	if !eval[bool](p, "Boolean("+condition+")", arg...) {
+		p.t.Fatalf("want %s; the page says:\n%s", what, eval[string](p, "document.body.innerText"))
+	}
+}
+
 func (p page) click(selector string) {
 	p.t.Helper()
 	p.await(selector, `document.querySelector(arg)`, selector)
@@ -127,7 +131,7 @@ func (p page) click(selector string) {
 
 func (p page) await(what, condition string, arg ...string) {
 	p.t.Helper()
-	if !testwait.Poll(time.Minute, func() bool { return eval[bool](p, "Boolean("+condition+")", arg...) }) {
+	if !testwait.Poll(testwait.Timeout, func() bool { return eval[bool](p, "Boolean("+condition+")", arg...) }) {
 		p.t.Fatalf("never saw %s; the page says:\n%s", what, eval[string](p, "document.body.innerText"))
 	}
 }
@@ -139,7 +143,7 @@ func eval[T any](p page, expression string, arg ...string) T {
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	result, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf("((arg) => {%s return %s})(...%s)", helpers, expression, args)))
+	result, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf("((arg) => {%s return %s})(...%s)", helpers, expression, args), chromedp.EvalAwaitPromise))
 	if err != nil {
 		p.t.Fatal(err)
 	}
