@@ -12,4 +12,4 @@ php-package: ## Zip the PHP client into dist/
 	php/package.sh client '$(DIST)' '$(VERSION)'
 
 lint-php: ## Check all PHP with PHP_CodeSniffer
-	phpcs --standard=php/phpcs.xml --ignore='$(CURDIR)/(vendor|dist|\.cache)/*' .
+	phpcs --standard=php/phpcs.xml --ignore='$(CURDIR)/(vendor|node_modules|dist|\.cache)/*' .
