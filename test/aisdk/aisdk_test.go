@@ -1,0 +1,28 @@
+// Package aisdk_test runs chat.test.js, in which the npm package ai is the client of a real server.
+package aisdk_test
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testdb"
+)
+
+func TestTheSDKAsClient(t *testing.T) {
+	node := testdb.Tool(t, "node")
+	testdb.Tool(t, "npm")
+	install := exec.CommandContext(t.Context(), testdb.Tool(t, "make"), "-C", testdb.Root(), "node_modules/.package-lock.json")
+	if out, err := install.CombinedOutput(); err != nil {
+		t.Logf("%v\n%s", err, out)
+		testdb.Missing(t, "the npm packages, which npm ci could not install")
+	}
+
+	cmd := exec.CommandContext(t.Context(), node, "--test-reporter=spec", "chat.test.js")
+	cmd.Env = append(os.Environ(), "RUNCTL_URL="+servertest.SQLite(t).Start(t).URL, "RUNCTL_API_KEY="+servertest.Key)
+	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
+	if err := cmd.Run(); err != nil {
+		t.Fatal(err)
+	}
+}
