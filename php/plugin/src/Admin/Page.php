@@ -18,7 +18,8 @@ final class Page
     private const STYLE = '
         .runctl td, .runctl-messages { overflow-wrap: anywhere; }
         .runctl .column-session { width: 17%; }
-        .runctl .column-why { width: 36%; }
+        .runctl .column-why { width: 33%; }
+        .runctl .column-buttons { width: 9em; }
         .runctl .column-since, .runctl .column-waiting, .runctl .column-failed { width: 5em; }
         .runctl-actions .button.button-small { margin-bottom: 4px; }
         .runctl-messages dd { white-space: pre-wrap; }
