@@ -43,7 +43,7 @@ func TestLiveSite(t *testing.T) {
 			step("Site Health names what stops a wake", testWakeCheck)
 			step("a job outlives its connection", testClosedConnection)
 			step("a copy cannot drive the original", testCopy)
-			step("one address can take every site's wakes", testFixedWakeURL)
+			step("one address behind basic auth can take every site's wakes", testFixedWakeURL)
 			step("a worker of its own needs no wakes", testServe)
 			step("the admin page names each cause, and its advice works", testAdminPage)
 			step("the admin page keeps to what its user may manage", testAdminAccess)
@@ -275,8 +275,12 @@ func testCopy(t *testing.T, s *chatSite) {
 }
 
 func testFixedWakeURL(t *testing.T, s *chatSite) {
-	s.serve(t, "--wake-url", s.url+"/?rest_route=/runctl/v1/wake")
-	wantText(t, s.submit(t, "user:1", "whoami").answer(t), fmt.Sprint("user 1 on site ", s.id))
+	s.serve(t)
+	c := s.submit(t, "user:1", "whoami")
+	s.setFlag(t, "basic-auth")
+	writeFile(t, s.path("flags/basic-auth"), "staging:{PLAIN}secret\n")
+	s.serve(t, "--wake-url", strings.Replace(s.url, "//", "//staging:secret@", 1)+"/?rest_route=/runctl/v1/wake")
+	wantText(t, c.answer(t), fmt.Sprint("user 1 on site ", s.id))
 }
 
 func testServe(t *testing.T, s *chatSite) {

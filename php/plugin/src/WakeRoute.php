@@ -29,6 +29,10 @@ final class WakeRoute
             'permission_callback' => $this->verify(...),
             'callback' => $this->respond(...),
         ]));
+        // WordPress would take the web server's basic auth for a wrong application password, and refuse the wake.
+        if (str_ends_with($_SERVER['REQUEST_URI'] ?? '', '/runctl/v1/wake')) {
+            add_filter('application_password_is_api_request', '__return_false');
+        }
     }
 
     private function verify(\WP_REST_Request $request): bool|\WP_Error

@@ -58,6 +58,10 @@ add_action('plugins_loaded', static function (): void {
 if (has_flag('rest-login')) {
     add_filter('rest_authentication_errors', static fn () => new WP_Error('login_required', '', ['status' => 401]));
 }
+// As on a site with TLS, an application password, and a plugin that looks at who calls the REST API.
+add_filter('rest_authentication_errors', static fn (mixed $result): mixed => is_user_logged_in() ?: $result);
+add_filter('wp_is_application_passwords_available', '__return_true');
+add_filter('pre_site_option_using_application_passwords', '__return_true');
 add_filter('runctl_owner', static fn (?string $owner): ?string => $_GET['owner'] ?? $owner);
 add_filter('runctl_allow_resume', '__return_true');
 
