@@ -57,12 +57,12 @@ func TestEventsBecomeChunks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			job, r := &run.Job{MessageID: "m", Pause: &run.Pause{ID: tc.open}}, NewReply("m", false)
-			r.Add("r", job, event(run.Started, "", ""))
+			job, r := &run.Run{ID: "r", Status: run.ApprovalRequired, Job: &run.Job{MessageID: "m", Pause: &run.Pause{ID: tc.open}}}, NewReply("m", false)
+			r.Add(job, event(run.Started, "", ""))
 			r.Take()
 			for _, e := range tc.events {
-				r.Add("another run", nil, event("delta", "not ours", ""))
-				r.Add("r", job, e)
+				r.Add(&run.Run{ID: "another"}, event("delta", "not ours", ""))
+				r.Add(job, e)
 			}
 			chunks, _ := r.Take()
 			if got, err := json.Marshal(chunks); err != nil || string(got) != "["+tc.want+"]" {
@@ -74,13 +74,13 @@ func TestEventsBecomeChunks(t *testing.T) {
 
 func TestTextAfterAnApprovalBeginsANewBlock(t *testing.T) {
 	t.Parallel()
-	job, r := &run.Job{MessageID: "m"}, ContinueReply("m", "", "p")
+	job, r := &run.Run{ID: "r", Job: &run.Job{MessageID: "m"}}, ContinueReply("m", "", "p")
 	for _, e := range []run.Event{
 		event(run.Started, "", ""), event("tool_call", "", `{"id":"c","name":"n"}`), event("delta", "before", ""),
 		event(run.StatusChanged, "", `{"pause":{"id":"p","request":{"id":"c","name":"n"}}}`),
 		event(run.StatusChanged, "", `{"resumed":{"id":"p"}}`), event(run.StatusChanged, "", ""), event("delta", "after", ""),
 	} {
-		r.Add("r", job, e)
+		r.Add(job, e)
 	}
 	chunks, _ := r.Take()
 	var got []string

@@ -14,8 +14,10 @@ import (
 const (
 	textFailed   = "The reply failed."
 	textRetrying = "The reply failed, and is being tried again."
-	textCut      = "The connection ended before the reply did."
 )
+
+// Cut ends a reply early. The client would take a stream that merely stops for a whole reply.
+var Cut = Chunk{Type: "error", ErrorText: "The connection ended before the reply did."}
 
 // A Chunk is one item of a UI message stream. The client refuses a field that it does not know.
 type Chunk struct {
@@ -51,8 +53,7 @@ type Reply struct {
 	runID     string
 	announced bool
 	// shown says that the client has output, which no later attempt can take back.
-	shown      bool
-	cancelling bool
+	shown bool
 	// block is the text or reasoning that is open, and blocks counts them.
 	block  Chunk
 	blocks int
@@ -62,7 +63,7 @@ type Reply struct {
 }
 
 // NewReply begins the reply to a queued message. One that is past leaves out the attempts
-// that were repeated.
+// that failed.
 func NewReply(messageID string, past bool) *Reply {
 	r := &Reply{messageID: messageID, past: past, calls: map[string]bool{}}
 	r.chunks = []Chunk{{Type: "start", MessageID: messageID, Metadata: map[string]string{"queued_message_id": messageID}}}
@@ -85,23 +86,22 @@ func (r *Reply) Take() (chunks []Chunk, ended bool) {
 	return chunks, r.ended
 }
 
-// Add translates an event of one of the session's runs. job is the run's as it is now, or nil.
-func (r *Reply) Add(runID string, job *run.Job, e run.Event) {
-	if job != nil && job.MessageID == r.messageID && e.Type == run.Started && (!job.WillRetry || !r.past) {
-		r.runID = runID
+// Add translates an event of one of the session's runs, which is given as it is now.
+func (r *Reply) Add(from *run.Run, e run.Event) {
+	if from.Job != nil && from.Job.MessageID == r.messageID && e.Type == run.Started && (!r.past || from.Cancelled || from.Status.Succeeded()) {
+		r.runID = from.ID
 	}
-	if runID != r.runID || r.ended {
+	if from.ID != r.runID || r.ended {
 		return
 	}
 	switch fields := fieldsOf(e.Metadata); {
 	case e.Type == run.Started:
 		r.announce()
-	case e.Type == run.CancelRequested:
-		r.cancelling = true
+	case e.Type == run.CancelRequested: // the end says so
 	case e.Type == run.StatusChanged:
-		r.changeStatus(fields, job)
+		r.changeStatus(fields, from)
 	case e.Type == run.Finished:
-		r.finish(run.Status(fields.text("status")), job.WillRetry)
+		r.finish(from)
 	case e.Type == "delta":
 		r.write("text", e.Message)
 	case e.Type == "reasoning":
@@ -126,10 +126,7 @@ func (r *Reply) Gone(failed bool) {
 	}
 }
 
-// Cut ends a reply early. The client would take a stream that merely stops for a whole reply.
-func (r *Reply) Cut() { r.end(Chunk{Type: "error", ErrorText: textCut}) }
-
-func (r *Reply) changeStatus(fields object, job *run.Job) {
+func (r *Reply) changeStatus(fields object, from *run.Run) {
 	switch pause, resumed := fieldsOf(fields["pause"]), fieldsOf(fields["resumed"]); {
 	case pause != nil:
 		// A request that names no tool is shown as a call of its own.
@@ -140,8 +137,8 @@ func (r *Reply) changeStatus(fields object, job *run.Job) {
 		if r.closeBlock(); !r.called(r.paused) {
 			r.call(r.paused, cmp.Or(request.text("name"), "approval"), request["input"])
 		}
-		if job.Pause != nil && job.Pause.ID == pause.text("id") && !job.Pause.Answered {
-			r.show(Chunk{Type: "tool-approval-request", ApprovalID: job.Pause.ID, ToolCallID: r.paused})
+		if open := from.Job.Pause; open != nil && open.ID == pause.text("id") && from.Status.Paused() {
+			r.show(Chunk{Type: "tool-approval-request", ApprovalID: open.ID, ToolCallID: r.paused})
 			r.end(Chunk{Type: "finish"})
 		}
 	case resumed != nil:
@@ -168,13 +165,13 @@ func (r *Reply) announce() {
 	r.announced = false
 }
 
-func (r *Reply) finish(status run.Status, willRetry bool) {
+func (r *Reply) finish(job *run.Run) {
 	switch {
-	case r.cancelling || status == run.Cancelled:
+	case job.Cancelled:
 		r.end(Chunk{Type: "abort"})
-	case status == run.Completed || status == run.BudgetExceeded:
+	case job.Status.Succeeded():
 		r.end(Chunk{Type: "finish"})
-	case !willRetry:
+	case !job.Job.WillRetry:
 		r.end(Chunk{Type: "error", ErrorText: textFailed})
 	case r.shown:
 		r.end(Chunk{Type: "error", ErrorText: textRetrying})
@@ -244,12 +241,14 @@ func fieldsOf(value jsontext.Value) (fields object) {
 	return fields
 }
 
-// text returns a member that is a string or a number, or "".
-func (o object) text(name string) (text string) {
-	if o[name].Kind() == '0' {
-		return string(o[name])
+func (o object) text(name string) string { return textOf(o[name]) }
+
+// textOf returns a string or a number, and "" for any other value.
+func textOf(value jsontext.Value) (text string) {
+	if value.Kind() == '0' {
+		return string(value)
 	}
-	_ = json.Unmarshal(o[name], &text) // any other kind leaves it empty
+	_ = json.Unmarshal(value, &text) // any other kind leaves it empty
 	return text
 }
 

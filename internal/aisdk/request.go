@@ -26,7 +26,7 @@ type Turn struct {
 // An Approval is the user's answer to a tool-approval-request.
 type Approval struct {
 	ID       string `json:"id,omitzero"`
-	Approved bool   `json:"approved"`
+	Approved *bool  `json:"approved"`
 	Reason   string `json:"reason,omitzero"`
 }
 
@@ -38,7 +38,7 @@ func (a Approval) Answer() jsontext.Value {
 }
 
 type message struct {
-	ID    string           `json:"id"`
+	ID    jsontext.Value   `json:"id"`
 	Role  string           `json:"role"`
 	Parts []jsontext.Value `json:"parts"`
 }
@@ -65,7 +65,7 @@ func ReadTurn(list jsontext.Value) (Turn, error) {
 		case err != nil, turn.Approval != nil:
 			return turn, err
 		case m.Role != "user":
-		case m.ID == "":
+		case turn.ID == "":
 			return turn, errors.New("has a last user message with no id")
 		case strings.TrimSpace(turn.Text) == "" && turn.Files == nil:
 			return turn, errors.New("has a last user message whose parts have no text and no file")
@@ -88,13 +88,13 @@ func (m message) turn() (turn Turn, err error) {
 			texts = append(texts, p.Text)
 		case p.Type == "file":
 			files = append(files, raw)
-		case p.State == "approval-responded" && (p.Approval == nil || p.Approval.ID == ""):
-			return turn, errors.New("has an approval-responded part with no approval.id")
+		case p.State == "approval-responded" && (p.Approval == nil || p.Approval.ID == "" || p.Approval.Approved == nil):
+			return turn, errors.New("has an approval-responded part that lacks approval.id or approval.approved")
 		case p.State == "approval-responded":
 			turn.Approval = p.Approval
 		}
 	}
-	if turn.ID, turn.Text = m.ID, strings.Join(texts, "\n"); len(files) > 0 {
+	if turn.ID, turn.Text = textOf(m.ID), strings.Join(texts, "\n"); len(files) > 0 {
 		turn.Files, err = json.Marshal(files)
 	}
 	return turn, err

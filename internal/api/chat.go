@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
@@ -26,6 +27,9 @@ func (a *API) postChat(r *request) (int, any, error) {
 	draft := control.Draft{Text: turn.Text, Attachments: turn.Files}
 	if agent := r.in.values["agent"]; agent.Kind() == '"' {
 		draft.Agent = scalar(agent)
+	}
+	if r.in.has("access_token") { // it must not reach a worker
+		r.in.fail("access_token", "belongs in the Authorization header")
 	}
 	if len(r.in.values) > 0 {
 		draft.ClientContext, _ = json.Marshal(r.in.values, json.Deterministic(true)) // they have been checked
@@ -68,13 +72,15 @@ func (a *API) resumeChat(r *request) (int, any, error) {
 // streamReply always ends the stream with a chunk that says how, and [DONE].
 func (a *API) streamReply(r *request, reply control.Reply, translation *aisdk.Reply) error {
 	r.response.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
-	s := &replyStream{eventStream{r}, reply.MessageID, translation, false}
+	s := &replyStream{eventStream{r}, reply.MessageID, translation}
 	return r.stream(func(ctx context.Context) (err error) {
-		if err = s.flush(); err == nil {
+		if err = s.sendChunks(translation.Take()); err == nil {
 			err = a.Control.FollowReply(ctx, reply, s)
 		}
-		translation.Cut()
-		return cmp.Or(err, s.flush())
+		if errors.Is(err, errStreamOver) {
+			return nil
+		}
+		return cmp.Or(err, s.sendChunks([]aisdk.Chunk{aisdk.Cut}, true))
 	})
 }
 
@@ -82,36 +88,28 @@ type replyStream struct {
 	eventStream
 	messageID   string
 	translation *aisdk.Reply
-	done        bool
 }
 
 func (s *replyStream) Send(page control.SessionPage) error {
 	for _, e := range page.Events {
 		e.Metadata = s.visibleJSON(e.Metadata, "{}")
-		s.translation.Add(e.RunID, e.Job, e.Event)
+		s.translation.Add(e.Run, e.Event)
 	}
 	if page.Final || (!page.More && page.Summary != nil && !page.Summary.Holds(s.messageID)) {
 		s.translation.Gone(!page.Final && page.Summary.HasFailed(s.messageID))
 	}
-	return s.flush()
+	return s.sendChunks(s.translation.Take())
 }
 
-// flush sends the new chunks, and fails with errStreamOver once the last has been sent.
-func (s *replyStream) flush() error {
-	if s.done {
-		return errStreamOver
-	}
+// sendChunks fails with errStreamOver once it has sent the last.
+func (s *replyStream) sendChunks(chunks []aisdk.Chunk, last bool) error {
 	var f frames
-	chunks, ended := s.translation.Take()
 	for _, chunk := range chunks {
 		f.add("", chunk)
 	}
-	if ended {
-		f.WriteString("data: [DONE]\n\n")
+	if !last {
+		return s.send(&f)
 	}
-	err := s.send(&f)
-	if s.done = ended; ended && err == nil {
-		return errStreamOver
-	}
-	return err
+	f.WriteString("data: [DONE]\n\n")
+	return cmp.Or(s.send(&f), errStreamOver)
 }

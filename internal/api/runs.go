@@ -75,6 +75,9 @@ const maxRetryAfterSeconds = 3600
 
 func (a *API) finishRun(r *request) (int, any, error) {
 	saysRetry := r.in.given("retry")
+	if (saysRetry || r.in.given("retry_after_seconds") || r.in.given("error")) && !r.in.given("status") {
+		r.in.fail("status", "is required with error, retry or retry_after_seconds: without it, the run would be completed")
+	}
 	id, token, end := r.pathID("run_id"), r.in.requiredID("claim_token"), chat.Ending{
 		Status: cmp.Or(choice(r.in, "status", run.TerminalStatuses()...), run.Completed), IfDrained: r.in.boolean("if_drained"), Error: r.in.text("error"),
 		Retry: chat.Retry{Never: !r.in.boolean("retry") && saysRetry, After: r.in.seconds("retry_after_seconds", maxRetryAfterSeconds)},

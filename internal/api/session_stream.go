@@ -44,7 +44,7 @@ func (s *sessionStream) Send(page control.SessionPage) error {
 		s.addSummary(&f, page.Summary, page.From)
 	}
 	for _, e := range page.Events {
-		f.add(e.Cursor, sessionEventView{s.viewEvent(e.Event), e.RunID})
+		f.add(e.Cursor, sessionEventView{s.viewEvent(e.Event), e.Run.ID})
 	}
 	if !page.More {
 		s.addSummary(&f, page.Summary, page.End())

@@ -18,6 +18,14 @@ func (c *Change) Cancel(r *run.Run, grace *time.Duration) {
 	}
 }
 
+// CancelRetry withdraws m, the message that a job's end put back, unless it no longer
+// waits, or has since failed and been sent again.
+func (c *Change) CancelRetry(r *run.Run, m *queue.Message) {
+	if m != nil && (m.Attempt > r.Job.Attempt || r.Status == run.Interrupted) {
+		c.Withdraw(*m)
+	}
+}
+
 // WithdrawAll deletes the waiting messages and those that r holds. It does so once for
 // a run, so that a repeated cancel spares what was sent since.
 func (c *Change) WithdrawAll(r *run.Run) {
@@ -33,6 +41,6 @@ func (c *Change) WithdrawAll(r *run.Run) {
 		c.record(JobMessageWithdrawn{c.Job.MessageID})
 		c.Job.Held = queue.Depth{}
 	}
-	c.Waiting, c.Delay = queue.Depth{}, Delay{}
+	c.Waiting, c.Delay, c.Superseding = queue.Depth{}, Delay{}, ""
 	c.record(QueueCleared{})
 }

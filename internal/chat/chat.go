@@ -41,6 +41,8 @@ type State struct {
 	Claim queue.Claim
 	Job   Job
 	Delay Delay
+	// Superseding is a waiting message whose sender can no longer answer a pause of the jobs before it.
+	Superseding string
 	// Failed lists the failed messages, oldest first.
 	Failed []FailedMessage
 	// ChangedAt is when retention begins. It is zero for a session with no state.

@@ -86,8 +86,8 @@ type Worker struct {
 func (c *Change) StartJob(m queue.Message, runID, log string, w Worker) *run.Run {
 	start := run.Start{ID: runID, SessionID: c.SessionID, Owner: c.Owner, Token: w.Token, TTLSeconds: w.TTLSeconds}
 	r, events := run.NewJob(c.Now, start, log, run.Job{MessageID: m.ID, Attempt: m.Attempt}, m.Text)
-	c.Job, c.Delay = Job{RunID: r.ID, MessageID: m.ID, Held: queue.Measure(m), Site: c.Site, WakeID: w.WakeID}, Delay{}
-	c.Waiting = c.Waiting.Minus(c.Job.Held)
+	c.Job = Job{RunID: r.ID, MessageID: m.ID, Held: queue.Measure(m), Site: c.Site, WakeID: w.WakeID}
+	c.leaveQueue(m)
 	c.add(r)
 	c.record(RunStarted{r, events})
 	c.record(MessageTaken{m})
@@ -102,13 +102,25 @@ func (c *Change) ContinueJob(r *run.Run, w Worker) *run.Pause {
 	return pause
 }
 
-// Pause has a job give its worker back, until its owner answers.
+// Pause has a job give its worker back, until its owner answers. A job that has been
+// superseded is cancelled instead.
 func (c *Change) Pause(r *run.Run, token string, status run.Status, pause run.Pause) error {
+	if c.Superseding != "" && r.Status == run.Running {
+		c.Cancel(r, nil)
+	}
 	events, err := r.Pause(c.Now, token, status, pause, c.Retention)
 	if err == nil {
 		c.update(r, events)
 	}
 	return err
+}
+
+// Supersede has a message that has just been queued cancel any job before it that pauses.
+// paused is the session's job, if that is paused already.
+func (c *Change) Supersede(messageID string, paused *run.Run) {
+	if c.Superseding = messageID; paused != nil {
+		c.Cancel(paused, nil)
+	}
 }
 
 // Resume answers a job's pause, which makes the session ready.
@@ -138,7 +150,7 @@ func (c *Change) endJob(r *run.Run, closing *run.Event, retry Retry) {
 	switch {
 	case r.Cancelled:
 		outcome = Cancelled
-	case r.Status == run.Completed, r.Status == run.BudgetExceeded:
+	case r.Status.Succeeded():
 		outcome = Answered
 	case retry.uncounted:
 		outcome = Returned

@@ -2,7 +2,6 @@ package chat
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
@@ -39,10 +38,15 @@ func (c *Change) Withdraw(m queue.Message) {
 	c.record(MessageWithdrawn{m})
 }
 
-// leaveQueue notes that messages no longer wait. A delay ends with its message.
+// leaveQueue notes that messages no longer wait, and forgets what held only while they did.
 func (c *Change) leaveQueue(messages ...queue.Message) {
 	c.Waiting = c.Waiting.Minus(queue.Measure(messages...))
-	if slices.ContainsFunc(messages, func(m queue.Message) bool { return m.ID == c.Delay.MessageID }) {
-		c.Delay = Delay{}
+	for _, m := range messages {
+		if m.ID == c.Delay.MessageID {
+			c.Delay = Delay{}
+		}
+		if m.ID == c.Superseding {
+			c.Superseding = ""
+		}
 	}
 }

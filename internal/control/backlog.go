@@ -58,7 +58,7 @@ func (s *Service) CountJobs(ctx context.Context) (*due.Counts, error) {
 	if s.Index == nil {
 		return nil, nil
 	}
-	s.readWork(ctx)
+	s.applyAllDeadlines(ctx)
 	counts, err := s.Index.Count(ctx)
 	return &counts, err
 }

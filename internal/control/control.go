@@ -37,6 +37,10 @@ type Caller struct {
 	ReserveReply func(bytes int) error
 }
 
+func (c Caller) reaches(sessionID string) bool {
+	return c.TokenSession == "" || c.TokenSession == sessionID
+}
+
 // Config is what a [Service] is made of.
 type Config struct {
 	Store  *store.Store

@@ -22,8 +22,8 @@ func TestFollowerReadsOnlyToCatchUp(t *testing.T) {
 		}).Subscribe(0, func(update) bool { return true })
 		defer sub.Close()
 		// at has the feed bring, at that second, the events in [from, to).
-		at := func(second time.Duration, from, to int, status run.Status) {
-			time.AfterFunc(second*time.Second, func() {
+		at := func(second, from, to int, status run.Status) {
+			time.AfterFunc(time.Duration(second)*time.Second, func() {
 				latest = update{tail: tail{run: &run.Run{Events: to, Status: status}, from: from}}
 				for position := from; position < to; position++ {
 					latest.tail.events = append(latest.tail.events, run.Event{Position: position})

@@ -27,9 +27,8 @@ type SessionPage struct {
 // A SessionEvent is an event of one of a session's runs.
 type SessionEvent struct {
 	run.Event
-	RunID string
-	// Job is the run's, as it was when the event was read. It is nil for a run started by hand.
-	Job *run.Job
+	// Run is as it was when the event was read. Followers share it.
+	Run *run.Run
 	// Cursor is the place after the event.
 	Cursor string
 }
@@ -39,18 +38,18 @@ type Summary struct {
 	*chat.State
 	QueuedIDs []string
 
+	waits    func(messageID string) bool
 	revision int64
 }
 
 func (ses *openSession) summary() (*Summary, error) {
 	ids, err := ses.jobs().WaitingIDs(maxQueuedIDs)
-	return &Summary{ses.State, ids, ses.jobs().History().Revision}, err
+	return &Summary{ses.State, ids, ses.jobs().WaitingSet(), ses.jobs().History().Revision}, err
 }
 
 // Holds reports whether a message may still be answered, because it waits or has a job.
-// In a queue longer than QueuedIDs, any may.
 func (s *Summary) Holds(messageID string) bool {
-	return s.Job.MessageID == messageID || slices.Contains(s.QueuedIDs, messageID) || s.Waiting.Count > len(s.QueuedIDs)
+	return s.Job.MessageID == messageID || s.waits(messageID) || slices.Contains(s.QueuedIDs, messageID)
 }
 
 // End returns the place after the page.
@@ -149,7 +148,7 @@ func (p *SessionPage) addEvents(ses *openSession, r *run.Run, at *runCursor) (in
 	events, err := ses.stored.Events(r, at.position, end)
 	for _, e := range events {
 		at.position = e.Position + 1
-		p.Events = append(p.Events, SessionEvent{e, r.ID, r.Job, p.to.String()})
+		p.Events = append(p.Events, SessionEvent{e, r, p.to.String()})
 	}
 	at.position, at.id = end, r.ID
 	return run.SizeOf(events), err

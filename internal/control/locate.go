@@ -60,7 +60,7 @@ func (s *Service) locate(ctx context.Context, op op, use func(op) error) error {
 	}
 	name := runName{op.ref.Scope, op.ref.Owner, op.runID}
 	var known bool
-	if op.ref.Session, known = s.runSessions.Get(name); !known {
+	if op.ref.Session, known = s.runSessions.Get(name); !known || !op.caller.reaches(op.ref.Session) {
 		var r *run.Run
 		err := s.Store.View(ctx, []store.Key{s.Layout.RunRow(name.scope, name.id)}, func(tx *store.Tx) (err error) {
 			r, err = s.Layout.FindRun(tx, name.scope, name.id)
@@ -87,7 +87,7 @@ func (s *Service) locate(ctx context.Context, op op, use func(op) error) error {
 
 // sees reports whether r exists as far as the caller may know.
 func (op op) sees(r *run.Run) bool {
-	return r.BelongsTo(op.ref.Owner) && (op.caller.TokenSession == "" || op.caller.TokenSession == r.SessionID)
+	return r.BelongsTo(op.ref.Owner) && op.caller.reaches(r.SessionID)
 }
 
 // callersRun returns the run that an op from onRun names.

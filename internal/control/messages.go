@@ -84,15 +84,11 @@ func (s *Service) Withdraw(ctx context.Context, c Caller, sessionID, messageID s
 			ses.DropFailed(messageID, chat.Withdrawn)
 			return nil
 		}
-		return ses.withdraw(messageID)
+		m, err := ses.stored.WaitingMessage(messageID)
+		if m == nil {
+			return cmp.Or(err, queue.ErrNotFound)
+		}
+		ses.Withdraw(*m)
+		return nil
 	})
-}
-
-func (ses *openSession) withdraw(messageID string) error {
-	m, err := ses.stored.WaitingMessage(messageID)
-	if m == nil {
-		return cmp.Or(err, queue.ErrNotFound)
-	}
-	ses.Withdraw(*m)
-	return nil
 }

@@ -36,7 +36,7 @@ func (s *Service) pagesFor(ctx context.Context, c Caller, q Query) (pager, error
 		if err != nil {
 			return nil, err
 		}
-		s.readWork(ctx) // a deadline that has passed moves its session to another phase
+		s.applyAllDeadlines(ctx) // a deadline that has passed moves its session to another phase
 		indexed = marker.Indexed
 	}
 	switch {

@@ -15,7 +15,7 @@ import (
 type Reply struct {
 	// MessageID is that of the queued message, and empty if there is no reply.
 	MessageID string
-	// Past says that the message has been dealt with, so only its last attempt counts.
+	// Past says that the message has been dealt with, so its failed attempts do not count.
 	Past bool
 
 	op op
@@ -63,7 +63,7 @@ type asked struct {
 }
 
 // Ask sends a message once for each id and content, and returns its reply. A new
-// message cancels a paused job, which such a client can no longer answer.
+// message cancels a job before it that is paused or pauses, which such a client can no longer answer.
 func (s *Service) Ask(ctx context.Context, c Caller, sessionID string, req AskRequest) (Reply, error) {
 	op := s.onSession(c, sessionID)
 	key := newReplayKey(c, record.Hash(req.ClientID, req.Draft.Text, string(req.Draft.Attachments)), "ask", sessionID, nil)
@@ -82,12 +82,9 @@ func (s *Service) Ask(ctx context.Context, c Caller, sessionID string, req AskRe
 				return Reply{earlier.MessageID, true, op, earlier.FirstRun, cursorAfter(ses.jobs().History()).epoch}, nil
 			}
 		}
-		if err := ses.giveWay(earlier.MessageID); err != nil {
-			return Reply{}, err
-		}
-		enqueued, err := EnqueueRequest{WithoutRun: true, Draft: req.Draft}.enqueue(ses)
-		reply := ses.replyTo(op, enqueued.MessageID)
-		return reply, cmp.Or(err, ses.recordReply(key, asked{reply.MessageID, reply.firstRun}))
+		messageID, err := ses.supersede(req.Draft, earlier.MessageID)
+		reply := ses.replyTo(op, messageID)
+		return reply, cmp.Or(err, ses.recordReply(key, asked{messageID, reply.firstRun}))
 	})
 }
 
@@ -96,19 +93,18 @@ func (ses *openSession) jobGoesOn() bool {
 	return ses.JobStatus() == run.Running || ses.JobStatus() == run.Queued
 }
 
-// giveWay ends what a new message replaces: a paused job, and its own failed copy.
-func (ses *openSession) giveWay(copyID string) error {
+// supersede queues a message in place of a paused job, and of its own copy if that has failed.
+func (ses *openSession) supersede(draft Draft, copyID string) (messageID string, err error) {
 	if ses.HasFailed(copyID) {
 		ses.DropFailed(copyID, chat.Withdrawn)
 	}
-	if !ses.JobStatus().Paused() {
-		return nil
+	var paused *run.Run
+	if ses.JobStatus().Paused() {
+		paused, err = ses.stored.ActiveRun(ses.Job.RunID)
 	}
-	r, err := ses.stored.ActiveRun(ses.Job.RunID)
-	if r != nil {
-		ses.Cancel(r, nil)
-	}
-	return err
+	enqueued, enqueueErr := EnqueueRequest{WithoutRun: true, Draft: draft}.enqueue(ses)
+	ses.Supersede(enqueued.MessageID, paused)
+	return enqueued.MessageID, cmp.Or(err, enqueueErr)
 }
 
 // Answer resumes the session's paused job, and returns its reply.

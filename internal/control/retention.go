@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
@@ -49,9 +50,9 @@ func (s *Service) walk(ctx context.Context, site wordpress.Site, pass *record.Pa
 			}
 			op := op{ref: refs[i], readOnly: true}
 			if s.Index != nil && state.Phase() != chat.Idle {
-				// A site that is not in use has no entries.
+				// A site that is not in use has no entries. A workspace's lead to [Service.reindex].
 				_, err := s.Install.Site(ctx, cmp.Or(state.Site, site.ID))
-				if op.reindex = err == nil; err != nil && !errors.Is(err, wordpress.ErrNoSite) {
+				if op.reindex = err == nil || op.ref.Scope.Workspace != ""; err != nil && !errors.Is(err, wordpress.ErrNoSite) {
 					return err
 				}
 			}
@@ -74,15 +75,26 @@ func (s *Service) sweepIndex(ctx context.Context, pass *record.Pass) error {
 			return s.reindex(ctx, entry, *row, 0)
 		})
 	})
-	return cmp.Or(err, s.Index.CollectReceipts(ctx, pass, func(tx *store.Tx, r *due.Receipt) (erased bool, err error) {
-		scope := layout.Scope{Home: s.Install.TablesOf(r.Home), Workspace: r.Session.Workspace}
+	if err != nil {
+		return err
+	}
+	sites, err := s.Install.Sites(ctx)
+	if err != nil {
+		return err
+	}
+	return s.Index.CollectReceipts(ctx, pass, func(tx *store.Tx, r *due.Receipt) (erased bool, err error) {
+		i := slices.IndexFunc(sites, func(site wordpress.Site) bool { return site.ID == r.Home })
+		if i < 0 {
+			return true, nil
+		}
+		scope := layout.Scope{Home: sites[i], Workspace: r.Session.Workspace}
 		stored, err := s.Layout.Open(tx, layout.Ref{Scope: scope, Session: r.Session.Session, Owner: r.Session.Owner})
 		if err != nil {
 			return false, err
 		}
 		job, err := stored.Run(r.RunID)
 		return !stored.State().Has(job), err
-	}))
+	})
 }
 
 // BuildIndex gives an entry to each session that format 1 or an import has left without

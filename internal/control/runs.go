@@ -2,11 +2,9 @@ package control
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/runctl/runctl/internal/chat"
-	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
 )
 
@@ -58,9 +56,11 @@ func (s *Service) Cancel(ctx context.Context, c Caller, id string, req CancelReq
 	op.needsJobs = req.Withdraw || (req.Grace != nil && *req.Grace > 0)
 	return applyToRun(ctx, s, op, func(ses *openSession, r *run.Run) (*run.Run, error) {
 		if r.Job != nil && r.Job.WillRetry {
-			if err := ses.withdraw(r.Job.MessageID); err != nil && !errors.Is(err, queue.ErrNotFound) {
+			m, err := ses.stored.WaitingMessage(r.Job.MessageID)
+			if err != nil {
 				return nil, err
 			}
+			ses.CancelRetry(r, m)
 		}
 		if req.Withdraw {
 			ses.WithdrawAll(r)

@@ -91,7 +91,15 @@ func (call takeCall) try(ctx context.Context) (*Job, error) {
 		return job, err
 	}
 	found, err := call.candidates.Do(ctx, call.caller.Site.ID)
-	if err == nil && call.applyDeadlines(ctx, found.Overdue, takeLockWait) {
+	var own, others []due.Entry
+	for _, entry := range found.Overdue {
+		if entry.Site == call.caller.Site.ID {
+			own = append(own, entry)
+		} else {
+			others = append(others, entry)
+		}
+	}
+	if call.applyDeadlinesApart(others); call.applyDeadlines(ctx, own, takeLockWait) {
 		found, err = call.candidates.Do(ctx, call.caller.Site.ID)
 	}
 	if err != nil {
@@ -125,7 +133,7 @@ func (call takeCall) takeFrom(ctx context.Context, entry due.Entry, row due.Row,
 	job, err := apply(ctx, call.Service, op, func(ses *openSession) (*Job, error) { return call.take(ses, row, entry) })
 	if errors.Is(err, session.ErrForbidden) {
 		op.askSource = false
-		err = applyOnly(ctx, call.Service, op, func(ses *openSession) error { return call.disown(ses, foundAt) })
+		err = applyOnly(ctx, call.Service, op, func(ses *openSession) error { return ses.disown(call.caller.Site.ID, foundAt) })
 	}
 	if err != nil {
 		return nil, err
@@ -184,10 +192,10 @@ func (ses *openSession) nextJob() (resumed *run.Run, message []queue.Message, er
 	return resumed, message, err
 }
 
-// disown fails what the source's refusal speaks for: the work that was sent from the
-// caller's site before the source was asked.
-func (call takeCall) disown(ses *openSession, askedAfter time.Time) error {
-	if !ses.ReadyFor(call.caller.Site.ID) {
+// disown fails what a refusal speaks for: the work that was sent from that site before the
+// source was asked.
+func (ses *openSession) disown(site int64, askedAfter time.Time) error {
+	if !ses.ReadyFor(site) {
 		return nil
 	}
 	resumed, first, err := ses.nextJob()

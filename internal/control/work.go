@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -23,7 +24,7 @@ const (
 	workInterval = 100 * time.Millisecond
 	// Commits have it read at once, but under load no more often than workRate a second.
 	workRate, workBurst = 50, 10
-	// workLockWait is short because every site's work waits behind it.
+	// workLockWait is short because a listing may wait behind it.
 	workLockWait = 200 * time.Millisecond
 )
 
@@ -49,12 +50,25 @@ func (s *Service) readWork(ctx context.Context) (Work, time.Duration) {
 	if err != nil {
 		return Work{}, workInterval
 	}
-	s.applyDeadlines(ctx, found.Overdue, workLockWait) // what that makes ready has the index read again
+	s.applyDeadlinesApart(found.Overdue) // what that makes ready has the index read again
 	w.Ready = slices.DeleteFunc(found.Ready, func(e due.Entry) bool { return s.unusable.Contains(e.Name) })
 	for _, e := range w.Ready {
 		w.readySites[e.Site] = true
 	}
 	return w, workInterval
+}
+
+// applyAllDeadlines brings the index up to date, for a caller who will report on it.
+func (s *Service) applyAllDeadlines(ctx context.Context) {
+	found, _ := s.Index.Overview(ctx) // the caller's own read reports an outage
+	s.applyDeadlines(ctx, found.Overdue, workLockWait)
+}
+
+// applyDeadlinesApart does not wait, so that a site whose table is locked holds up no other.
+func (s *Service) applyDeadlinesApart(overdue []due.Entry) {
+	if len(overdue) > 0 {
+		s.Hub.Go(func(ctx context.Context) { s.applyDeadlines(ctx, overdue, workLockWait) })
+	}
 }
 
 // applyDeadlines opens the sessions of entries whose time has come, which applies their
@@ -66,7 +80,11 @@ func (s *Service) applyDeadlines(ctx context.Context, overdue []due.Entry, lockW
 		group.Go(func() error {
 			return s.serve(ctx, entry, func(row due.Row) error {
 				reached.Store(true)
-				return s.reindex(ctx, entry, row, lockWait)
+				err := s.reindex(ctx, entry, row, lockWait)
+				if errors.Is(err, store.ErrUnavailable) { // the index could be read, so it is the site's table
+					return fmt.Errorf("%w: %w", errSiteTable, err)
+				}
+				return err
 			})
 		})
 	}
@@ -74,15 +92,20 @@ func (s *Service) applyDeadlines(ctx context.Context, overdue []due.Entry, lockW
 	return reached.Load()
 }
 
-// reindex makes an entry and its session agree.
+// reindex makes an entry and its session agree. A workspace's messages from a site that is
+// no longer in use fail, or those from other sites would wait behind them.
 func (s *Service) reindex(ctx context.Context, entry due.Entry, row due.Row, lockWait time.Duration) error {
+	rule := doNothing
 	site, err := s.Install.Site(ctx, entry.Site)
-	if errors.Is(err, wordpress.ErrNoSite) {
+	switch gone := errors.Is(err, wordpress.ErrNoSite); {
+	case gone && row.Workspace == "":
 		return s.Index.Drop(ctx, entry)
-	} else if err != nil {
+	case gone:
+		site, rule = s.Install.Home(), func(ses *openSession) error { return ses.disown(entry.Site, ses.Now) }
+	case err != nil:
 		return err
 	}
-	return applyOnly(ctx, s, op{ref: refOf(site, row), readOnly: true, reindex: true, entry: entry.Name, lockWait: lockWait}, doNothing)
+	return applyOnly(ctx, s, op{ref: refOf(site, row), readOnly: true, reindex: true, entry: entry.Name, lockWait: lockWait}, rule)
 }
 
 // refOf names the owner state of an entry of that site.
@@ -122,5 +145,7 @@ func (s *Service) serve(ctx context.Context, entry due.Entry, use func(due.Row) 
 	return s.Index.PutOff(ctx, entry)
 }
 
+var errSiteTable = errors.New("the site's table cannot be read")
+
 // sessionFaults say that one session cannot be served now, and nothing of the others.
-var sessionFaults = []error{store.ErrCorrupt, store.ErrLockTimeout, session.ErrUnavailable, session.ErrNoSource, session.ErrOwnerRequired}
+var sessionFaults = []error{errSiteTable, store.ErrCorrupt, store.ErrLockTimeout, session.ErrUnavailable, session.ErrNoSource, session.ErrOwnerRequired}

@@ -48,7 +48,7 @@ func wholeRows(t testing.TB) map[string]string {
 		record.Claim.Prefix():   head.ClaimRow{Session: ref, Messages: []queue.Message{m}},
 		record.Due.Prefix():     entry,
 		record.Take.Prefix():    due.Receipt{Session: entry, Token: "t", RunID: "r", Resumed: &run.Pause{ID: "p"}, Until: now},
-		record.Wakes.Prefix():   places.Row{Limit: 2, Wakes: []places.Wake{{ID: "w", Job: &places.Job{Session: "s"}}}, Failures: []places.Failure{{Site: 1}}},
+		record.Wakes.Prefix():   places.Row{Limit: 2, Wakes: []places.Wake{{ID: "w", Entry: "e"}}, Failures: []places.Failure{{Site: 1}}},
 		record.Event.Prefix():   event,
 		record.Head.Prefix():    head.Head{Session: "s", Owners: []*head.OwnerState{owner}},
 		record.Message.Prefix(): rows.MessageRow{Session: ref, Message: m},

@@ -161,6 +161,9 @@ type JobSession interface {
 
 	// WaitingIDs returns the ids of up to limit of the oldest messages.
 	WaitingIDs(limit int) ([]string, error)
+	// WaitingSet returns a test of whether a message waits, which outlives the transaction.
+	// It does not know those that format 1 queued.
+	WaitingSet() func(id string) bool
 	History() History
 	// RunByNumber returns one of the history's runs, or nil if it has been swept.
 	RunByNumber(number int) (*run.Run, error)

@@ -37,11 +37,9 @@ type Pause struct {
 	ID      string         `json:"id"`
 	Request jsontext.Value `json:"request,omitzero"`
 	// State is for the next worker alone.
-	State jsontext.Value `json:"state,omitzero"`
-	// Answered says that the job has been resumed, with an Answer that may be empty.
-	Answered bool           `json:"answered,omitzero"`
-	Answer   jsontext.Value `json:"answer,omitzero"`
-	Unknown  jsontext.Value `json:",embed"`
+	State   jsontext.Value `json:"state,omitzero"`
+	Answer  jsontext.Value `json:"answer,omitzero"`
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // NewJob is [New] for a job. Its first event has the message's text, cut to fit.
@@ -83,7 +81,7 @@ func (r *Run) Resume(now time.Time, pauseID string, answer jsontext.Value, pause
 	if !r.Status.Paused() || r.Job.Pause == nil || r.Job.Pause.ID != pauseID {
 		return nil, fmt.Errorf("%w: it is %s, and pause_id is not its open pause", ErrStatusChanged, r.Status)
 	}
-	r.Status, r.Job.Pause.Answered, r.Job.Pause.Answer = Queued, true, answer
+	r.Status, r.Job.Pause.Answer = Queued, answer
 	r.renew(now, pausedFor)
 	return r.announceWith(now, StatusChanged, details{Resumed: &Pause{ID: pauseID, Answer: answer}}), nil
 }

@@ -60,5 +60,8 @@ func (s Status) Active() bool { return slices.Contains(active, s) }
 // Terminal reports whether the run has ended.
 func (s Status) Terminal() bool { return slices.Contains(terminal, s) }
 
+// Succeeded reports whether a run that ended so has given its answer.
+func (s Status) Succeeded() bool { return s == Completed || s == BudgetExceeded }
+
 // Known reports whether s is a status at all.
 func (s Status) Known() bool { return s.Active() || s.Terminal() }

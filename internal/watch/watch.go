@@ -74,6 +74,15 @@ func (h *Hub) Run(ctx context.Context) {
 	h.work.Wait()
 }
 
+// Go runs work in the background, unless the hub has stopped. Run waits for it.
+func (h *Hub) Go(work func(context.Context)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ctx.Err() == nil {
+		h.work.Go(func() { work(h.ctx) })
+	}
+}
+
 // Stopped is closed once Run's context has ended.
 func (h *Hub) Stopped() <-chan struct{} { return h.ctx.Done() }
 

@@ -78,9 +78,6 @@ func (w *Install) Main() Site { return w.main }
 // Home returns the site whose options table holds the layout marker, or will.
 func (w *Install) Home() Site { return w.home }
 
-// TablesOf returns a site that is good only for naming its tables. It may not exist.
-func (w *Install) TablesOf(id int64) Site { return Site{BasePrefix: w.main.BasePrefix, ID: id} }
-
 // HomeURL returns a site's home option, with no slash at its end.
 func (w *Install) HomeURL(ctx context.Context, site Site) (home string, err error) {
 	key := site.Options().Key("home")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -117,9 +118,10 @@ func TestImportGivesTheSameReads(t *testing.T) {
 		}
 
 		env.Config.Layout = layout.RowsName
-		after, joined := readAll(t, env, d), 0
+		after, joined, deadline := readAll(t, env, d), 0, regexp.MustCompile(`,"deadline_at":"[^"]*"`)
 		for read, want := range before {
-			if got := after[read]; got != want && strings.Contains(got, `"latest_run_id":"run_explicit_site"`) {
+			// The import gives PHP's runs a deadline.
+			if got, want := deadline.ReplaceAllString(after[read], ""), deadline.ReplaceAllString(want, ""); got != want && strings.Contains(got, `"latest_run_id":"run_explicit_site"`) {
 				joined++ // the session's run in workspace site:1 is now among its others
 			} else if got != want {
 				t.Errorf("%s:\n got %s\nwant %s", read, got, want)

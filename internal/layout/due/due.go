@@ -5,8 +5,8 @@
 //	runctl_due_<phase>_<time>_<site>_<suffix>  its next deadline, in any other phase
 //
 // So one range of the unique key gives a site's ready sessions in order, and another
-// the deadlines that have come. The suffix begins with the owner's fingerprint, and is
-// never used again. An installation has one index, in its home site's table.
+// the deadlines that have come. The suffix begins with the owner's fingerprint and the
+// tag of a running job's wake, and is never used again. An installation has one index, in its home site's table.
 //
 // An entry is written in the transaction that changes its session, whose head records
 // its name. It is a hint, to be checked against the head under the mutex. It may be
@@ -31,7 +31,8 @@ import (
 // never is the time of a session that has no deadline.
 var never = time.UnixMilli(9_999_999_999_999)
 
-const ownerLength = 8
+// tagLength is that of each of the three parts of a suffix.
+const tagLength = 8
 
 // An Entry is what the name of an index row says.
 type Entry struct {
@@ -41,6 +42,8 @@ type Entry struct {
 	At    time.Time
 	// Owner is the start of the owner's fingerprint.
 	Owner string
+	// Wake is the [WakeTag] of a woken job that has its worker. For any other, it is random.
+	Wake string
 
 	// value is the row, if it was read with the name.
 	value string
@@ -71,9 +74,12 @@ func prefix(phase chat.Phase) string { return record.Due.Prefix() + string(phase
 
 func readyPrefix(site int64) string { return fmt.Sprintf("%s%010d_", prefix(chat.Ready), site) }
 
+// WakeTag returns what an entry keeps of a wake's id.
+func WakeTag(id string) string { return record.Hash(id)[:tagLength] }
+
 // named gives the entry a new name.
 func (e Entry) named() Entry {
-	suffix := (e.Owner + "00000000")[:ownerLength] + record.NewID("")[:16]
+	suffix := (e.Owner + "00000000")[:tagLength] + (e.Wake + record.NewID(""))[:2*tagLength]
 	if e.Phase == chat.Ready {
 		e.Name = fmt.Sprintf("%s%013d_%s", readyPrefix(e.Site), e.At.UnixMilli(), suffix)
 	} else {
@@ -88,7 +94,7 @@ var IsName = regexp.MustCompile(`^` + record.Due.Prefix() + `(ready_\d{10}_\d{13
 // Parse reads an entry's name. It returns the zero Entry for any other.
 func Parse(name string) Entry {
 	parts := strings.Split(strings.TrimPrefix(name, record.Due.Prefix()), "_")
-	if len(parts) != 4 || len(parts[3]) < ownerLength {
+	if len(parts) != 4 || len(parts[3]) < 2*tagLength {
 		return Entry{}
 	}
 	phase, site, at := chat.Phase(parts[0]), parts[2], parts[1]
@@ -100,7 +106,7 @@ func Parse(name string) Entry {
 	if siteErr != nil || atErr != nil {
 		return Entry{}
 	}
-	return Entry{Name: name, Phase: phase, Site: id, At: time.UnixMilli(millis).UTC(), Owner: parts[3][:ownerLength]}
+	return Entry{Name: name, Phase: phase, Site: id, At: time.UnixMilli(millis).UTC(), Owner: parts[3][:tagLength], Wake: parts[3][tagLength : 2*tagLength]}
 }
 
 // An Index is the entries of one installation.
@@ -127,6 +133,9 @@ func (ix Index) Track(tx *store.Tx, recorded string, state *chat.State, site int
 	if ix.Remove(tx, recorded); want.Phase == chat.Idle {
 		return "", nil
 	}
+	if want.Phase == chat.Running && state.Job.WakeID != "" {
+		want.Wake = WakeTag(state.Job.WakeID)
+	}
 	want = want.named()
 	return want.Name, record.Insert(tx, ix.Table.Key(want.Name), row)
 }
@@ -142,10 +151,11 @@ func ceilMilli(t time.Time) time.Time { return t.Add(time.Millisecond - 1).Trunc
 
 // PutOff moves an entry whose session cannot be served now to a later time. It needs
 // neither the session's head nor its mutex, so the head goes on recording the old name.
+// The worker of such a session cannot go on, so its wake's place is freed.
 func (ix Index) PutOff(ctx context.Context, e Entry) error {
 	return ix.replace(ctx, e, func(tx *store.Tx, row Row) error {
 		row.PutOff++
-		e.At = tx.Now().Add(chat.Backoff(row.PutOff))
+		e.At, e.Wake = tx.Now().Add(chat.Backoff(row.PutOff)), ""
 		return record.Insert(tx, ix.Table.Key(e.named().Name), row)
 	})
 }

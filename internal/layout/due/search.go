@@ -2,6 +2,7 @@ package due
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -86,6 +87,17 @@ func entries(rows []store.Row) (parsed []Entry) {
 
 func dueBy(now time.Time, rows []store.Row) []Entry {
 	return slices.DeleteFunc(entries(rows), func(e Entry) bool { return e.At.After(now) })
+}
+
+// WakeTags returns the tags of the running jobs. It is one read, since an entry that moved
+// between two might be in neither.
+func (ix Index) WakeTags(ctx context.Context) (map[string]bool, error) {
+	pages, _, err := ix.Store.ScanRanges(ctx, ix.Table, store.Range{Prefix: prefix(chat.Running), Limit: math.MaxInt32})
+	tags := map[string]bool{}
+	for _, e := range entries(slices.Concat(pages...)) {
+		tags[e.Wake] = true
+	}
+	return tags, err
 }
 
 // Row returns the row of an entry, or nil if it is gone.

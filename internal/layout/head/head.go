@@ -53,12 +53,13 @@ type OwnerState struct {
 	Notes map[string]phpstate.Note `json:"notes,omitempty"`
 
 	// The rows layout keeps the lists of runs, the queue and the job.
-	Active []run.Brief          `json:"active,omitempty"`
-	Latest run.Brief            `json:"latest,omitzero"`
-	Queue  Queue                `json:"queue,omitzero"`
-	Job    chat.Job             `json:"job,omitzero"`
-	Delay  chat.Delay           `json:"delay,omitzero"`
-	Failed []chat.FailedMessage `json:"failed,omitempty"`
+	Active      []run.Brief          `json:"active,omitempty"`
+	Latest      run.Brief            `json:"latest,omitzero"`
+	Queue       Queue                `json:"queue,omitzero"`
+	Job         chat.Job             `json:"job,omitzero"`
+	Delay       chat.Delay           `json:"delay,omitzero"`
+	Failed      []chat.FailedMessage `json:"failed,omitempty"`
+	Superseding string               `json:"superseding,omitzero"`
 	// Runs is how many have been numbered, and RecentRuns has the ids of the last few.
 	Runs       int      `json:"runs,omitzero"`
 	RecentRuns []string `json:"recent,omitempty"`

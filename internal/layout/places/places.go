@@ -2,7 +2,8 @@
 // and holds the rules of which wakes to send. The rules do no I/O, and are given the time.
 //
 // A place is held by a wake that is open, and then by the job that it led to. That
-// place is free whenever the job has no worker, so the end of a job writes nothing here.
+// place is free once the index no longer shows the job running, so the end of a job writes
+// nothing here, and no site's own table is needed to tell.
 package places
 
 import (
@@ -40,19 +41,9 @@ type Wake struct {
 	Site   int64     `json:"site"`
 	SentAt time.Time `json:"sent_at"`
 	// Closed says that it was answered with no take, and holds no place.
-	Closed  bool           `json:"closed,omitzero"`
-	Job     *Job           `json:"job,omitzero"`
-	Unknown record.Unknown `json:",embed"`
-}
-
-// A Job names the owner state whose job a wake led to.
-type Job struct {
-	Home      int64  `json:"home"`
-	Workspace string `json:"workspace,omitzero"`
-	Session   string `json:"session"`
-	Owner     string `json:"owner"`
-	// Entry is the index entry that the take used up.
-	Entry   string         `json:"entry"`
+	Closed bool `json:"closed,omitzero"`
+	// Entry is the index entry that its take used up, and empty until it has led to a job.
+	Entry   string         `json:"entry,omitzero"`
 	Unknown record.Unknown `json:",embed"`
 }
 
@@ -78,7 +69,7 @@ func CheckRow(row store.Row) error { return record.Check[Row](record.Wakes, row)
 // Jobs returns how many places jobs hold, as far as the row knows.
 func (r *Row) Jobs() (n int) {
 	for _, w := range r.Wakes {
-		if w.Job != nil {
+		if w.Taken() {
 			n++
 		}
 	}
@@ -87,7 +78,7 @@ func (r *Row) Jobs() (n int) {
 
 // Find returns the wake, if it is still good for a job of that site.
 func (r *Row) Find(id string, site int64, now time.Time) (*Wake, error) {
-	i := slices.IndexFunc(r.Wakes, func(w Wake) bool { return w.ID == id && w.Site == site && w.Job == nil && !w.expired(now) })
+	i := slices.IndexFunc(r.Wakes, func(w Wake) bool { return w.ID == id && w.Site == site && !w.Taken() && !w.expired(now) })
 	if i < 0 {
 		return nil, ErrNoPlace
 	}
@@ -96,19 +87,22 @@ func (r *Row) Find(id string, site int64, now time.Time) (*Wake, error) {
 
 // Redeem gives a wake's place to a job. A wake that is closed gets one if jobs have
 // left any, so a receiver may answer first and take afterwards.
-func (r *Row) Redeem(id string, site int64, now time.Time, job Job) error {
+func (r *Row) Redeem(id string, site int64, now time.Time, entry string) error {
 	wake, err := r.Find(id, site, now)
 	if err != nil || r.Jobs() >= r.Limit {
 		return ErrNoPlace
 	}
-	if wake.Job = &job; r.failure(site) != nil {
+	if wake.Entry = entry; r.failure(site) != nil {
 		r.failure(site).InARow = 0
 	}
 	return nil
 }
 
+// Taken reports whether the wake has led to a job.
+func (w Wake) Taken() bool { return w.Entry != "" }
+
 // Open reports whether the wake holds a place, and has yet to lead to a job.
-func (w Wake) Open() bool { return w.Job == nil && !w.Closed }
+func (w Wake) Open() bool { return !w.Taken() && !w.Closed }
 
 func (w Wake) expired(now time.Time) bool { return now.Sub(w.SentAt) >= WakeLife }
 

@@ -41,7 +41,7 @@ func (r *Row) Close(now time.Time, ready []due.Entry, replies map[string]string)
 			r.noteFailure(now, outcome)
 		}
 	}
-	r.Wakes = slices.DeleteFunc(r.Wakes, func(w Wake) bool { return w.Job == nil && w.expired(now) })
+	r.Wakes = slices.DeleteFunc(r.Wakes, func(w Wake) bool { return !w.Taken() && w.expired(now) })
 	return outcomes
 }
 
@@ -58,7 +58,7 @@ func (r *Row) noteFailure(now time.Time, o Outcome) {
 func (r *Row) untaken(ready []due.Entry) map[int64][]due.Entry {
 	bySite := map[int64][]due.Entry{}
 	for _, e := range ready {
-		if !slices.ContainsFunc(r.Wakes, func(w Wake) bool { return w.Job != nil && w.Job.Entry == e.Name }) {
+		if !slices.ContainsFunc(r.Wakes, func(w Wake) bool { return w.Entry == e.Name }) {
 			bySite[e.Site] = append(bySite[e.Site], e)
 		}
 	}
@@ -108,7 +108,7 @@ func (d demand) since() time.Time {
 func (r *Row) demands(ready []due.Entry) (demands []demand, free, failing int) {
 	open, held, free := map[int64]int{}, map[int64]int{}, r.Limit
 	for _, w := range r.Wakes {
-		if w.Job != nil || w.Open() {
+		if w.Taken() || w.Open() {
 			held[w.Site]++
 			free--
 		}

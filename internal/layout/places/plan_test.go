@@ -24,7 +24,7 @@ func failed(site int64, inARow int, ago time.Duration) Failure {
 
 func TestWhichSitesAreWoken(t *testing.T) {
 	t.Parallel()
-	open, job := Wake{Site: 1, SentAt: now}, Wake{Site: 1, Job: &Job{Entry: "entry0"}}
+	open, job := Wake{Site: 1, SentAt: now}, Wake{Site: 1, Entry: "entry0"}
 	for name, tc := range map[string]struct {
 		row   Row
 		ready []due.Entry
@@ -75,7 +75,7 @@ func TestAWakeFailsOnlyIfItsWorkStillWaits(t *testing.T) {
 func TestAClosedWakeGetsAPlaceOnlyIfJobsHaveLeftOne(t *testing.T) {
 	t.Parallel()
 	row := Row{Limit: 1, Wakes: []Wake{{ID: "a", Site: 1, SentAt: now, Closed: true}, {ID: "b", Site: 1, SentAt: now}}}
-	if first, second := row.Redeem("a", 1, now, Job{}), row.Redeem("b", 1, now, Job{}); first != nil || second == nil {
+	if first, second := row.Redeem("a", 1, now, "entry"), row.Redeem("b", 1, now, "entry"); first != nil || second == nil {
 		t.Errorf("the takes got %v and %v", first, second)
 	}
 }

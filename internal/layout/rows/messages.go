@@ -75,6 +75,11 @@ func (s *sessionStore) WaitingIDs(limit int) (ids []string, err error) {
 	return ids, nil
 }
 
+func (s *sessionStore) WaitingSet() func(string) bool {
+	epoch, slots := s.Stored.Epoch, s.Stored.Queue.Slots
+	return func(id string) bool { return slices.Contains(slots, Slot(epoch, id)) }
+}
+
 func (s *sessionStore) Expirable() ([]queue.Message, error) {
 	return s.Waiting(s.State().Waiting.Count)
 }

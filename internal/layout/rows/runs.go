@@ -105,8 +105,10 @@ func (s *sessionStore) AddRun(r *run.Run, events []run.Event) (err error) {
 func (s *sessionStore) PutRun(r *run.Run, events []run.Event) error {
 	row := s.runs[r.ID]
 	row.Session, row.Run = s.SessionRef(), *r
-	if err := row.log(s.Tx, s.Ref.Scope, r.Events-len(events)).Append(events); err != nil {
-		return err
+	if len(events) > 0 { // r may have later ones already, from a further fact
+		if err := row.log(s.Tx, s.Ref.Scope, events[0].Position).Append(events); err != nil {
+			return err
+		}
 	}
 	return record.Put(s.Tx, RunKey(s.Ref.Scope, r.ID), *row)
 }

@@ -32,7 +32,7 @@ func (l Layout) open(tx *store.Tx, ref layout.Ref) (*sessionStore, error) {
 	s := &sessionStore{Session: shared, index: l.Index, runs: map[string]*RunRow{}, slots: map[string]string{}}
 	state, stored := s.State(), s.Stored
 	state.Active, state.Latest, state.MaxQueueBytes = stored.Active, stored.Latest, queue.MaxBytes
-	state.Job, state.Delay, state.Failed = stored.Job, stored.Delay, stored.Failed
+	state.Job, state.Delay, state.Failed, state.Superseding = stored.Job, stored.Delay, stored.Failed, stored.Superseding
 	if s.summarizeQueue(); stored.Runs == 0 {
 		s.numberOldRuns()
 	}
@@ -43,7 +43,7 @@ func (l Layout) open(tx *store.Tx, ref layout.Ref) (*sessionStore, error) {
 func (s *sessionStore) summarizeQueue() {
 	state, q := s.State(), &s.Stored.Queue
 	if state.Waiting = q.Depth(); len(q.Slots) == 0 {
-		state.Delay = chat.Delay{}
+		state.Delay, state.Superseding = chat.Delay{}, ""
 	}
 	switch inWorkspace := s.Ref.Scope.Workspace != ""; {
 	case state.Job.RunID != "":
@@ -103,7 +103,8 @@ func (s *sessionStore) Save(facts []chat.Fact) error {
 	}
 	s.summarizeQueue()
 	state, stored := s.State(), s.Stored
-	stored.Active, stored.Latest, stored.Job, stored.Delay, stored.Failed = state.Active, state.Latest, state.Job, state.Delay, state.Failed
+	stored.Active, stored.Latest = state.Active, state.Latest
+	stored.Job, stored.Delay, stored.Failed, stored.Superseding = state.Job, state.Delay, state.Failed, state.Superseding
 	stored.Sent, stored.Notes = nil, nil // which an import leaves
 	return cmp.Or(s.track(), s.Write())
 }

@@ -19,6 +19,7 @@ var contract = sync.OnceValues(func() (routers.Router, error) {
 	if err != nil {
 		return nil, err
 	}
+	openapi3filter.RegisterBodyDecoder("text/event-stream", openapi3filter.PlainBodyDecoder)
 	doc.Servers = nil // match any host
 	return gorillamux.NewRouter(doc)
 })

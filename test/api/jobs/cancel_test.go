@@ -53,3 +53,16 @@ func TestCancellingAJobThatWillBeRetriedDeletesItsMessage(t *testing.T) {
 		c.Take("next", 1) // the delay went with its message
 	})
 }
+
+func TestCancellingAnOldAttemptSparesAMessageThatWasSentAgain(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		id := Submit(c.A, "s", "hello")
+		first := c.Take("hello", 1)
+		first.Call("finish", Obj{"error": "boom"}).Refused(400, "invalid_request")
+		first.Call("finish", Obj{"status": "failed", "retry_after_seconds": 0}).Want(200)
+		c.Take("hello", 2).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+		c.A.Post("/v1/sessions/s/messages/"+id+"/retry", nil).Want(202)
+		c.A.Post(first.Path+"/cancel", nil).Want(200)
+		c.Take("hello", 1)
+	})
+}

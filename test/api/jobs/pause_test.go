@@ -79,3 +79,15 @@ func TestHowElseAPauseEnds(t *testing.T) {
 		c.A.Post("/v1/runs/r/resume", Obj{"pause_id": "p"}).Refused(409, "not_a_job")
 	})
 }
+
+func TestAReplayOfAResumeIsNotForAnotherSessionsToken(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		Submit(c.A, "s", "hello")
+		job := c.Take("hello", 1)
+		body := Obj{"pause_id": job.Pause(nil, nil)}
+		c.B.With("Idempotency-Key", "k").Post(job.Path+"/resume", body).Want(200)
+		c.Open("other")
+		token := c.A.Post("/v1/tokens", Obj{"session_id": "other", "allow": "resume"}).Want(201).Text("token")
+		c.Browser(token).With("Idempotency-Key", "k").Post(job.Path+"/resume", body).Refused(404, "not_found")
+	})
+}

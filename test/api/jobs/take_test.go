@@ -195,7 +195,7 @@ func TestThePHPLayoutRefusesJobsAndNamesImport(t *testing.T) {
 		c.A.Post("/v1/sessions/s/messages/m/retry", nil),
 		c.A.Post("/v1/runs/r/pause", Obj{"claim_token": "t"}),
 		c.A.Post("/v1/runs/r/resume", Obj{"pause_id": "p"}),
-		c.A.Post("/v1/runs/r/finish", Obj{"claim_token": "t", "retry": false}),
+		c.A.Post("/v1/runs/r/finish", Obj{"claim_token": "t", "status": "failed", "retry": false}),
 		c.A.Post("/v1/runs/r/cancel", Obj{"grace_seconds": 5}),
 		c.A.Post("/v1/runs/r/cancel", Obj{"withdraw": true}),
 	} {

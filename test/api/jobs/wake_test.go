@@ -14,7 +14,6 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
-	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/internal/testwait"
 	. "github.com/runctl/runctl/test/api/apitest"
 )
@@ -200,48 +199,4 @@ func TestAnotherReplicaSendsTheWakeThatTheFirstOwed(t *testing.T) {
 		c.Env.Advance(time.Second)
 		site.next().take(successor.Client).Want(201).Has("message.attempt", 1)
 	})
-}
-
-// network returns an Env with WordPress's network of two sites.
-func network(t *testing.T) *Env {
-	db := testdb.New(t)
-	db.Load(t, "multisite.sql")
-	env := On(t, db)
-	env.Config.Layout = "rows"
-	UseCallback(t, env, func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"owner":%q,"workspace":"team:1"}`, Alice)
-	})
-	return env
-}
-
-func TestEachSiteIsWokenAtItsHomeForWhatWasSentFromIt(t *testing.T) {
-	t.Parallel()
-	env := network(t)
-	env.DB.MustExec("UPDATE wp_options SET option_value='http://one.example.test' WHERE option_name='home'")
-	env.DB.MustExec("UPDATE wp_2_options SET option_value='http://example.test/two/' WHERE option_name='home'")
-	site := newReceiver(t, env)
-	env.Config.Wake.URL, env.Config.Wake.Connect = "wordpress", site.Listener.Addr().String()
-	replica := env.Start(t)
-	one := replica.As(Alice).With("Runctl-Workspace", "team:1")
-	two := one.With("Runctl-Site", "2")
-
-	Submit(one, "stuck", "hello")
-	down := site.next()
-	if got := down.Host + down.RequestURI; got != "one.example.test/?rest_route=/runctl/v1/wake" {
-		t.Errorf("site 1 was woken at %s", got)
-	}
-	Submit(two, "s", "from two")
-	w := site.next()
-	if got := w.Host + w.RequestURI; got != "example.test/two/?rest_route=/runctl/v1/wake" {
-		t.Errorf("site 2 was woken at %s", got)
-	}
-	w.take(one).Want(204)
-	down.take(two).Want(204)
-	job := w.take(two)
-	job.Want(201).Has("message.message", "from two").Has("workspace", "team:1")
-	Submit(one, "s", "from one")
-	job.End("completed")
-	Take(two, nil).Want(204)
-	Take(one, nil).Want(201).Has("session_id", "stuck")
-	Take(one, nil).Want(201).Has("message.message", "from one")
 }

@@ -2,6 +2,7 @@ package streams_test
 
 import (
 	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 
@@ -150,7 +151,13 @@ func TestChatHidesOnlyTheAttemptsThatShowedNothing(t *testing.T) {
 		waiting := reload(t, c.B)
 		c.Take("hello", 3).Call("finish", failure).Want(200)
 		waiting.expect("message-metadata error")
-		ask(t, c.B, say("m", "hello")).expect("message-metadata error")
+		ask(t, c.B, say("m", "hello")).expect("error")
+		c.A.Post("/v1/sessions/s/messages/"+s.messageID+"/retry", nil).Want(202)
+		answer(c, "hello")
+		ask(t, c.B, say("m", "hello")).expect(wholeReply)
+
+		ask(t, c.B, regenerate("m", "hello"))
+		c.Take("hello", 1).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
 
 		s = ask(t, c.B, regenerate("m", "hello"))
 		c.A.Get("/v1/sessions/s").Has("failed", 0).Has("queued", 1)
@@ -190,7 +197,7 @@ func TestChatApprovals(t *testing.T) {
 	})
 }
 
-func TestChatMessageCancelsAPausedJob(t *testing.T) {
+func TestChatMessageCancelsAJobBeforeItThatIsPausedOrPauses(t *testing.T) {
 	EachJobChat(t, func(t *testing.T, c *Chat) {
 		ask(t, c.A, say("m1", "publish"))
 		job := c.Take("publish", 1)
@@ -198,8 +205,13 @@ func TestChatMessageCancelsAPausedJob(t *testing.T) {
 		ask(t, c.A, say("m1", "publish")).expect("message-metadata tool-input-available tool-approval-request finish")
 		s := ask(t, c.A, say("m2", "never mind"))
 		c.A.Get(job.Path).Has("status", "cancelled")
-		answer(c, "never mind")
-		s.expect(wholeReply)
+
+		job = c.Take("never mind", 1)
+		last := ask(t, c.B, say("m3", "stop"))
+		job.Call("pause", nil).Want(200).Has("status", "cancelled")
+		s.expect("message-metadata abort")
+		c.Take("stop", 1).Call("pause", nil).Want(200).Has("status", "approval_required")
+		last.expect("message-metadata tool-input-available tool-approval-request finish")
 	})
 }
 
@@ -207,6 +219,7 @@ func TestChatSaysWhyAReplyWithNoJobEnds(t *testing.T) {
 	EachRows(t, func(t *testing.T, env *Env) {
 		c, giveTo := CallbackChat(t, env)
 		s := ask(t, c.B, say("withdrawn", "hello"))
+		Together(101, func(int) { Submit(c.A, "s", "more than a stream names") })
 		c.A.Delete("/v1/sessions/s/messages/" + s.messageID).Want(204)
 		s.expect("abort")
 
@@ -226,11 +239,35 @@ func TestChatSaysWhyAReplyWithNoJobEnds(t *testing.T) {
 	})
 }
 
+func TestChatThatRunsOutOfMemoryEndsInAnError(t *testing.T) {
+	t.Parallel()
+	c := NewChat(t, SQLite(t))
+	browser := c.Browser(c.Token("s"))
+	ask(t, c.A, say("m", "hello"))
+	job := c.Take("hello", 1)
+	for range 30 { // each is small enough to be read, and grows sixfold as JSON
+		job.Say("delta", strings.Repeat("\x01", 500))
+	}
+	job.End("completed")
+	for range 4 {
+		body, sender := io.Pipe()
+		defer sender.Close()
+		req, _ := browser.Request(t.Context(), "POST", "/v1/sessions/s/messages", nil)
+		req.Body = body
+		go browser.HTTP.Do(req)
+		sender.Write(make([]byte, 1<<20))
+	}
+	c.ReplicaB.AwaitMetric("runctl_held_bytes", 4*(1<<20-16<<10))
+	ask(t, browser, say("m", "hello")).expect("error")
+}
+
 func TestChatNamesWhatIsWrongWithABody(t *testing.T) {
 	t.Parallel()
 	c := NewChat(t, SQLite(t))
 	for body, cause := range map[string]string{
-		`{"messages":[]}`:           "id is required",
+		`{"messages":[]}`: "id is required",
+		`{"id":"s","messages":[{"role":"assistant","parts":[{"state":"approval-responded","approval":{"id":"p"}}]}]}`: "approval.approved",
+		`{"id":"s","access_token":"t","messages":[{"id":7,"role":"user","parts":[{"type":"file"}]}]}`:                 "Authorization",
 		`{"id":"s"}`:                "messages is required",
 		`{"id":"s","messages":[1]}`: "{id, role, parts}",
 		`{"id":"s","messages":[{"id":"m","role":"user","content":"hi"}]}`:                          "no text and no file",
