@@ -6,4 +6,5 @@
 //
 // The Go side starts the servers and names them in TEST_* variables. WordPress
 // is Debian's, or the copy that RUNCTL_TEST_WORDPRESS names.
+// TestLiveSite saves the manual's admin.png where RUNCTL_TEST_SCREENSHOT says.
 package php_test
