@@ -51,6 +51,8 @@ type reply struct {
 	ClaimID   string `json:"claim_id"`
 	Position  int
 	Messages  []message
+	Sessions  []struct{}
+	Cursor    string
 
 	Queued    int
 	QueuedID  string   `json:"queued_message_id"`

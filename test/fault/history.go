@@ -48,16 +48,6 @@ func (h *history[S]) possible(name string, do effect[S], from int64) {
 	h.calls = append(h.calls, porcupine.Operation{Metadata: name, Input: do, Call: from, Return: never})
 }
 
-// answers counts the calls that were answered.
-func (h *history[S]) answers() (n int64) {
-	for _, call := range h.calls {
-		if call.Return != never {
-			n++
-		}
-	}
-	return n
-}
-
 func (h *history[S]) add(call porcupine.Operation) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -153,6 +153,17 @@ func (c jobClient) get(t *taken) {
 	c.do(op)
 }
 
+// findReady looks the session up in the index that takes search. It is for a moment when
+// no take is under way, since one may move the entry while a listing reads.
+func (c jobClient) findReady() {
+	c.do(call[jobs]{
+		name: "find among the ready", request: c.as(owner, "/v1/sessions?state=ready&session_id="+c.id, nil),
+		effect: func(j *jobs) string { return fmt.Sprint("200 ", j.held == "" && j.waiting != "") },
+		detail: func(got reply) any { return len(got.Sessions) > 0 },
+		void:   func(got reply) bool { return got.Cursor != "" },
+	})
+}
+
 func (c jobClient) list() {
 	c.do(call[jobs]{
 		name: "list", request: c.as(owner, "/v1/sessions/"+c.id+"/messages", nil),

@@ -58,7 +58,8 @@ func jobRound(rig *Rig, n uint64) error {
 
 	host := jobClient{r.client("host"), board}
 	host.createSession(owner, r.id)
-	if host.send(); r.rand.IntN(10) == 0 {
+	host.send()
+	if host.findReady(); r.rand.IntN(10) == 0 {
 		host.stall()
 	}
 	var mine [clientsPerRound]*taken

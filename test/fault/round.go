@@ -32,6 +32,8 @@ type round[S comparable] struct {
 	next      int // the replica that the latest client started on
 	// doubtful says that a recorded try had an unknown outcome, so a replica may still hold it.
 	doubtful atomic.Bool
+	// judged counts the HTTP calls whose answers are in the history.
+	judged atomic.Int64
 }
 
 func newRound[S comparable](rig *Rig, n uint64) *round[S] {
@@ -113,6 +115,7 @@ func (c *client[S]) do(op call[S]) (got reply) {
 			if first != never {
 				c.unanswered(name, op.effect, first)
 			}
+			return true
 		case got.Code != "":
 			// A refusal is not recorded under its key, so an earlier try may yet land.
 			if c.answered(name, op.effect, sent, got.answer()); first != never {
@@ -123,6 +126,9 @@ func (c *client[S]) do(op call[S]) (got reply) {
 			c.answered(name, op.effect, min(first, sent), fmt.Sprint(got.answer(), " ", op.detail(got)))
 		default:
 			c.answered(name, op.effect, min(first, sent), got.answer())
+		}
+		if result == answered {
+			c.judged.Add(1)
 		}
 		return result == answered || (result == unknown && op.unsafe)
 	})
@@ -186,6 +192,6 @@ func (r *round[S]) erasure(session string) request {
 
 // verdict checks the round's history, and counts its calls.
 func (r *round[S]) verdict() error {
-	r.rig.checked.Add(r.answers())
+	r.rig.checked.Add(r.judged.Load())
 	return r.check()
 }
