@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/layout/places"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 func jobFaults() []Fault {
@@ -73,16 +74,31 @@ func loseWakes(r *Rig) {
 	})
 }
 
-// delayWakes answers wakes at once, so that their places go to others, and gives them to
-// workers later.
+// delayWakes keeps wakes until they hold every place, and then answers them, which frees
+// the places. It gives them to workers with the next wake, so more come than there are places.
 func delayWakes(r *Rig) {
-	r.intercept(wakeLimit, func(w wake, _ int64) {
+	var kept atomic.Int64
+	answer, work := make(chan struct{}), make(chan struct{})
+	keep := func(w wake) {
+		w.slow = true // so that their jobs overlap, if they can
 		r.site.background.Go(func() {
-			if r.lasts(1500 * time.Millisecond) { // past the first retry of a wake
-				r.site.deliver(w)
-			}
+			<-work
+			r.site.deliver(w)
 		})
-	})
+		kept.Add(1)
+		<-answer
+	}
+	release := sync.OnceFunc(func() { close(answer) })
+	defer close(work)
+	defer release()
+	r.site.onWake.Store(&keep)
+	defer r.site.onWake.Store(nil)
+	r.await("a wake", func() bool { return kept.Load() > 0 })
+	// There may be fewer, since a site whose last wake failed gets one at a time.
+	testwait.Poll(2*jobTTL, func() bool { return kept.Load() >= wakeLimit })
+	before := kept.Load()
+	release()
+	r.await("the next wake", func() bool { return kept.Load() > before })
 }
 
 // repeatWakes gives each wake to every worker at once, and once more afterwards.

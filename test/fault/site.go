@@ -40,6 +40,8 @@ type wake struct {
 	from *replica
 	// hungUp is closed when the sender stops waiting for an answer.
 	hungUp <-chan struct{}
+	// slow has its worker take longer over the job.
+	slow bool
 }
 
 func (r *Rig) startSite() *site {
@@ -70,7 +72,7 @@ func (s *site) wakeURL(replica int) string { return fmt.Sprintf("%s/wake/%d/{sit
 func (s *site) receive(_ http.ResponseWriter, r *http.Request) {
 	_ = json.NewDecoder(r.Body).Decode(new(any)) // only once the body is read does the server notice a hang-up
 	from, _ := strconv.Atoi(r.PathValue("replica"))
-	w := wake{r.Header.Get("Webhook-Id"), s.rig.replicas[from], r.Context().Done()}
+	w := wake{id: r.Header.Get("Webhook-Id"), from: s.rig.replicas[from], hungUp: r.Context().Done()}
 	s.log.woken(w.id)
 	if handle := s.onWake.Load(); handle != nil {
 		(*handle)(w)
@@ -82,7 +84,7 @@ func (s *site) receive(_ http.ResponseWriter, r *http.Request) {
 // deliver returns when the next worker has dealt with a wake, or has died.
 func (s *site) deliver(w wake) {
 	n := s.deliveries.Add(1)
-	_, _ = exchange(http.DefaultClient, s.workers[n%workers].Load().url, request{path: "/" + w.id, body: obj{}, key: fmt.Sprint("delivery-", n)})
+	_, _ = exchange(http.DefaultClient, s.workers[n%workers].Load().url, request{path: fmt.Sprint("/", w.id, "?slow=", w.slow), body: obj{}, key: fmt.Sprint("delivery-", n)})
 }
 
 // forward tries a worker's call once, on the next replica. It answers 502 unless that did.

@@ -85,7 +85,11 @@ type woken struct {
 func (w woken) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 	take := obj{"wake_id": strings.TrimPrefix(r.URL.Path, "/"), "ttl_seconds": jobTTL.Seconds()}
 	if got := w.call(request{path: "/v1/jobs/take", body: take, key: r.Header.Get("Idempotency-Key")}); got.status == http.StatusCreated {
-		w.work(got.job())
+		perToken := 20 * time.Millisecond
+		if r.URL.Query().Get("slow") == "true" {
+			perToken = jobTTL / 4
+		}
+		w.work(got.job(), perToken)
 	}
 }
 
@@ -99,10 +103,10 @@ func (w woken) call(req request) reply {
 	}
 }
 
-func (w woken) work(j job) {
+func (w woken) work(j job, perToken time.Duration) {
 	_, script := parseMessage(j.Message.Message)
 	for seq, status := 0, ""; seq < 2 || (script == scriptAwait && status != "cancelling"); seq++ {
-		time.Sleep(20 * time.Millisecond) // the model's time for a token
+		time.Sleep(perToken) // as a call to a model does
 		got := w.call(j.post("/events", obj{"type": "delta", "writer": "w", "seq": seq}))
 		if status = got.RunStatus; got.Code != "" {
 			return
