@@ -122,8 +122,9 @@ func (r *Rig) newReplica(dsn string) *replica {
 	rep.args = []string{"--db=" + proxied.FormatDSN()}
 
 	cfg.InterpolateParams, cfg.Logger = true, &mysql.NopLogger{}
+	cfg.Params = map[string]string{"sql_mode": "''"} // WordPress's tables have zero dates, which MySQL's default refuses
 	if r.Galera {
-		cfg.Params = map[string]string{"wsrep_sync_wait": "1"}
+		cfg.Params["wsrep_sync_wait"] = "1"
 	}
 	connector, err := mysql.NewConnector(cfg)
 	if err != nil {
