@@ -21,6 +21,7 @@ func TestScreenshot(t *testing.T) {
 	p.send("Delete the summer sale draft.")
 	p.send("Then translate the welcome post into French.")
 	p.await("the pause", `status() === 'paused' && rows('failed') && rows('queued')`)
+	eval[string](p, `$('#message').value = ''`) // chromedp types a line break even after a prevented Enter
 
 	png, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
 	if err == nil {
