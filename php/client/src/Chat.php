@@ -200,20 +200,21 @@ final class Chat
     }
 
     /**
+     * @param RunStatus|null $status By default completed. $error, $retry and $retryAfterSeconds are refused without it.
      * @param string|null $error Why it failed, for operators, in up to 4 KiB.
      * @param bool|null $retry False fails a job's message with it. Otherwise $retryAfterSeconds may set its delay.
      * @throws ConflictException With `run_finished`, or `queue_not_empty` if $ifDrained and messages remain.
      */
     public function finish(
         Run $run,
-        RunStatus $status = RunStatus::Completed,
+        ?RunStatus $status = null,
         bool $ifDrained = false,
         ?string $error = null,
         ?bool $retry = null,
         ?int $retryAfterSeconds = null,
     ): Run {
         return $this->changeRun($run, 'finish', [
-            'status' => $status->value,
+            'status' => $status?->value,
             'if_drained' => $ifDrained,
             'error' => $error,
             'retry' => $retry,
@@ -238,6 +239,7 @@ final class Chat
      *
      * @param array<string, mixed> $request
      * @param array<string, mixed> $state
+     * @return Run It is cancelled, and has no pause, if a cancel was asked or a newer message has superseded the job.
      */
     public function pause(
         Run $run,

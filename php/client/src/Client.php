@@ -374,7 +374,7 @@ final class Client
         }
         return new Job(
             $chat,
-            $chat->adoptRun($reply['run_id'], $reply['claim_token']),
+            self::runOf($chat, $reply),
             Message::fromArray($reply['message']),
             $ownerType,
             $ownerKey,
@@ -382,6 +382,22 @@ final class Client
             isset($reply['resumed']) ? Resumed::fromArray($reply['resumed']) : null,
             $ttlSeconds,
         );
+    }
+
+    /** @param array<string, mixed> $reply Of a take, which has all of the run but its times. */
+    private static function runOf(Chat $chat, array $reply): Run
+    {
+        try {
+            return $chat->adoptRun($reply['run_id'], $reply['claim_token']);
+        } catch (UnavailableException | TooManyRequestsException | LockedException) {
+            // The job is ours already. Thrown on, this would leave it running with no worker until its TTL.
+            return Run::fromArray($reply + [
+                'started_at' => 'now',
+                'updated_at' => 'now',
+                'message_id' => $reply['message']['queued_message_id'],
+                'attempt' => $reply['message']['attempt'],
+            ]);
+        }
     }
 
     /**

@@ -61,6 +61,26 @@ final class JobTest extends ClientTestCase
         self::assertSame([RunStatus::Completed, 1, []], [$run->status, $run->attempt, $this->waiting()]);
     }
 
+    public function testAJobIsWorkedEvenIfItsRunCannotBeRead(): void
+    {
+        $queued = $this->chat->submit($this->session, 'one');
+        $handler = fn (Message $message, Worker $worker) => $worker->write($worker->run->messageId);
+        self::assertTrue($this->faultyClient('pass,busy', retryFor: 0)->answer($handler));
+        self::assertSame(RunStatus::Completed, $this->latestRun()->status);
+        self::assertSame($queued->queuedMessageId, $this->written());
+    }
+
+    public function testAFailureThatNamesNoStatusDoesNotCompleteTheJob(): void
+    {
+        $this->chat->submit($this->session, 'one');
+        $run = $this->client->take()->run;
+        foreach ([['error' => 'no model'], ['retry' => true], ['retryAfterSeconds' => 5]] as $failure) {
+            $finish = fn () => $this->chat->finish($run, ...$failure);
+            self::assertRefused(InvalidRequestException::class, 'invalid_request', $finish);
+        }
+        self::assertSame(RunStatus::Completed, $this->chat->finish($run)->status);
+    }
+
     public static function exceptions(): array
     {
         return [
