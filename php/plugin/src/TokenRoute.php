@@ -40,6 +40,10 @@ final class TokenRoute
     /** A visitor's cookie comes with no nonce, and WordPress lets a page of any origin read a REST reply. */
     private static function isFromThisSite(\WP_REST_Request $request): bool
     {
+        // With JSONP and `_method`, another site's script element could call the route, and it sends no Origin.
+        if (isset($request->get_query_params()['_jsonp'])) {
+            return false;
+        }
         $origin = $request->get_header('origin');
         return $origin === null || str_starts_with(home_url('/'), "$origin/") || is_allowed_http_origin($origin);
     }

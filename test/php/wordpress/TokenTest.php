@@ -96,6 +96,9 @@ final class TokenTest extends SiteTestCase
             foreach ($origins + ['null' => 401] as $origin => $status) {
                 self::assertSame($status, self::request(['session_id' => $session], $origin)->get_status(), $origin);
             }
+            // A script element sends no Origin, and WordPress lets it name a method and a callback.
+            $jsonp = ['_method' => 'POST', '_jsonp' => 'callback'];
+            self::assertSame(401, self::request(['session_id' => $session], query: $jsonp)->get_status());
             $name = 'visitor:another';
             self::assertNoToken(403, ['session_id' => $session]);
             $name = 'visitor:';
@@ -131,10 +134,11 @@ final class TokenTest extends SiteTestCase
         self::assertSame(['Chat is unavailable just now.', 503], [$reply['message'], $reply['data']['status']]);
     }
 
-    private static function request(array $body, ?string $origin = null): \WP_REST_Response
+    private static function request(array $body, ?string $origin = null, array $query = []): \WP_REST_Response
     {
         $request = new \WP_REST_Request('POST', '/runctl/v1/token');
         $request->set_body_params($body);
+        $request->set_query_params($query);
         $request->set_headers(array_filter(['origin' => $origin]));
         return rest_do_request($request);
     }
