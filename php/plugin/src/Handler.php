@@ -38,10 +38,15 @@ final class Handler
     {
         $userId = (new Owner($worker->job->ownerType ?? '', $worker->job->ownerKey ?? ''))->userId();
         $previous = get_current_user_id();
+        $switches = count($GLOBALS['_wp_switched_stack'] ?? []);
         wp_set_current_user($userId > 0 && get_userdata($userId) !== false ? $userId : 0);
         try {
             ($this->answer)($message, $worker);
         } finally {
+            // A cancel, a pause or a failure skips the handler's restore_current_blog(), and another job may follow.
+            while (count($GLOBALS['_wp_switched_stack'] ?? []) > $switches) {
+                restore_current_blog();
+            }
             wp_set_current_user($previous);
         }
     }

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Runctl\Tests;
 
 use Runctl\Chat;
+use Runctl\DoNotRetry;
 use Runctl\Event;
 use Runctl\Run;
 use Runctl\RunStatus;
@@ -130,6 +131,25 @@ final class AgentsApiTest extends SiteTestCase
         });
         $waiting = $this->chat->messages($this->session) !== [];
         self::assertSame([RunStatus::Failed, 'no', $retried], [$run->status, substr($run->error, 0, 2), $waiting]);
+    }
+
+    public function testAReplyThatCannotBeSentIsNotRetriedAfterATool(): void
+    {
+        $run = $this->answer(static function (): array {
+            do_action('agents_api_loop_event', 'tool_call', ['tool_call_id' => 'a', 'tool_name' => 'pay']);
+            return ['reply' => "not \xFF text"];
+        });
+        self::assertSame([RunStatus::Failed, []], [$run->status, $this->chat->messages($this->session)]);
+    }
+
+    public function testAJobThatUnwindsLeavesTheNextOneOnItsOwnSite(): void
+    {
+        $site = get_current_blog_id();
+        $this->answer(static function (): never {
+            is_multisite() && switch_to_blog(1);
+            throw new DoNotRetry('no model');
+        });
+        self::assertSame([$site, $this->user->ID], [get_current_blog_id(), get_current_user_id()]);
     }
 
     public function testACancelStopsALoopThatCatchesEverything(): void

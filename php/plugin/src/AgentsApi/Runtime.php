@@ -7,6 +7,7 @@ namespace Runctl\WordPress\AgentsApi;
 use AgentsAPI\AI\Channels\WP_Agent_Default_Chat_Handler;
 use Runctl\DoNotRetry;
 use Runctl\Message;
+use Runctl\RunctlException;
 use Runctl\Worker;
 
 use function AgentsAPI\AI\Channels\agents_chat_permission;
@@ -49,7 +50,12 @@ final class Runtime
             $cause = $outcome['failure']['message'] ?? 'The runtime of agents-api failed.';
             self::fail($cause, $mayRetry && ($outcome['retryable'] ?? true));
         }
-        $relay->finish((string) ($result['reply'] ?? ''), $status);
+        try {
+            $relay->finish((string) ($result['reply'] ?? ''), $status);
+            $worker->flush();
+        } catch (RunctlException $e) {
+            self::fail($e->getMessage(), $mayRetry);
+        }
     }
 
     /** A page chooses the agent, the attachments and the context, so they are cleaned as agents-api's routes do. */
