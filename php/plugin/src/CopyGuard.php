@@ -10,7 +10,7 @@ use Runctl\UnavailableException;
 /**
  * Stops a copy of a site, such as a staging clone with the same constants, from using the original's server.
  *
- * An option records the database, and the home URLs at which the plugin has worked on it. They are hashed, so that
+ * An option records the database, and the home URL at which the plugin last worked on it. They are hashed, so that
  * the search and replace that follows a copy leaves them as they were. On a network, the main site stands for all.
  */
 final class CopyGuard
@@ -18,7 +18,7 @@ final class CopyGuard
     public const OPTION = '_runctl_installation';
 
     private const CONFIRM = 'runctl_confirm_site';
-    /** A WP_HOME that follows the request gives one database several. */
+    /** A WP_HOME that follows the request gives one database several, which an administrator confirms in turn. */
     private const MAX_HOMES = 10;
     /** The server reads a value with this prefix from the option of the same name. */
     private const PROBE_PREFIX = 'datamachine_schedule_generation_runctl_probe_';
@@ -44,7 +44,8 @@ final class CopyGuard
                 'site_copied',
             );
         }
-        self::accept();
+        // Earlier homes are dropped: a staging copy often gets the address at which the site was built.
+        self::record([self::home()]);
     }
 
     /** The button with which an administrator confirms a move, as HTML. */
@@ -66,7 +67,7 @@ final class CopyGuard
             wp_die(esc_html__('You are not allowed to connect this site.', 'runctl'), 403);
         }
         check_admin_referer(self::CONFIRM);
-        self::accept();
+        self::record([self::home(), ...self::homesIn(get_site_option(self::OPTION))]);
         wp_safe_redirect(wp_get_referer() ?: admin_url('site-health.php'), 303);
         exit;
     }
@@ -91,10 +92,10 @@ final class CopyGuard
         }
     }
 
-    private static function accept(): void
+    /** @param list<string> $homes The latest first. */
+    private static function record(array $homes): void
     {
-        $homes = array_unique([self::home(), ...self::homesIn(get_site_option(self::OPTION))]);
-        update_site_option(self::OPTION, [self::database() => array_slice($homes, 0, self::MAX_HOMES)]);
+        update_site_option(self::OPTION, [self::database() => array_slice(array_unique($homes), 0, self::MAX_HOMES)]);
     }
 
     /** @return list<string> */

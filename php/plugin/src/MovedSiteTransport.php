@@ -12,7 +12,8 @@ use Runctl\Http\Transport;
  * After a move, looks for a session or a run under the former names of the workspace `site:<home URL>`.
  *
  * The new name comes first, since a conversation store may have been rewritten to it, and new sessions get it.
- * A call is repeated only after a refusal, which has changed nothing.
+ * A call is repeated only after a refusal, which has changed nothing. An erase is never refused for finding nothing,
+ * so it goes to every name.
  */
 final class MovedSiteTransport implements Transport
 {
@@ -28,19 +29,25 @@ final class MovedSiteTransport implements Transport
 
     public function send(Request $request): Response
     {
-        $response = $this->next->send($request);
-        if (($request->headers[self::HEADER] ?? null) !== $this->current || !self::isNotThere($response)) {
+        $first = $response = $this->next->send($request);
+        if (($request->headers[self::HEADER] ?? null) !== $this->current) {
             return $response;
         }
         foreach ($this->former as $name) {
-            $other = $this->next->send(
+            if (!self::isNotThere($response) && !self::hasErased($request, $response)) {
+                break;
+            }
+            $response = $this->next->send(
                 new Request(...['headers' => [self::HEADER => $name] + $request->headers] + get_object_vars($request)),
             );
-            if (!self::isNotThere($other)) {
-                return $other;
-            }
         }
-        return $response;
+        return self::isNotThere($response) ? $first : $response;
+    }
+
+    private static function hasErased(Request $request, Response $response): bool
+    {
+        return $request->method === 'DELETE' && $response->status === 204
+            && preg_match('~^/v1/sessions/[^/]+$~D', $request->headers['Runctl-Path']) === 1;
     }
 
     private static function isNotThere(Response $response): bool

@@ -52,6 +52,25 @@ final class MoveTest extends SiteTestCase
         self::assertSame([], iterator_to_array($before->sessions()));
     }
 
+    public function testAnEraseAfterAMoveReachesTheFormerName(): void
+    {
+        $before = runctl_chat('site:' . home_url());
+        $session = self::newSession($this->user, 'site:' . home_url());
+        $before->send($session, 'from before');
+
+        add_filter('pre_option_home', static fn () => self::MOVED);
+        runctl_chat('site:' . self::MOVED)->eraseSession($session);
+        self::assertSame([], iterator_to_array($before->sessions()));
+    }
+
+    public function testACopyAtTheAddressThatTheSiteHasLeftIsRefused(): void
+    {
+        runctl();
+        self::assertSame('good', self::inNewRequest([], 'site_health', self::MOVED)['status']);
+        $result = self::inNewRequest(['TEST_URL' => getenv('TEST_OTHER_URL')], 'site_health');
+        self::assertStringContainsString('may be a copy', $result['description']);
+    }
+
     public function testAServerThatReadsAnotherDatabaseIsRefusedOnlyAfterAChange(): void
     {
         runctl();
