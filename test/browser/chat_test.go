@@ -146,6 +146,9 @@ func TestPageOnAPhoneKeepsItsScrollPosition(t *testing.T) {
 	p.check("a wide input, and nothing wider than the screen", `$('#message').offsetWidth > 260 &&
 		$('#send').getBoundingClientRect().right <= 320 && document.documentElement.scrollWidth <= 320`)
 
+	eval[bool](p, `document.execCommand('insertText', false, arg)`, strings.Repeat("a draft ", 20))
+	p.await("the end, above a taller input", `$('#message').offsetHeight > 90 && `+atEnd)
+
 	eval[int](p, `$('#log').scrollTop = 50`)
 	job.Say("delta", "more\n")
 	p.await("more", `texts('.reply')[0].endsWith('more\n')`)

@@ -68,6 +68,9 @@ func TestDocsExamplesWorkInOrder(t *testing.T) {
 	p := open(t, printed["Reference"])
 	p.await("the reference", `$('#operations-Leases-getLease')`)
 	eval[bool](p, `(ui.preauthorizeApiKey('runctlKey', arg), true)`, printed["API key"])
+	// Drawing the whole page at every click takes much of the time.
+	eval[int](p, `document.styleSheets[0].insertRule('.opblock:not(.is-open), .models, .info, .responses-inner > table { display: none !important }')`)
+	eval[int](p, `document.styleSheets[0].insertRule('*, ::after { animation: none !important; transition: none !important }')`)
 
 	try := func(operation, body string) {
 		t.Helper()

@@ -40,6 +40,13 @@ export function scrollToEnd() {
   find('#log').scrollTop = find('#log').scrollHeight;
 }
 
+// The log shrinks when the message box grows, which must not count as the reader scrolling up.
+let logHeight = 0;
+new ResizeObserver(([{ target: log }]) => {
+  if (log.scrollHeight - log.scrollTop - logHeight < 4) scrollToEnd();
+  logHeight = log.clientHeight;
+}).observe(find('#log'));
+
 /** @param {State} state @param {SavedTurn[]} transcript @param {Actions} actions */
 export function render(state, transcript, actions) {
   const log = find('#log');
