@@ -1669,12 +1669,19 @@ components:
     Job:
       type: object
       additionalProperties: false
-      required: [run_id, claim_token, session_id, status, owner, workspace, message, resumed]
+      required: [run_id, claim_token, session_id, status, started_at, updated_at, metadata, cancelled, deadline_at, message_id, attempt, owner, workspace, message, resumed]
       properties:
         run_id: {type: string}
         claim_token: {type: string, description: The worker's secret.}
         session_id: {type: string, example: demo}
         status: {$ref: "#/components/schemas/RunStatus"}
+        started_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        cancelled: {type: boolean}
+        deadline_at: {$ref: "#/components/schemas/Deadline"}
+        message_id: {type: string}
+        attempt: {type: integer, minimum: 1}
         owner: {type: string, nullable: true, description: Null for an unowned session., example: "user:1"}
         workspace: {type: string, nullable: true, description: Null for the site's own sessions.}
         message: {$ref: "#/components/schemas/Message"}

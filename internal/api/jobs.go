@@ -15,14 +15,11 @@ import (
 const maxPauseBytes = 64 << 10
 
 type jobView struct {
-	RunID      string       `json:"run_id"`
-	ClaimToken string       `json:"claim_token"`
-	SessionID  string       `json:"session_id"`
-	Status     run.Status   `json:"status"`
-	Owner      *string      `json:"owner"`
-	Workspace  *string      `json:"workspace"`
-	Message    messageView  `json:"message"`
-	Resumed    *resumedView `json:"resumed"`
+	runView
+	Owner     *string      `json:"owner"`
+	Workspace *string      `json:"workspace"`
+	Message   messageView  `json:"message"`
+	Resumed   *resumedView `json:"resumed"`
 }
 
 type resumedView struct {
@@ -42,7 +39,8 @@ func (a *API) takeJob(r *request) (int, any, error) {
 	if job == nil {
 		return http.StatusNoContent, nil, err
 	}
-	view := jobView{job.Run.ID, job.Run.Token, job.Run.SessionID, job.Run.Status, orNull(job.Owner), orNull(job.Workspace), r.viewMessage(job.Message), nil}
+	view := jobView{r.viewRun(job.Run), orNull(job.Owner), orNull(job.Workspace), r.viewMessage(job.Message), nil}
+	view.ClaimToken = job.Run.Token
 	if p := job.Resumed; p != nil {
 		view.Resumed = &resumedView{r.visibleJSON(p.Request, "{}"), r.visibleJSON(p.State, "{}"), r.visibleJSON(p.Answer, "{}")}
 	}

@@ -160,11 +160,7 @@ final class Client
             // A reply was lost, and the job had ended by the retry.
             return $e->errorCode === 'claim_expired' ? null : throw $e;
         }
-        try {
-            return $reply === [] ? null : $this->jobOf($reply, $ttlSeconds);
-        } catch (NotFoundException) {
-            return null; // Its session has just been erased.
-        }
+        return $reply === [] ? null : $this->jobOf($reply, $ttlSeconds);
     }
 
     public function status(): ServerStatus
@@ -374,7 +370,7 @@ final class Client
         }
         return new Job(
             $chat,
-            self::runOf($chat, $reply),
+            Run::fromArray($reply),
             Message::fromArray($reply['message']),
             $ownerType,
             $ownerKey,
@@ -382,22 +378,6 @@ final class Client
             isset($reply['resumed']) ? Resumed::fromArray($reply['resumed']) : null,
             $ttlSeconds,
         );
-    }
-
-    /** @param array<string, mixed> $reply Of a take, which has all of the run but its times. */
-    private static function runOf(Chat $chat, array $reply): Run
-    {
-        try {
-            return $chat->adoptRun($reply['run_id'], $reply['claim_token']);
-        } catch (UnavailableException | TooManyRequestsException | LockedException) {
-            // The job is ours already. Thrown on, this would leave it running with no worker until its TTL.
-            return Run::fromArray($reply + [
-                'started_at' => 'now',
-                'updated_at' => 'now',
-                'message_id' => $reply['message']['queued_message_id'],
-                'attempt' => $reply['message']['attempt'],
-            ]);
-        }
     }
 
     /**

@@ -61,13 +61,12 @@ final class JobTest extends ClientTestCase
         self::assertSame([RunStatus::Completed, 1, []], [$run->status, $run->attempt, $this->waiting()]);
     }
 
-    public function testAJobIsWorkedEvenIfItsRunCannotBeRead(): void
+    public function testAJobNeedsNoCallBetweenItsTakeAndItsHandler(): void
     {
         $queued = $this->chat->submit($this->session, 'one');
-        $handler = fn (Message $message, Worker $worker) => $worker->write($worker->run->messageId);
-        self::assertTrue($this->faultyClient('pass,busy', retryFor: 0)->answer($handler));
-        self::assertSame(RunStatus::Completed, $this->latestRun()->status);
-        self::assertSame($queued->queuedMessageId, $this->written());
+        $run = $this->faultyClient('pass,busy', retryFor: 0)->take()->run;
+        self::assertSame([$queued->queuedMessageId, 1], [$run->messageId, $run->attempt]);
+        self::assertEquals($this->latestRun()->startedAt, $run->startedAt);
     }
 
     public function testAFailureThatNamesNoStatusDoesNotCompleteTheJob(): void
