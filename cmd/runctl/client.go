@@ -9,8 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -44,26 +42,9 @@ func (c connection) client() (client, error) {
 	if u, err := url.Parse(base); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") || strings.ContainsAny(base, "?#") {
 		return client{}, errors.New("RUNCTL_URL or --url must be the server's address, such as " + defaultURL)
 	}
-	keys := os.Getenv("RUNCTL_API_KEY")
-	if keys == "" && c.KeyFile != "" {
-		text, err := os.ReadFile(c.KeyFile)
-		if err != nil {
-			return client{}, fmt.Errorf("read the API key: %w", err)
-		}
-		keys = comment.ReplaceAllString(string(text), "")
-	}
-	key := firstKey.FindString(keys)
-	if key == "" {
-		return client{}, errors.New("there is no API key: set RUNCTL_API_KEY, or give --api-key-file")
-	}
-	return client{base: base, key: key, site: int64(c.Site)}, nil
+	key, err := readKey(c.KeyFile)
+	return client{base: base, key: key, site: int64(c.Site)}, err
 }
-
-// The server's own settings serve here too, and may list several keys.
-var (
-	comment  = regexp.MustCompile(`(^|\s)#.*`)
-	firstKey = regexp.MustCompile(`[^\s,\x{feff}]+`)
-)
 
 // A problem is a refusal by the server.
 type problem struct {
