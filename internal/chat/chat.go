@@ -80,7 +80,7 @@ func (c *Change) record(fact Fact) { c.Facts = append(c.Facts, fact) }
 
 // track brings the lists of runs up to date with r.
 func (c *Change) track(r *run.Run) {
-	switch i := slices.IndexFunc(c.Active, r.Is); {
+	switch i := run.Index(c.Active, r.ID); {
 	case i < 0 && r.Status.Active():
 		c.Active = append(c.Active, r.Brief())
 	case i >= 0 && r.Status.Active():

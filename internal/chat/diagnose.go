@@ -69,7 +69,7 @@ type Wakes struct {
 // Subject returns the id of the run that a diagnosis is about: the oldest that has a
 // worker, or else one that is suspended, the job that failed last, or the latest.
 func (s *State) Subject() string {
-	i := slices.IndexFunc(s.Active, func(b run.Brief) bool { return b.Status == run.Running || b.Status == run.Cancelling })
+	i := slices.IndexFunc(s.Active, func(b run.Brief) bool { return b.Status.HasWorker() })
 	switch {
 	case len(s.Active) > 0:
 		return s.Active[max(i, 0)].ID

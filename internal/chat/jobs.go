@@ -3,7 +3,6 @@ package chat
 import (
 	"cmp"
 	"hash/crc32"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -64,7 +63,7 @@ func (s *State) Phase() Phase {
 
 // JobStatus is empty if there is no job, or its run was quarantined.
 func (s *State) JobStatus() run.Status {
-	if i := slices.IndexFunc(s.Active, func(b run.Brief) bool { return b.ID == s.Job.RunID }); i >= 0 {
+	if i := run.Index(s.Active, s.Job.RunID); i >= 0 {
 		return s.Active[i].Status
 	}
 	return ""

@@ -35,7 +35,7 @@ const (
 func (f Filter) picks(s *chat.State) bool {
 	switch f {
 	case Active:
-		return slices.ContainsFunc(s.Active, func(b run.Brief) bool { return b.Status == run.Running || b.Status == run.Cancelling })
+		return slices.ContainsFunc(s.Active, func(b run.Brief) bool { return b.Status.HasWorker() })
 	case Ready:
 		return s.Phase() == chat.Ready
 	case Paused:

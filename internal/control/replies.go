@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/record"
@@ -32,7 +31,7 @@ func (s *Service) FollowReply(ctx context.Context, reply Reply, out Stream[Sessi
 // replyTo returns the reply to a message that waits, or to the job's.
 func (ses *openSession) replyTo(op op, messageID string) Reply {
 	after := cursorAfter(ses.jobs().History())
-	if i := slices.IndexFunc(ses.Active, func(b run.Brief) bool { return b.ID == ses.Job.RunID }); i >= 0 && ses.Job.MessageID == messageID {
+	if i := run.Index(ses.Active, ses.Job.RunID); i >= 0 && ses.Job.MessageID == messageID {
 		after.next = ses.Active[i].Number
 	}
 	return Reply{messageID, false, op, after.next, after.epoch}

@@ -51,12 +51,7 @@ func (s *Service) Wakes(ctx context.Context) (current places.Row, err error) {
 // commits its place and its entry together, and the entry is read second, so one that
 // is missing is gone for good.
 func (s *Service) endedWakes(ctx context.Context) (map[string]bool, error) {
-	var row places.Row
-	key := places.Key(s.Index.Table)
-	err := s.Store.View(ctx, []store.Key{key}, func(tx *store.Tx) (err error) {
-		row, err = record.GetOrZero[places.Row](tx, key)
-		return err
-	})
+	row, err := record.ReadOrZero[places.Row](ctx, s.Store, places.Key(s.Index.Table))
 	if err != nil || row.Jobs() == 0 {
 		return nil, err
 	}

@@ -51,11 +51,7 @@ func (c *checker) jobs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var wakes places.Row
-	err = c.store.View(ctx, []store.Key{places.Key(table)}, func(tx *store.Tx) (err error) {
-		wakes, err = record.GetOrZero[places.Row](tx, places.Key(table))
-		return err
-	})
+	wakes, err := record.ReadOrZero[places.Row](ctx, c.store, places.Key(table))
 	if err != nil && !errors.Is(err, store.ErrCorrupt) { // the check of the rows has reported that
 		return err
 	}

@@ -40,12 +40,8 @@ func MarkerNames() []string {
 }
 
 // ReadMarker returns the marker, which is zero before the first start.
-func ReadMarker(ctx context.Context, st *store.Store, home wordpress.Site) (marker Marker, err error) {
-	err = st.View(ctx, []store.Key{MarkerKey(home)}, func(tx *store.Tx) (err error) {
-		marker, err = record.GetOrZero[Marker](tx, MarkerKey(home))
-		return err
-	})
-	return marker, err
+func ReadMarker(ctx context.Context, st *store.Store, home wordpress.Site) (Marker, error) {
+	return record.ReadOrZero[Marker](ctx, st, MarkerKey(home))
 }
 
 // UpdateMarker writes the marker as change leaves it, in the current format, and returns it.

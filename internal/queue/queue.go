@@ -134,7 +134,7 @@ func (c Claim) Lapsed(now time.Time, active []run.Brief) bool {
 	if !c.Open() {
 		return false
 	}
-	orphaned := c.RunID != "" && !slices.ContainsFunc(active, func(b run.Brief) bool { return b.ID == c.RunID })
+	orphaned := c.RunID != "" && run.Index(active, c.RunID) < 0
 	return orphaned || !now.Before(c.Deadline)
 }
 

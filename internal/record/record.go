@@ -17,6 +17,7 @@ package record
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
@@ -140,6 +141,15 @@ func Get[T Shape](tx *store.Tx, key store.Key) (*T, error) {
 func GetOrZero[T Shape](tx *store.Tx, key store.Key) (T, error) {
 	data, err := Get[T](tx, key)
 	return *cmp.Or(data, new(T)), err
+}
+
+// ReadOrZero is [GetOrZero] outside any transaction.
+func ReadOrZero[T Shape](ctx context.Context, st *store.Store, key store.Key) (data T, err error) {
+	err = st.View(ctx, []store.Key{key}, func(tx *store.Tx) (err error) {
+		data, err = GetOrZero[T](tx, key)
+		return err
+	})
+	return data, err
 }
 
 // Need reads a row that another row refers to, so that its absence is corrupt.

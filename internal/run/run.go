@@ -4,6 +4,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -78,6 +79,11 @@ type Brief struct {
 
 // Brief returns the run's brief.
 func (r *Run) Brief() Brief { return Brief{ID: r.ID, Status: r.Status, Deadline: r.Deadline} }
+
+// Index returns the position of the brief with that id, or -1.
+func Index(briefs []Brief, id string) int {
+	return slices.IndexFunc(briefs, func(b Brief) bool { return b.ID == id })
+}
 
 // Is reports whether b is a brief of r.
 func (r *Run) Is(b Brief) bool { return b.ID == r.ID }

@@ -51,6 +51,9 @@ func Statuses() []Status { return slices.Concat(active, terminal) }
 // TerminalStatuses lists the ways in which a run ends.
 func TerminalStatuses() []Status { return slices.Clone(terminal) }
 
+// HasWorker reports whether a worker is, or should be, at work on the run.
+func (s Status) HasWorker() bool { return s == Running || s == Cancelling }
+
 // Paused reports whether the run waits for a tool or a person.
 func (s Status) Paused() bool { return s == ToolPending || s == ApprovalRequired }
 

@@ -45,7 +45,7 @@ func (s *sessionStore) number(id string) (_ int, err error) {
 	}
 	o.Runs, o.RecentRuns = o.Runs+1, append(o.RecentRuns, id)
 	active := s.State().Active
-	if i := slices.IndexFunc(active, func(b run.Brief) bool { return b.ID == id }); i >= 0 {
+	if i := run.Index(active, id); i >= 0 {
 		active[i].Number = o.Runs
 	}
 	return o.Runs, err
@@ -56,7 +56,7 @@ func (s *sessionStore) number(id string) (_ int, err error) {
 func (s *sessionStore) numberOldRuns() {
 	state := s.State()
 	runs := slices.Clone(state.Active)
-	if state.Latest.ID != "" && !slices.ContainsFunc(runs, func(b run.Brief) bool { return b.ID == state.Latest.ID }) {
+	if state.Latest.ID != "" && run.Index(runs, state.Latest.ID) < 0 {
 		runs = append(runs, state.Latest)
 	}
 	for _, b := range runs[max(len(runs)-historyPage, 0):] {
