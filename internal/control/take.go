@@ -99,7 +99,8 @@ func (call takeCall) try(ctx context.Context) (*Job, error) {
 			others = append(others, entry)
 		}
 	}
-	if call.applyDeadlinesApart(others); call.applyDeadlines(ctx, own, takeLockWait) {
+	call.applyDeadlinesInBackground(others)
+	if call.applyDeadlines(ctx, own, takeLockWait) {
 		found, err = call.candidates.Do(ctx, call.caller.Site.ID)
 	}
 	if err != nil {

@@ -50,7 +50,7 @@ func (s *Service) readWork(ctx context.Context) (Work, time.Duration) {
 	if err != nil {
 		return Work{}, workInterval
 	}
-	s.applyDeadlinesApart(found.Overdue) // what that makes ready has the index read again
+	s.applyDeadlinesInBackground(found.Overdue) // what that makes ready has the index read again
 	w.Ready = slices.DeleteFunc(found.Ready, func(e due.Entry) bool { return s.unusable.Contains(e.Name) })
 	for _, e := range w.Ready {
 		w.readySites[e.Site] = true
@@ -64,8 +64,8 @@ func (s *Service) applyAllDeadlines(ctx context.Context) {
 	s.applyDeadlines(ctx, found.Overdue, workLockWait)
 }
 
-// applyDeadlinesApart does not wait, so that a site whose table is locked holds up no other.
-func (s *Service) applyDeadlinesApart(overdue []due.Entry) {
+// applyDeadlinesInBackground does not wait, so that a site whose table is locked holds up no other.
+func (s *Service) applyDeadlinesInBackground(overdue []due.Entry) {
 	if len(overdue) > 0 {
 		s.Hub.Go(func(ctx context.Context) { s.applyDeadlines(ctx, overdue, workLockWait) })
 	}

@@ -181,15 +181,15 @@ func (p leaseRows) release(tx *store.Tx) error {
 	if err := tx.DeleteIfUnchanged(p.row); err != nil {
 		return err
 	}
-	c, err := record.Get[fenceRow](tx, p.fence)
+	fence, err := record.Get[fenceRow](tx, p.fence)
 	if errors.Is(err, store.ErrCorrupt) { // a corrupt fence row must not block the release
 		return nil
 	}
-	if c == nil || c.Metadata == nil {
+	if fence == nil || fence.Metadata == nil {
 		return err
 	}
-	c.Metadata = nil
-	return record.Put(tx, p.fence, *c)
+	fence.Metadata = nil
+	return record.Put(tx, p.fence, *fence)
 }
 
 // Get returns the state of a lease.

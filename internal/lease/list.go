@@ -74,11 +74,11 @@ func (s *Service) scan(ctx context.Context, t store.Table, cursor string) (rows 
 
 func (p leaseRows) listed(tx *store.Tx) (Lease, error) {
 	if p.name == "" {
-		c, err := record.Get[fenceRow](tx, p.fence)
-		if c == nil {
+		fence, err := record.Get[fenceRow](tx, p.fence)
+		if fence == nil {
 			return Lease{}, err
 		}
-		p.name = c.Name
+		p.name = fence.Name
 	}
 	fields, err := p.read(tx)
 	if err != nil {

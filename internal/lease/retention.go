@@ -11,11 +11,11 @@ import (
 
 // Sweep deletes our grants that expired before the cutoff, and the fence rows
 // of those that are gone. It leaves PHP's grants and fenced values alone.
-func (s *Service) Sweep(ctx context.Context, _ wordpress.Site, c *record.Pass) error {
-	if err := record.Collect(ctx, c, fenceRule(c.Cutoff)); err != nil {
+func (s *Service) Sweep(ctx context.Context, _ wordpress.Site, pass *record.Pass) error {
+	if err := record.Collect(ctx, pass, fenceRule(pass.Cutoff)); err != nil {
 		return err
 	}
-	return record.Collect(ctx, c, orphanRule(c.Cutoff))
+	return record.Collect(ctx, pass, orphanRule(pass.Cutoff))
 }
 
 // fenceRule collects a fence row together with its grant.

@@ -23,12 +23,12 @@ type fenceRow struct {
 	Metadata jsontext.Value `json:"metadata,omitzero"`
 }
 
-func (c fenceRow) Valid() bool {
-	return c.Name != "" && c.Fence > 0 && c.Fence < 1<<53 && c.Grant != ""
+func (r fenceRow) Valid() bool {
+	return r.Name != "" && r.Fence > 0 && r.Fence < 1<<53 && r.Grant != ""
 }
 
-func (c *fenceRow) describes(p payload) bool {
-	return c != nil && len(p) > 0 && c.Grant == record.Hash(p.text("token"))
+func (r *fenceRow) describes(p payload) bool {
+	return r != nil && len(p) > 0 && r.Grant == record.Hash(p.text("token"))
 }
 
 // A Lease is a lease's public state, without its token.
@@ -60,9 +60,9 @@ func (p leaseRows) describe(tx *store.Tx, fields payload, ttl int) (Lease, error
 		return l, nil
 	}
 	l.Holder, l.ExpiresAt = fields.text("owner"), fields.expiresAt(ttl)
-	c, err := record.Get[fenceRow](tx, p.fence)
-	if c.describes(fields) {
-		l.Fence, l.Metadata = c.Fence, c.Metadata
+	fence, err := record.Get[fenceRow](tx, p.fence)
+	if fence.describes(fields) {
+		l.Fence, l.Metadata = fence.Fence, fence.Metadata
 	} else if extras := fields.extras(); len(extras) > 0 {
 		l.Metadata = phpserial.ToJSON(extras)
 	}
@@ -72,16 +72,16 @@ func (p leaseRows) describe(tx *store.Tx, fields payload, ttl int) (Lease, error
 // grant gives the lease to a new holder. PHP takes no mutex for these rows, so
 // each write to one depends on the bytes that were read.
 func (p leaseRows) grant(tx *store.Tx, req Request) (Lease, error) {
-	c, err := record.GetOrZero[fenceRow](tx, p.fence)
+	fence, err := record.GetOrZero[fenceRow](tx, p.fence)
 	if err != nil {
 		return Lease{}, err
 	}
-	c.Name, c.Fence, c.Grant, c.Metadata = p.name, max(tx.Now().UnixMicro(), c.Fence+1), record.Hash(req.Token), req.Metadata
+	fence.Name, fence.Fence, fence.Grant, fence.Metadata = p.name, max(tx.Now().UnixMicro(), fence.Fence+1), record.Hash(req.Token), req.Metadata
 	fields := newPayload(req.Token, req.Holder, tx.Now(), req.TTLSeconds).withLane(p.name).inCharset(tx.Charset())
 	if err := tx.PutIfUnchanged(p.row, fields.encode()); err != nil {
 		return Lease{}, err
 	}
-	return Lease{p.name, Held, req.Holder, fields.expiresAt(0), c.Fence, c.Metadata}, record.Put(tx, p.fence, c)
+	return Lease{p.name, Held, req.Holder, fields.expiresAt(0), fence.Fence, fence.Metadata}, record.Put(tx, p.fence, fence)
 }
 
 // readHeld reads a lease that token must hold, or fails with [ErrLost].

@@ -39,53 +39,53 @@ type Rule[T any] struct {
 }
 
 // Deleted returns how many rows the pass has disposed of.
-func (c *Pass) Deleted() int { return c.deleted }
+func (pass *Pass) Deleted() int { return pass.deleted }
 
 // Count adds n to [Pass.Deleted] if the writes so far are committed.
-func (c *Pass) Count(tx *store.Tx, n int) {
+func (pass *Pass) Count(tx *store.Tx, n int) {
 	tx.AfterCommit(func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.deleted += n
+		pass.mu.Lock()
+		defer pass.mu.Unlock()
+		pass.deleted += n
 	})
 }
 
 // Skipped returns why the pass left corrupt or locked rows as they are. It keeps
 // the first hundred reasons.
-func (c *Pass) Skipped() []error { return c.skipped }
+func (pass *Pass) Skipped() []error { return pass.skipped }
 
 // Skip notes an error that concerns one row, and returns any other, which must
 // end the pass.
-func (c *Pass) Skip(err error) error {
+func (pass *Pass) Skip(err error) error {
 	if !errors.Is(err, store.ErrCorrupt) && !errors.Is(err, store.ErrLockTimeout) {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.skipped) < 100 {
-		c.skipped = append(c.skipped, err)
+	pass.mu.Lock()
+	defer pass.mu.Unlock()
+	if len(pass.skipped) < 100 {
+		pass.skipped = append(pass.skipped, err)
 	}
 	return nil
 }
 
 // Each calls update for each item. The calls overlap, so that they share commits.
-func Each[T any](c *Pass, items []T, update func(T) error) error {
+func Each[T any](pass *Pass, items []T, update func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(64)
 	for _, item := range items {
-		group.Go(func() error { return c.Skip(update(item)) })
+		group.Go(func() error { return pass.Skip(update(item)) })
 	}
 	return group.Wait()
 }
 
 // Collect applies a rule to all rows of its kind, a page at a time.
-func Collect[T any](ctx context.Context, c *Pass, rule Rule[T]) error {
-	return c.Store.Walk(ctx, c.Table, rule.Kind.Prefix(), func(page []store.Row) error {
-		candidates, err := rule.candidates(ctx, c, page)
+func Collect[T any](ctx context.Context, pass *Pass, rule Rule[T]) error {
+	return pass.Store.Walk(ctx, pass.Table, rule.Kind.Prefix(), func(page []store.Row) error {
+		candidates, err := rule.candidates(ctx, pass, page)
 		if err != nil {
 			return err
 		}
-		return Each(c, candidates, func(s candidate[T]) error { return rule.confirm(ctx, c, s) })
+		return Each(pass, candidates, func(c candidate[T]) error { return rule.confirm(ctx, pass, c) })
 	})
 }
 
@@ -95,29 +95,29 @@ type candidate[T any] struct {
 	related []store.Key
 }
 
-func (r Rule[T]) candidates(ctx context.Context, c *Pass, page []store.Row) (candidates []candidate[T], err error) {
+func (r Rule[T]) candidates(ctx context.Context, pass *Pass, page []store.Row) (candidates []candidate[T], err error) {
 	var all []candidate[T]
 	var related []store.Key
 	for _, stored := range page {
-		s := candidate[T]{key: stored.Key}
-		if s.row, err = r.Decode(stored.Key, stored.Value); err != nil {
-			if err := c.Skip(err); err != nil {
+		c := candidate[T]{key: stored.Key}
+		if c.row, err = r.Decode(stored.Key, stored.Value); err != nil {
+			if err := pass.Skip(err); err != nil {
 				return nil, err
 			}
 			continue
 		}
 		if r.Related != nil {
-			s.related = r.Related(s.key, s.row)
+			c.related = r.Related(c.key, c.row)
 		}
-		all, related = append(all, s), append(related, s.related...)
+		all, related = append(all, c), append(related, c.related...)
 	}
-	err = c.Store.View(ctx, related, func(tx *store.Tx) error {
-		for _, s := range all {
-			garbage, err := r.Garbage(tx, s.key, s.row)
+	err = pass.Store.View(ctx, related, func(tx *store.Tx) error {
+		for _, c := range all {
+			garbage, err := r.Garbage(tx, c.key, c.row)
 			if garbage && err == nil {
-				candidates = append(candidates, s)
+				candidates = append(candidates, c)
 			}
-			if err := c.Skip(err); err != nil {
+			if err := pass.Skip(err); err != nil {
 				return err
 			}
 		}
@@ -126,36 +126,36 @@ func (r Rule[T]) candidates(ctx context.Context, c *Pass, page []store.Row) (can
 	return candidates, err
 }
 
-func (r Rule[T]) confirm(ctx context.Context, c *Pass, s candidate[T]) error {
-	mutex := r.Mutex(s.key, s.row)
-	return c.Store.Update(ctx, []store.Key{mutex}, append(s.related, s.key), func(tx *store.Tx) error {
-		value, ok, err := tx.Get(s.key)
+func (r Rule[T]) confirm(ctx context.Context, pass *Pass, c candidate[T]) error {
+	mutex := r.Mutex(c.key, c.row)
+	return pass.Store.Update(ctx, []store.Key{mutex}, append(c.related, c.key), func(tx *store.Tx) error {
+		value, ok, err := tx.Get(c.key)
 		if !ok {
 			return err
 		}
-		row, err := r.Decode(s.key, value)
-		if err != nil || r.Mutex(s.key, row) != mutex {
+		row, err := r.Decode(c.key, value)
+		if err != nil || r.Mutex(c.key, row) != mutex {
 			return err
 		}
-		if garbage, err := r.Garbage(tx, s.key, row); !garbage || err != nil {
+		if garbage, err := r.Garbage(tx, c.key, row); !garbage || err != nil {
 			return err
 		}
-		c.Count(tx, 1)
+		pass.Count(tx, 1)
 		if r.Dispose != nil {
-			return r.Dispose(tx, s.key, row)
+			return r.Dispose(tx, c.key, row)
 		}
-		return tx.Delete(s.key)
+		return tx.Delete(c.key)
 	})
 }
 
 // CollectLocks deletes the mutex rows whose session or lease is gone. A mutex
 // row holds no state, so whoever needs one again creates it.
-func CollectLocks(ctx context.Context, c *Pass) error {
+func CollectLocks(ctx context.Context, pass *Pass) error {
 	users := func(key store.Key, _ *struct{}) []store.Key {
 		hash := Lock.HashOf(key)
 		return []store.Key{Head.Key(key.Table, hash), Fence.Key(key.Table, hash)}
 	}
-	return Collect(ctx, c, Rule[struct{}]{
+	return Collect(ctx, pass, Rule[struct{}]{
 		Kind:    Lock,
 		Decode:  func(store.Key, string) (*struct{}, error) { return &struct{}{}, nil },
 		Related: users,

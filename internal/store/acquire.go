@@ -57,7 +57,7 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	// A row that is missing is created, and may then turn out to be free.
 	for tries := 2; err == nil; tries-- {
 		if trip = t.judgeLocks(mutexes, seen); len(trip) == 0 || tries == 0 {
-			t.rows.fill(seen, t.guarded(calls, seen)) // only this read came after every mutex
+			t.rows.fill(seen, t.rowsUnderMutex(calls, seen)) // only this read came after every mutex
 			break
 		}
 		seen, err = t.sendAndRead(ctx, trip, slices.Concat(mutexes, prefetch))
@@ -65,9 +65,9 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	return err
 }
 
-// guarded returns the rows that were seen for the calls that have their mutexes. Another
-// call's may change at any moment, so a change that follows a reference to one reads it then.
-func (t *transaction) guarded(calls []*call, seen *snapshot) (keys []Key) {
+// rowsUnderMutex returns the rows that were read for the calls that have their mutexes. The
+// other rows may change at any moment, so they are not cached, and are read again if needed.
+func (t *transaction) rowsUnderMutex(calls []*call, seen *snapshot) (keys []Key) {
 	for _, c := range calls {
 		if t.lockOf(c) == held {
 			keys = append(append(keys, c.mutexes...), c.prefetch...)

@@ -84,8 +84,8 @@ func (s *scheduler) sinceAnswer() time.Duration {
 	return time.Since(s.started) - time.Duration(s.answered.Load())
 }
 
-func (s *scheduler) hasRoom(c batchMode) bool {
-	if c == withAny {
+func (s *scheduler) hasRoom(mode batchMode) bool {
+	if mode == withAny {
 		return s.running < s.conns && (s.shared == 0 || (s.shared == 1 && len(s.waiting) >= secondBatchAt))
 	}
 	return s.running < s.conns && s.isolated <= s.conns/2

@@ -99,14 +99,14 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 	var deleted, skipped int
 	var failures []error
 	for _, site := range sites {
-		c := &record.Pass{Store: s.cfg.Store, Table: site.Options(), Cutoff: now.Add(-s.cfg.Retention)}
-		if err := s.sweepSite(ctx, site, c); err != nil { // one site's fault must not spare the rest
+		pass := &record.Pass{Store: s.cfg.Store, Table: site.Options(), Cutoff: now.Add(-s.cfg.Retention)}
+		if err := s.sweepSite(ctx, site, pass); err != nil { // one site's fault must not spare the rest
 			failures = append(failures, fmt.Errorf("site %d: %w", site.ID, err))
 		}
-		for _, err := range c.Skipped() {
+		for _, err := range pass.Skipped() {
 			s.cfg.Log.Warn().Err(err).Msg("sweep left a row as it is")
 		}
-		deleted, skipped = deleted+c.Deleted(), skipped+len(c.Skipped())
+		deleted, skipped = deleted+pass.Deleted(), skipped+len(pass.Skipped())
 		if err := ctx.Err(); err != nil { // the sites that are left have not been swept
 			failures = append(failures, err)
 			break
@@ -126,11 +126,11 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (s *Sweeper) sweepSite(ctx context.Context, site wordpress.Site, c *record.Pass) error {
+func (s *Sweeper) sweepSite(ctx context.Context, site wordpress.Site, pass *record.Pass) error {
 	for _, task := range s.cfg.Tasks {
-		if err := task(ctx, site, c); err != nil {
+		if err := task(ctx, site, pass); err != nil {
 			return err
 		}
 	}
-	return record.CollectLocks(ctx, c) // last, since the tasks take mutexes
+	return record.CollectLocks(ctx, pass) // last, since the tasks take mutexes
 }

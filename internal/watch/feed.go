@@ -52,8 +52,8 @@ func (fs *Feeds[K, V]) Subscribe(key K, wants func(V) bool) *Subscription[V] {
 	if f == nil {
 		f = &feed[V]{hub: fs.hub, subscribers: map[*Subscription[V]]struct{}{}}
 		f.keys, f.read = fs.open(key)
-		f.wake, fs.feeds[key] = f.refresh, f
-		if fs.hub.add(&f.watch); len(f.keys) == 0 { // no poll will wake it
+		f.notify, fs.feeds[key] = f.refresh, f
+		if fs.hub.add(&f.watch); len(f.keys) == 0 { // no poll will notify it
 			f.refresh()
 		}
 	}

@@ -59,7 +59,7 @@ func (h *Hub) pollFailing(ctx context.Context) {
 	}
 }
 
-// poll wakes those who watch a row of some tables that has changed. After an error,
+// poll notifies those who watch a row of some tables that has changed. After an error,
 // the next poll that works sees what this one missed.
 func (h *Hub) poll(ctx context.Context, picks func(store.Table) bool) error {
 	var keys []store.Key
@@ -90,7 +90,7 @@ func (h *Hub) poll(ctx context.Context, picks func(store.Table) bool) error {
 			// A row may have changed between a waiter's look and our first.
 			if changed || !polled {
 				r.watches[w] = true
-				w.wake()
+				w.notify()
 			}
 		}
 	}

@@ -1,12 +1,12 @@
-// Package watch wakes those who wait for rows to change.
+// Package watch notifies those who wait for rows to change.
 //
-// This process's commits wake them at once. Other replicas' and PHP's are seen
+// This process's commits notify them at once. Other replicas' and PHP's are seen
 // by one batched poll of the watched rows, so the load on the database grows
 // with the rows watched and not with the waiters, and no waiter holds a
-// connection. A wake-up is only a hint to look again.
+// connection. A notification is only a hint to look again.
 //
 // Waiters who would all read the same rows share one of [Feeds], which reads them
-// once for each change, and wakes only those for whom the result is news.
+// once for each change, and notifies only those for whom the result is news.
 //
 // A poll compares bytes, so it misses a row that another process changes and
 // changes back between two polls. A waiter to whom that matters sets a time to
@@ -38,15 +38,15 @@ type Hub struct {
 }
 
 type row struct {
-	// watches says of each whether a poll has woken it yet.
+	// watches says of each whether a poll has notified it yet.
 	watches map[*watch]bool
 	digest  string
 }
 
-// A watch is an interest in some rows. wake is called under the hub's mutex.
+// A watch is an interest in some rows. notify is called under the hub's mutex.
 type watch struct {
-	keys []store.Key
-	wake func()
+	keys   []store.Key
+	notify func()
 }
 
 // New returns a Hub. It sees other processes' changes while Run runs.
@@ -86,14 +86,14 @@ func (h *Hub) Go(work func(context.Context)) {
 // Stopped is closed once Run's context has ended.
 func (h *Hub) Stopped() <-chan struct{} { return h.ctx.Done() }
 
-// Notify wakes those who watch any of keys.
+// Notify tells those who watch any of keys that it has changed.
 func (h *Hub) Notify(keys []store.Key) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, key := range keys {
 		if r := h.rows[key]; r != nil {
 			for w := range r.watches {
-				w.wake()
+				w.notify()
 			}
 		}
 	}

@@ -120,16 +120,16 @@ type inventory struct {
 }
 
 func (im *importer) takeInventory(ctx context.Context) (*inventory, error) {
-	s := &inventory{digests: map[layout.Scope][sha256.Size]byte{}, heads: map[layout.Scope][]layout.Ref{}}
+	found := &inventory{digests: map[layout.Scope][sha256.Size]byte{}, heads: map[layout.Scope][]layout.Ref{}}
 	note := func(scope layout.Scope) {
-		if _, stored := s.digests[scope]; !stored && s.heads[scope] == nil {
-			s.scopes = append(s.scopes, scope)
+		if _, stored := found.digests[scope]; !stored && found.heads[scope] == nil {
+			found.scopes = append(found.scopes, scope)
 		}
 	}
 	for _, site := range im.sites {
 		err := agentsapi.WalkStates(ctx, im.store, site, func(scope layout.Scope, row store.Row) error {
 			note(scope)
-			s.digests[scope] = sha256.Sum256([]byte(row.Value))
+			found.digests[scope] = sha256.Sum256([]byte(row.Value))
 			return nil
 		})
 		if err != nil {
@@ -139,10 +139,10 @@ func (im *importer) takeInventory(ctx context.Context) (*inventory, error) {
 			refs, corrupt := head.Refs(site, page)
 			for _, ref := range refs {
 				note(ref.Scope)
-				s.heads[ref.Scope] = append(s.heads[ref.Scope], ref)
+				found.heads[ref.Scope] = append(found.heads[ref.Scope], ref)
 			}
 			for _, err := range corrupt {
-				s.problems = append(s.problems, err.Error())
+				found.problems = append(found.problems, err.Error())
 			}
 			return nil
 		})
@@ -150,19 +150,19 @@ func (im *importer) takeInventory(ctx context.Context) (*inventory, error) {
 			return nil, err
 		}
 	}
-	return s, nil
+	return found, nil
 }
 
 // eachPlan works out the rows of one destination at a time. Workspace site:<id>
 // and that site's own state have the same one.
-func (im *importer) eachPlan(ctx context.Context, s *inventory, use func(*plan) error) error {
+func (im *importer) eachPlan(ctx context.Context, found *inventory, use func(*plan) error) error {
 	merged := map[layout.Scope]layout.Scope{}
 	for _, site := range im.sites {
 		merged[layout.Scope{Home: site.Home(), Workspace: session.SiteWorkspace(site).Fingerprint()}] = layout.Scope{Home: site}
 	}
 	var destinations []layout.Scope
 	sources := map[layout.Scope][]layout.Scope{}
-	for _, from := range s.scopes {
+	for _, from := range found.scopes {
 		to, moves := merged[from]
 		if !moves {
 			to = from
@@ -177,7 +177,7 @@ func (im *importer) eachPlan(ctx context.Context, s *inventory, use func(*plan) 
 		}
 	}
 	for _, to := range destinations {
-		p, err := im.plan(ctx, to, sources[to], s.heads)
+		p, err := im.plan(ctx, to, sources[to], found.heads)
 		if err == nil {
 			err = use(p)
 		}
@@ -188,7 +188,7 @@ func (im *importer) eachPlan(ctx context.Context, s *inventory, use func(*plan) 
 	return nil
 }
 
-func (im *importer) run(ctx context.Context, s *inventory) error {
+func (im *importer) run(ctx context.Context, found *inventory) error {
 	if err := im.begin(ctx); err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func (im *importer) run(ctx context.Context, s *inventory) error {
 		return err
 	}
 	var last []edit
-	err := im.eachPlan(ctx, s, func(p *plan) error {
+	err := im.eachPlan(ctx, found, func(p *plan) error {
 		for edits := range slices.Chunk(p.beforeSwitch, 500) {
 			if err := im.commit(ctx, nil, edits); err != nil {
 				return err
@@ -209,12 +209,12 @@ func (im *importer) run(ctx context.Context, s *inventory) error {
 	if err != nil {
 		return err
 	}
-	for scope := range s.digests {
+	for scope := range found.digests {
 		if err := im.commit(ctx, nil, []edit{backUp(agentsapi.StateRow(scope))}); err != nil {
 			return err
 		}
 	}
-	return im.switchOver(ctx, s, last)
+	return im.switchOver(ctx, found, last)
 }
 
 // begin takes over from any earlier import, which can then write no more.
@@ -251,16 +251,16 @@ func (im *importer) clear(ctx context.Context) error {
 
 // switchOver removes PHP's rows and switches the marker, all at once, unless
 // those rows are no longer what was imported.
-func (im *importer) switchOver(ctx context.Context, s *inventory, edits []edit) error {
+func (im *importer) switchOver(ctx context.Context, found *inventory, edits []edit) error {
 	now, err := im.takeInventory(ctx)
 	if err != nil {
 		return err
 	}
-	if !maps.Equal(now.digests, s.digests) {
+	if !maps.Equal(now.digests, found.digests) {
 		return ErrStillInUse
 	}
 	var mutexes []store.Key
-	for scope, digest := range s.digests {
+	for scope, digest := range found.digests {
 		key := agentsapi.StateRow(scope)
 		mutexes = append(mutexes, agentsapi.MutexOf(scope.Home, key))
 		edits = append(edits, edit{key, func(tx *store.Tx) error {

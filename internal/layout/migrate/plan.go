@@ -278,22 +278,22 @@ func (p *plan) moveOwnerState(ref layout.Ref, to *destination) error {
 func (p *plan) planHeads() {
 	heads, late := map[store.Key]*head.Head{}, map[store.Key]bool{}
 	received := map[head.SessionRef]bool{}
-	for _, t := range p.moved {
-		received[t] = true
+	for _, ref := range p.moved {
+		received[ref] = true
 	}
 	for _, to := range p.destinations {
-		t, key := to.Stored, to.Key()
-		t.BoundTo = cmp.Or(p.moved[t.BoundTo], t.BoundTo)
+		o, key := to.Stored, to.Key()
+		o.BoundTo = cmp.Or(p.moved[o.BoundTo], o.BoundTo)
 		for _, r := range to.runs {
-			if t.Latest = (run.Brief{ID: r.ID, Status: r.Status}); r.Status.Active() {
-				t.Active = append(t.Active, r.Brief())
+			if o.Latest = (run.Brief{ID: r.ID, Status: r.Status}); r.Status.Active() {
+				o.Active = append(o.Active, r.Brief())
 			}
 		}
 		p.planMessages(to)
 		if heads[key] == nil {
 			heads[key] = &head.Head{Base: to.Head.Base, Workspace: p.to.Workspace, Session: to.Ref.Session, Revision: to.Head.Revision + 1}
 		}
-		heads[key].Owners, late[key] = append(heads[key].Owners, t), late[key] || received[to.SessionRef()]
+		heads[key].Owners, late[key] = append(heads[key].Owners, o), late[key] || received[to.SessionRef()]
 	}
 	for key, h := range heads {
 		if late[key] {
