@@ -74,7 +74,8 @@ func (c *cancelCommand) find(ctx context.Context, api client) (targets []target,
 		return targets, err
 	}
 	id := *c.RunID
-	switch targets = slices.DeleteFunc(targets, func(t target) bool { return t.runID != id }); {
+	targets = slices.DeleteFunc(targets, func(t target) bool { return t.runID != id })
+	switch {
 	case len(targets) > 1:
 		return nil, fmt.Errorf("both %s and %s have a run %s: give --site or --workspace", targets[0].session.describe(), targets[1].session.describe(), quote(id))
 	case len(targets) == 0:

@@ -135,7 +135,8 @@ func listAll[T any](ctx context.Context, c client, path string, query url.Values
 		if err := c.get(ctx, path, query, &page); err != nil {
 			return nil, err
 		}
-		if all = append(append(all, page.Sessions...), page.Leases...); page.Cursor == "" {
+		all = append(append(all, page.Sessions...), page.Leases...)
+		if page.Cursor == "" {
 			return all, nil
 		}
 		query.Set("cursor", page.Cursor)

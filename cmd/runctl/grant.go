@@ -17,7 +17,7 @@ const (
 )
 
 // A grant is this process's hold on a lease. It counts the lease's time from when it sent
-// a refresh, on its own monotonic clock, so it never believes in more than it has.
+// a refresh, on its own monotonic clock, so its deadline is never later than the server's.
 type grant struct {
 	api         client
 	name, token string
@@ -52,7 +52,7 @@ func (g *grant) acquire(ctx context.Context, wait time.Duration) error {
 	}
 }
 
-// refresh is given a share of the lease's time, so that a call that hangs leaves room for another.
+// refresh gives up after a part of the TTL, so that a call that hangs leaves time for another.
 func (g *grant) refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, max(g.ttl/4, time.Second))
 	defer cancel()

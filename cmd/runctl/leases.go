@@ -30,7 +30,8 @@ func (c *leasesCommand) Run(ctx context.Context, api client) error {
 	if err != nil {
 		return err
 	}
-	if slices.SortFunc(leases, func(a, b lease) int { return strings.Compare(a.Name, b.Name) }); c.Format.JSON {
+	slices.SortFunc(leases, func(a, b lease) int { return strings.Compare(a.Name, b.Name) })
+	if c.Format.JSON {
 		return printJSON(leases)
 	}
 	return printTable("NAME STATUS HOLDER EXPIRES FENCE", leases, func(l lease) []any {
@@ -60,7 +61,7 @@ func (c *releaseCommand) Run(ctx context.Context, api client) error {
 	}
 	switch {
 	case l.Status == "unlocked":
-		return c.print(l, "Nobody holds lease %s.")
+		return c.print(l, "Nobody holds lease %s.", quote(l.Name))
 	case l.Fence == nil:
 		return fmt.Errorf("PHP granted lease %s, so it has no fence to free it by: it can be taken from %s", quote(l.Name), valueOf(l.ExpiresAt))
 	case c.Fence != nil && *c.Fence != *l.Fence:
@@ -72,14 +73,14 @@ func (c *releaseCommand) Run(ctx context.Context, api client) error {
 	case err != nil:
 		return err
 	}
-	return c.print(l, "Freed lease %s, whose holder was %s and whose fence was %d.", quote(l.Holder), *l.Fence)
+	return c.print(l, "Freed lease %s, whose holder was %s and whose fence was %d.", quote(l.Name), quote(l.Holder), *l.Fence)
 }
 
-// print shows the lease as it was found. The first verb of the sentence is its name.
+// print says the sentence or, with --json, shows the lease as it was found.
 func (c *releaseCommand) print(l lease, sentence string, args ...any) error {
 	if c.Format.JSON {
 		return printJSON(l)
 	}
-	say(sentence, append([]any{quote(l.Name)}, args...)...)
+	say(sentence, args...)
 	return nil
 }

@@ -87,7 +87,7 @@ func (c *lockCommand) Run(ctx context.Context, api client) error {
 	}
 }
 
-// acquire gives up at a signal.
+// acquire waits for the lease as --wait says, and gives up if a signal comes first.
 func (c *lockCommand) acquire(ctx context.Context, held *grant, signals <-chan os.Signal) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

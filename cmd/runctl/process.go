@@ -26,7 +26,7 @@ func startProcess(args []string, env ...string) (*process, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdin, os.Stdout, os.Stderr, append(os.Environ(), env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: p.ownGroup}
 	killWithParent(cmd.SysProcAttr)
-	runtime.LockOSThread() // to Linux, the parent is the thread
+	runtime.LockOSThread() // Linux kills the command when the thread that started it ends
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -57,10 +57,11 @@ func (p *process) forward(sig syscall.Signal) {
 	}
 }
 
-// stop asks the command and its children to end, and kills what is left after grace.
+// stop asks the command to end, with its children if it has its own group, and kills
+// what is left after grace.
 func (p *process) stop(grace time.Duration) {
 	p.signal(syscall.SIGTERM)
-	for end := time.Now().Add(grace); p.signal(0); time.Sleep(10 * time.Millisecond) { // its children are not ours to wait for
+	for end := time.Now().Add(grace); p.signal(0); time.Sleep(10 * time.Millisecond) { // it polls, since only a parent can wait for a process
 		if time.Now().After(end) {
 			p.signal(syscall.SIGKILL)
 			break

@@ -48,7 +48,8 @@ func (c *retryCommand) Run(ctx context.Context, api client) error {
 		if len(ids) == 0 {
 			continue
 		}
-		if done = append(done, retried{s.ID, s.Site, ids}); !c.Format.JSON {
+		done = append(done, retried{s.ID, s.Site, ids})
+		if !c.Format.JSON {
 			say("Sent %d again in %s.", len(ids), s.describe())
 		}
 	}
@@ -77,7 +78,7 @@ func retryFailed(ctx context.Context, api client, s session) (ids []string, err 
 		switch err := api.post(ctx, route("sessions", s.ID, "messages", m.ID, "retry"), nil, nil); {
 		case err == nil:
 			ids = append(ids, m.ID)
-		case !refused(err, "not_found"): // or else its owner came first
+		case !refused(err, "not_found"): // not_found means that it has just been retried or withdrawn
 			return ids, err
 		}
 	}

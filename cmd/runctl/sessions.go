@@ -104,7 +104,8 @@ func (c client) sessions(ctx context.Context, id string, states ...string) (foun
 		}
 		for _, s := range listed {
 			if !seen[s.key()] && (c.site == 0 || c.workspace != "" || s.Site == c.site) {
-				seen[s.key()], found = true, append(found, s)
+				seen[s.key()] = true
+				found = append(found, s)
 			}
 		}
 	}

@@ -29,7 +29,7 @@ func (r *request) streams() bool {
 	return false
 }
 
-// stream runs follow until the browser's token expires at the latest.
+// stream runs follow, and stops it when the browser's token expires.
 func (r *request) stream(follow func(context.Context) error) error {
 	ctx := r.Context()
 	if token := r.principal.Token; token != nil {

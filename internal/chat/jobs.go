@@ -37,7 +37,7 @@ type Phase string
 
 // The phases.
 const (
-	Idle    Phase = ""        // nothing, or a call that makes its messages known
+	Idle    Phase = ""        // nothing or, after an upgrade or an import, its owner's next call
 	Ready   Phase = "ready"   // a take, now or after a delay
 	Running Phase = "running" // its job's worker
 	Paused  Phase = "paused"  // an answer to its job's pause

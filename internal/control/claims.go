@@ -88,8 +88,8 @@ func (req ClaimRequest) claim(ses *openSession) (out Claimed, err error) {
 	return out, nil
 }
 
-// oldest returns up to limit waiting messages. It fetches about as many as fill a
-// claim, and then twice as many each time, until they do.
+// oldest returns up to limit waiting messages. It estimates how many fill a claim, and
+// doubles that number until it has fetched enough.
 func (ses *openSession) oldest(limit int) ([]queue.Message, error) {
 	limit = min(limit, ses.Waiting.Count)
 	for n := 2 + ses.Waiting.Count*queue.MaxClaimBytes/max(ses.Waiting.Bytes, 1); ; n *= 2 {

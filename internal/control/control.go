@@ -69,8 +69,8 @@ type Service struct {
 	work       *watch.Feeds[struct{}, Work]
 	workReads  *rate.Limiter
 	candidates *batch.Group[int64, struct{}, due.Result] // by site
-	// serving has the names of the entries that a call is at, and unusable some of those
-	// that are used up or corrupt. Both only spare work: the head decides.
+	// serving names the entries that a call of this replica's is working on, and unusable
+	// some that are used up or corrupt. Both only avoid needless work: the head decides.
 	serving  sync.Map
 	unusable *lru.Cache[string, struct{}]
 }

@@ -71,7 +71,7 @@ func (ses *openSession) startCursor() Cursor {
 	return c
 }
 
-// endCursor returns where a reader is who began at the start, and has read everything.
+// endCursor returns the place of a reader who began at startCursor, and has read everything.
 func (ses *openSession) endCursor() (Cursor, error) {
 	start, end := ses.startCursor(), cursorAfter(ses.jobs().History())
 	for _, open := range start.open {

@@ -48,7 +48,8 @@ func (s *Service) pagesFor(ctx context.Context, c Caller, q Query) (pager, error
 	return func(cursor string) ([]Listed, string, error) { return s.networkPage(ctx, search, q.Filter, cursor) }, nil
 }
 
-// indexPage gives each session a state from its entry, which stands if its head is corrupt.
+// indexPage lists sessions from the index. Each gets a state made from its entry, which is
+// shown if its head turns out to be corrupt.
 func (s *Service) indexPage(ctx context.Context, phases []chat.Phase, search layout.Search, all bool, cursor string) (page []Listed, next string, err error) {
 	if cursor != "" && !due.IsName(cursor) {
 		return nil, "", layout.ErrBadCursor

@@ -61,8 +61,8 @@ type asked struct {
 	FirstRun  int    `json:"first_run"`
 }
 
-// Ask sends a message once for each id and content, and returns its reply. A new
-// message cancels a job before it that is paused or pauses, which such a client can no longer answer.
+// Ask sends a message once for each id and content, and returns its reply. A client that has
+// sent a new message can no longer answer a pause, so an earlier job that pauses is cancelled.
 func (s *Service) Ask(ctx context.Context, c Caller, sessionID string, req AskRequest) (Reply, error) {
 	op := s.onSession(c, sessionID)
 	key := newReplayKey(c, record.Hash(req.ClientID, req.Draft.Text, string(req.Draft.Attachments)), "ask", sessionID, nil)

@@ -193,8 +193,8 @@ func (ses *openSession) nextJob() (resumed *run.Run, message []queue.Message, er
 	return resumed, message, err
 }
 
-// disown fails what a refusal speaks for: the work that was sent from that site before the
-// source was asked.
+// disown fails the work of a session that the source has refused. The refusal covers only
+// what was sent from that site before the source was asked, so other messages stay.
 func (ses *openSession) disown(site int64, askedAfter time.Time) error {
 	if !ses.ReadyFor(site) {
 		return nil

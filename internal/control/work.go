@@ -37,7 +37,7 @@ type Work struct {
 	readySites map[int64]bool
 }
 
-// WatchWork passes on each read of the index that works. A replica reads it ten times
+// WatchWork passes on each successful read of the index. A replica reads it ten times
 // a second, and after each of its own commits that makes work or frees a worker.
 func (s *Service) WatchWork() *watch.Subscription[Work] {
 	return s.work.Subscribe(struct{}{}, func(w Work) bool { return !w.Began.IsZero() })
@@ -50,7 +50,7 @@ func (s *Service) readWork(ctx context.Context) (Work, time.Duration) {
 	if err != nil {
 		return Work{}, workInterval
 	}
-	s.applyDeadlinesInBackground(found.Overdue) // what that makes ready has the index read again
+	s.applyDeadlinesInBackground(found.Overdue) // if that makes a session ready, the index is read again
 	w.Ready = slices.DeleteFunc(found.Ready, func(e due.Entry) bool { return s.unusable.Contains(e.Name) })
 	for _, e := range w.Ready {
 		w.readySites[e.Site] = true
@@ -118,8 +118,8 @@ func refOf(site wordpress.Site, row due.Row) layout.Ref {
 
 func doNothing(*openSession) error { return nil }
 
-// serve calls use with an entry's row, unless another call of this replica's is at it.
-// If the fault of an error is the session's, the entry is put off, and holds up no other.
+// serve calls use with an entry's row, unless another call of this replica's is using it. If
+// use fails with one of sessionFaults, the entry is put off, so that it holds up no other.
 func (s *Service) serve(ctx context.Context, entry due.Entry, use func(due.Row) error) error {
 	if _, busy := s.serving.LoadOrStore(entry.Name, nil); busy {
 		return nil

@@ -25,7 +25,7 @@ type Finding struct {
 	Check  string `json:"check"`
 	Level  Level  `json:"level"`
 	Detail string `json:"detail"`
-	// Fix is empty only for [OK].
+	// Fix is empty only for [OK]. Its JSON name is the one that was released.
 	Fix string `json:"mend,omitzero"`
 	// Site and Row are set if the finding is about one row.
 	Site int64  `json:"site,omitzero"`

@@ -47,7 +47,7 @@ const (
 	Due        Kind = "due"        // an entry of the index of work
 	Event      Kind = "event"      // one large event of a run
 	Fence      Kind = "fence"      // a lease's last fence
-	Head       Kind = "head"       // a session's active runs, queue index and open claim
+	Head       Kind = "head"       // a session's owner states
 	History    Kind = "history"    // the ids of some consecutive runs of a session
 	Lease      Kind = "lease"      // a lease that is not shared with PHP, in PHP's format
 	Lock       Kind = "lock"       // a mutex, in PHP's format

@@ -82,7 +82,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 	}
 }
 
-// Sweep sweeps once, and reports false if another replica is at it.
+// Sweep sweeps once, and reports false if another replica is sweeping.
 func (s *Sweeper) Sweep(ctx context.Context) (bool, error) {
 	return s.cfg.Leases.Lead(ctx, s.cfg.Install.Home().Options(), "sweeper", termSeconds, s.sweepAll)
 }
@@ -100,7 +100,7 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 	var failures []error
 	for _, site := range sites {
 		pass := &record.Pass{Store: s.cfg.Store, Table: site.Options(), Cutoff: now.Add(-s.cfg.Retention)}
-		if err := s.sweepSite(ctx, site, pass); err != nil { // one site's fault must not spare the rest
+		if err := s.sweepSite(ctx, site, pass); err != nil { // the other sites are still swept
 			failures = append(failures, fmt.Errorf("site %d: %w", site.ID, err))
 		}
 		for _, err := range pass.Skipped() {

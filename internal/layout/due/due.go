@@ -6,7 +6,8 @@
 //
 // So one range of the unique key gives a site's ready sessions in order, and another
 // the deadlines that have come. The suffix begins with the owner's fingerprint and the
-// tag of a running job's wake, and is never used again. An installation has one index, in its home site's table.
+// tag of a running job's wake, and is never used again. An installation has one index,
+// in its home site's table.
 //
 // An entry is written in the transaction that changes its session, whose head records
 // its name. It is a hint, to be checked against the head under the mutex. It may be

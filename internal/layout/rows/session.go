@@ -59,8 +59,8 @@ func (s *sessionStore) summarizeQueue() {
 	}
 }
 
-// Identify also makes a session ready whose messages were left by format 1, or by an
-// import, with too little to take them by.
+// Identify may also make a session ready. Format 1 and an import can leave messages without
+// the owner, workspace or site that a take needs.
 func (s *sessionStore) Identify(c session.Caller, authorized bool) {
 	before := s.State().Phase()
 	if s.Session.Identify(c, authorized); authorized && s.Ref.Scope.Workspace != "" {
