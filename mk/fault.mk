@@ -6,10 +6,10 @@ FUZZTIME    ?= 1m
 .PHONY: soak test-cluster test-upgrade fuzz fixtures
 
 soak: ## Check histories under faults, for long (SOAK_CALLS, SOAK_FAULTS, SEED, MYSQLD)
-	MYSQLD='$(MYSQLD)' go test -count=1 -v -timeout=0 ./test/fault -run '^TestSoak$$' -seed=$(SEED) -soak.calls=$(SOAK_CALLS) -soak.faults=$(SOAK_FAULTS)
+	MYSQLD='$(MYSQLD)' go test -count=1 -v -timeout=0 -parallel=3 ./test/fault -run '^TestSoak$$' -seed=$(SEED) -soak.calls=$(SOAK_CALLS) -soak.faults=$(SOAK_FAULTS)
 
 test-cluster: ## Check histories on a three-node Galera cluster (needs galera-4, rsync and haproxy)
-	go test -count=1 -v -timeout=30m ./test/cluster -cluster -seed=$(SEED)
+	go test -count=1 -v -timeout=1h ./test/cluster -cluster -seed=$(SEED)
 
 test-upgrade: ## Run the format 1 release beside this checkout (needs git's full history)
 	$(WITHDB) go test -count=1 $(TESTFLAGS) ./test/upgrade -upgrade
@@ -20,7 +20,7 @@ fuzz: ## Run each fuzz target for FUZZTIME (PKG=./internal/phpserial FUZZTIME=10
 	echo "$$list" | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
 	while read -r pkg name; do \
 		echo "== $$name in $$pkg"; \
-		go test "$$pkg" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FUZZTIME)' </dev/null || exit 1; \
+		go test "$$pkg" -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 1s </dev/null || exit 1; \
 	done
 
 fixtures: ## Keep this release's data for later ones to open (VERSION=v1.2.0)

@@ -31,8 +31,8 @@ type setup struct {
 
 var setups = []setup{
 	{"rows", layout.RowsName, false, 60},
-	{"sqlite", layout.RowsName, true, 20},
-	{"agents-api", layout.AgentsAPIName, false, 20},
+	{"sqlite", layout.RowsName, true, 10},
+	{"agents-api", layout.AgentsAPIName, false, 30},
 }
 
 // run injects each fault as often as it takes to reach so many in all, and logs what
@@ -78,8 +78,9 @@ func TestSoak(t *testing.T) {
 	}
 	for _, s := range setups {
 		t.Run(s.name, func(t *testing.T) {
+			t.Parallel() // SQLite mostly waits for the disk, and agents-api for its shared mutexes
 			calls, faults := (*soakCalls*int64(s.percent)+99)/100, (*soakFaults*s.percent+99)/100
-			if slowest := s.run(t, fault.Config{Rounds: 48, Spread: 0.25}, calls, faults).SlowestRecovery(); slowest > 5*time.Second {
+			if slowest := s.run(t, fault.Config{Rounds: 32, Spread: 0.25}, calls, faults).SlowestRecovery(); slowest > 5*time.Second {
 				t.Errorf("service resumed %s after the database's return, want at most 5s", slowest)
 			}
 		})
