@@ -16,18 +16,19 @@ import (
 func TestFollowerReadsOnlyToCatchUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, keys, hub := time.Now(), []store.Key{{Name: "head"}}, watch.New(nil, nil)
-		var latest update
+		updates := make(chan update, 1)
 		sub := watch.NewFeeds(hub, func(int) ([]store.Key, watch.Reader[update]) {
-			return keys, func(context.Context) (update, time.Duration) { return latest, 0 }
+			return keys, func(context.Context) (update, time.Duration) { return <-updates, 0 }
 		}).Subscribe(0, func(update) bool { return true })
 		defer sub.Close()
 		// at has the feed bring, at that second, the events in [from, to).
 		at := func(second, from, to int, status run.Status) {
 			time.AfterFunc(time.Duration(second)*time.Second, func() {
-				latest = update{tail: tail{run: &run.Run{Events: to, Status: status}, from: from}}
+				latest := update{tail: tail{run: &run.Run{Events: to, Status: status}, from: from}}
 				for position := from; position < to; position++ {
 					latest.tail.events = append(latest.tail.events, run.Event{Position: position})
 				}
+				updates <- latest
 				hub.Notify(keys)
 			})
 		}

@@ -104,6 +104,7 @@ func (t *term) step(ctx context.Context, work control.Work) error {
 	var opened, kept []places.Wake
 	err := t.Control.UpdateWakes(ctx, func(row *places.Row, now time.Time) bool {
 		row.Limit = t.Limit
+		row.Abandon(t.isSending)
 		closed = row.Close(now, work.Ready, causes)
 		opened = row.Open(now, work.Ready, func() string { return record.NewID("wake_") })
 		kept, t.awaiting = row.Wakes, slices.ContainsFunc(row.Wakes, places.Wake.Open)
@@ -121,6 +122,12 @@ func (t *term) step(ctx context.Context, work control.Work) error {
 		t.send(ctx, wake)
 	}
 	return nil
+}
+
+func (t *term) isSending(id string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.requests[id] != nil
 }
 
 // repliesBefore returns the replies that came before a read of the index began. Only

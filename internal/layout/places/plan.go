@@ -26,6 +26,16 @@ type Outcome struct {
 	Needed bool
 }
 
+// Abandon frees the places of the open wakes that nobody is sending, as after a change of
+// leader. They may never have left, so they are no failure of their site's.
+func (r *Row) Abandon(sending func(id string) bool) {
+	for i, w := range r.Wakes {
+		if w.Open() && !sending(w.ID) {
+			r.Wakes[i].Closed = true
+		}
+	}
+}
+
 // Close frees the places of the wakes that have led to no take: those that have been
 // answered, whose causes are in replies, and those that are too old.
 func (r *Row) Close(now time.Time, ready []due.Entry, replies map[string]string) (outcomes []Outcome) {

@@ -188,15 +188,14 @@ func TestASiteThatIsDownCostsNoAttemptAndThenDrainsAtTheLimit(t *testing.T) {
 }
 
 func TestAnotherReplicaSendsTheWakeThatTheFirstOwed(t *testing.T) {
-	eachWakingChat(t, func(t *testing.T, c *Chat, site *receiver) {
-		Submit(c.A, "s", "hello")
+	EachRows(t, func(t *testing.T, env *Env) {
+		site, first := newReceiver(t, env), env.Start(t)
+		alice, _ := CreateSessions(first)
+		Submit(alice, "a", "hello")
 		site.next()
-		c.ReplicaA.Stop()
-		c.ReplicaB.Stop()
-		successor := c.Env.Start(t)
-		c.Env.Advance(10 * time.Second)
-		awaitFailures(t, successor.Client, 1)
-		c.Env.Advance(time.Second)
+		successor := env.Start(t)
+		first.Stop()
 		site.next().take(successor.Client).Want(201).Has("message.attempt", 1)
+		successor.Get("/v1/status").Has("wakes.failures", []string{})
 	})
 }
