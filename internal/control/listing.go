@@ -61,8 +61,7 @@ type Query struct {
 }
 
 // Sessions lists the sessions that a query picks, and only the caller's if it names an
-// owner. The next cursor is empty after the last page. A session that is overdue and
-// locked is left out, unless the query names it. So is a corrupt one, unless the query
+// owner. The next cursor is empty after the last page. A corrupt session is left out, unless the query
 // names it or the index says that it is active or ready.
 func (s *Service) Sessions(ctx context.Context, c Caller, q Query) (out []Listed, next string, err error) {
 	owner := c.Owner.Fingerprint()
@@ -104,14 +103,12 @@ func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, e
 			page[i].State, keep[i] = state, filter.picks(state)
 		default:
 			group.Go(func() error {
-				current, err := apply(ctx, s, op{ref: refs[i], lockWait: listTime}, func(ses *openSession) (*chat.State, error) { return ses.State, nil })
+				current, err := s.expire(ctx, refs[i])
 				switch {
 				case err == nil:
 					page[i].State, keep[i] = current, filter.picks(current)
 				case errors.Is(err, store.ErrCorrupt):
 					page[i].State, keep[i] = state, (filter == Active || q.Session != "") && filter.picks(state)
-				case errors.Is(err, store.ErrLockTimeout):
-					page[i].State, keep[i] = state, q.Session != "" && filter.picks(state)
 				default:
 					return err
 				}
@@ -127,6 +124,24 @@ func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, e
 		}
 	}
 	return picked, err
+}
+
+// expire applies a session's deadlines, and returns its state. If the mutex cannot be had
+// in time, it returns what the next call will make of the state.
+func (s *Service) expire(ctx context.Context, ref layout.Ref) (*chat.State, error) {
+	op, current := op{ref: ref, lockWait: listTime}, func(ses *openSession) (*chat.State, error) { return ses.State, nil }
+	state, err := apply(ctx, s, op, current)
+	if !errors.Is(err, store.ErrLockTimeout) {
+		return state, err
+	}
+	err = s.Store.View(ctx, s.rowsOf(op), func(tx *store.Tx) (err error) {
+		state, err = applyIn(tx, s, op, current)
+		return err
+	})
+	if state != nil { // the view has refused its writes
+		return state, nil
+	}
+	return nil, err
 }
 
 // readStates returns the state of each session, or nil for one that is corrupt,

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 // Obj is a JSON object.
@@ -98,7 +100,9 @@ func (c *Client) Do(method, path string, body any) *Reply {
 }
 
 func (c *Client) exchange(reply *Reply, method, path string, body any) error {
-	req, err := c.Request(context.Background(), method, path, body)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*testwait.Timeout) // or a stream would hang the test
+	defer cancel()
+	req, err := c.Request(ctx, method, path, body)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,12 @@ import (
 var tokenRoutes = map[string]bool{
 	"GET /v1/sessions/s": true, "GET /v1/runs/r": true, "GET /v1/runs/r/events": true, "POST /v1/runs/r/cancel": true,
 	"GET /v1/sessions/s/messages": true, "POST /v1/sessions/s/messages": true, "DELETE /v1/sessions/s/messages/x": true,
+	"POST /v1/sessions/s/messages/x/retry": true, "GET /v1/sessions/s/events": true,
+}
+
+// test/api/streams checks these routes, which name their session in other ways.
+var chatRoutes = map[string]bool{
+	"POST /v1/chat": true, "GET /v1/chat/s/stream": true,
 }
 
 // eachRoute visits every route under /v1, as it applies to session "s" and run "r".
@@ -65,7 +71,7 @@ func TestBrowserTokenOpensNoOtherActionOrSession(t *testing.T) {
 
 		closed := 0
 		eachRoute(t, func(method, path string) {
-			if !tokenRoutes[method+" "+path] {
+			if route := method + " " + path; !tokenRoutes[route] && !chatRoutes[route] {
 				page.Do(method, path, nil).Refused(403, "scope_forbidden")
 				closed++
 			}

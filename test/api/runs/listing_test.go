@@ -80,3 +80,16 @@ func TestListingPagesThroughEverySessionOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestListingHasAnOverdueSessionThatIsLocked(t *testing.T) {
+	t.Parallel()
+	c := NewChat(t, MySQL(t))
+	c.Start("s", "r")
+	c.Env.Advance(time.Hour)
+	holder := c.Env.DB.MustBegin()
+	defer holder.Rollback()
+	for _, mutex := range RowNames(t, c.Env, "lock") {
+		holder.MustExec("UPDATE wp_options SET autoload='off' WHERE option_name=?", mutex)
+	}
+	wantListed(t, c.ReplicaB.Client, "stalled", "s")
+}
