@@ -113,7 +113,7 @@ type peer struct {
 }
 
 func (s *site) startPeer() (*peer, error) {
-	cmd := exec.Command("php", "../test/compat/testdata/peer.php")
+	cmd := exec.Command("php", "../test/compat/testdata/peer.php", "utf8mb4")
 	cmd.Stderr = os.Stderr
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
