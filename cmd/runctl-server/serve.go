@@ -20,6 +20,7 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	paceGC()
 	log, err := newLogger(c.LogLevel)
 	if err != nil {
 		return err
