@@ -7,15 +7,16 @@ import (
 )
 
 // FollowRun sends a run's events from a position on, as they come, until the run ends.
-func (s *Service) FollowRun(ctx context.Context, c Caller, id string, from int, out Stream[Page]) error {
-	f, o := &runFollower{Service: s, next: from}, s.onRun(c, id)
-	o.readOnly = true
-	return s.locate(ctx, o, func(op op) error {
-		sub := s.feeds.Subscribe(feedKey{op.ref, id, true}, func(u update) bool { return u.unsure || u.tail.grew || u.tail.run.Status.Terminal() })
-		defer sub.Close()
-		f.op = op
-		return follow(ctx, sub, f, out)
-	})
+func (s *Service) FollowRun(ctx context.Context, c Caller, id string, from int, out Stream[Page]) (err error) {
+	f := &runFollower{Service: s, op: s.onRun(c, id), next: from}
+	f.op.readOnly = true
+	if err := onNewStack(func() error { return s.locate(ctx, &f.op) }); err != nil {
+		return err
+	}
+	for again := true; again; again = s.relocate(&f.op, err) {
+		err = f.follow(ctx, out)
+	}
+	return err
 }
 
 // A runFollower is one reader's place in a run's events.
@@ -24,6 +25,13 @@ type runFollower struct {
 	op   op
 	log  string
 	next int
+}
+
+// follow follows the run for as long as it stays in its session.
+func (f *runFollower) follow(ctx context.Context, out Stream[Page]) error {
+	sub := f.feeds.Subscribe(feedKey{f.op.ref, f.op.runID, true}, func(u update) bool { return u.unsure || u.tail.grew || u.tail.run.Status.Terminal() })
+	defer sub.Close()
+	return follow(ctx, sub, f, out)
 }
 
 func (f *runFollower) read(ctx context.Context) (Page, error) {

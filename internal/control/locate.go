@@ -35,8 +35,11 @@ func applyToRun[T any](ctx context.Context, s *Service, op op, rule func(*openSe
 }
 
 // awaitRun is [await] for an op from onRun.
-func awaitRun[T any](ctx context.Context, s *Service, o op, w wait, rule func(ses *openSession, r *run.Run, timeUp bool) (T, error)) (out T, err error) {
-	err = s.locate(ctx, o, func(op op) (err error) {
+func awaitRun[T any](ctx context.Context, s *Service, op op, w wait, rule func(ses *openSession, r *run.Run, timeUp bool) (T, error)) (out T, err error) {
+	if err := s.locate(ctx, &op); err != nil {
+		return out, err
+	}
+	for again := true; again; again = s.relocate(&op, err) {
 		out, err = await(ctx, s, op, w, func(ses *openSession, timeUp bool) (none T, err error) {
 			r, err := ses.callersRun(op)
 			if err != nil {
@@ -44,46 +47,51 @@ func awaitRun[T any](ctx context.Context, s *Service, o op, w wait, rule func(se
 			}
 			return rule(ses, r, timeUp)
 		})
-		return err
-	})
+	}
 	return out, err
 }
 
-// locate calls use with the op's session filled in, and again if the run turns
-// out to have moved, as a reservation does when it is bound.
-func (s *Service) locate(ctx context.Context, op op, use func(op) error) error {
+// locate fills in the session of an op from onRun.
+func (s *Service) locate(ctx context.Context, op *op) error {
 	if op.needsJobs && s.Index == nil {
 		return layout.ErrNeedsRows
 	}
 	if err := s.Authority.CheckCaller(op.caller.Caller); err != nil {
 		return err
 	}
-	name := runName{op.ref.Scope, op.ref.Owner, op.runID}
-	var known bool
-	if op.ref.Session, known = s.runSessions.Get(name); !known || !op.caller.reaches(op.ref.Session) {
-		var r *run.Run
-		err := s.Store.View(ctx, []store.Key{s.Layout.RunRow(name.scope, name.id)}, func(tx *store.Tx) (err error) {
-			r, err = s.Layout.FindRun(tx, name.scope, name.id)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if !op.sees(r) {
-			return run.ErrNotFound
-		}
-		op.ref.Session = r.SessionID
+	name := op.runName()
+	if session, known := s.runSessions.Get(name); known && op.caller.reaches(session) {
+		op.ref.Session = session
+		return nil
 	}
-	for {
-		s.runSessions.Add(name, op.ref.Session)
-		err := use(op)
-		moved, ok := errors.AsType[*movedError](err)
-		if !ok {
-			return err
-		}
-		op.ref.Session = moved.session
+	var r *run.Run
+	err := s.Store.View(ctx, []store.Key{s.Layout.RunRow(name.scope, name.id)}, func(tx *store.Tx) (err error) {
+		r, err = s.Layout.FindRun(tx, name.scope, name.id)
+		return err
+	})
+	if err != nil {
+		return err
 	}
+	if !op.sees(r) {
+		return run.ErrNotFound
+	}
+	op.ref.Session = r.SessionID
+	s.runSessions.Add(name, r.SessionID)
+	return nil
 }
+
+// relocate reports whether err says that the op's run has moved, as a reservation does
+// when it is bound. If so, it fills in the new session.
+func (s *Service) relocate(op *op, err error) bool {
+	moved, ok := errors.AsType[*movedError](err)
+	if ok {
+		op.ref.Session = moved.session
+		s.runSessions.Add(op.runName(), moved.session)
+	}
+	return ok
+}
+
+func (op op) runName() runName { return runName{op.ref.Scope, op.ref.Owner, op.runID} }
 
 // sees reports whether r exists as far as the caller may know.
 func (op op) sees(r *run.Run) bool {
