@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 )
 
@@ -74,7 +75,7 @@ func (l *lab) manySites(r *report) error {
 				c := accounts[i].client()
 				c.identity = asUser(1, site)
 				return accounts[i].cycleIn(c, func() string { return fmt.Sprint("s-", session) })
-			}))
+			}), replica.cmd.Process.Pid, l.mariadb.Pid(), os.Getpid())
 			return result, errors.Join(err, inParallel(crowd, func(i int) error { return accounts[i].verify() }))
 		}
 	}

@@ -76,8 +76,8 @@ func (l *lab) streamsOf(r *report, kind string, path func(session, run string) s
 	delivery.memory = far.memory()
 	r.add("an event to its "+kind+" streams on another replica, among 10,000", delivery)
 	r.within("peak memory with 10,000 "+kind+" streams on 1,000 sessions, in MB", float64(delivery.memory)/1e6, 400)
-	r.within("queries a second while they are idle", float64(after-before)/idleSpell.Seconds(), 50)
-	r.within("an event to its stream on another replica, p99 in ms", delivery.p99.Seconds()*1e3, 250)
+	r.within("queries a second while those "+kind+" streams are idle", float64(after-before)/idleSpell.Seconds(), 50)
+	r.within("an event to its "+kind+" stream on another replica, p99 in ms", delivery.p99.Seconds()*1e3, 250)
 	return nil
 }
 
