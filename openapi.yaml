@@ -1204,7 +1204,7 @@ paths:
       security: []
       responses:
         "200":
-          description: The options table can be read.
+          description: The options table can be read, and the database is not read-only.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Health"}

@@ -51,10 +51,10 @@ func newLogger(level string) (zerolog.Logger, error) {
 }
 
 // firstCalls are for a shell, given the key's file and the server's URL. They work again
-// when they are pasted twice.
+// when they are pasted twice, and beside the README's, whose session and owner they share.
 const firstCalls = `In another terminal, send a message, answer it as a worker would, and read the answer:
 
-  api() { curl -sS -H "Authorization: Bearer $(cat %s)" -H 'Runctl-Owner: user:1' "%s/v1/$@"; }
+  api() { curl -sS -H "Authorization: Bearer $(cat %s)" -H 'Runctl-Owner: user:2' "%s/v1/$@"; }
   api sessions -d session_id=demo
   api sessions/demo/messages -d message=hello -d without_run=true
   JOB=$(api jobs/take -X POST)

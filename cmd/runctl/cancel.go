@@ -50,9 +50,12 @@ func (c *cancelCommand) Run(ctx context.Context, api client) error {
 		say("%s has no active run.", quote(*c.Filter.Owner))
 	}
 	for _, r := range runs {
-		if r.Status == "cancelling" {
+		switch r.Status {
+		case "cancelling":
 			say("Run %s is cancelling. If its worker does not stop, --now ends it.", quote(r.ID))
-		} else {
+		case "failed", "stalled":
+			say("Run %s has ended as %s. If its message was waiting for a retry, it has been dropped.", quote(r.ID), r.Status)
+		default:
 			say("Run %s has ended as %s.", quote(r.ID), r.Status)
 		}
 	}

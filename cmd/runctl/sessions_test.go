@@ -106,7 +106,7 @@ func TestCancelReachesRetriesReservationsAndQueues(t *testing.T) {
 	Submit(c.A, "s", "again and again")
 	job := c.Take("again and again", 1)
 	job.Call("finish", Obj{"status": "failed", "retry_after_seconds": 600}).Want(200)
-	o.sees(0, "runctl cancel "+job.Text("run_id"), "has ended as failed")
+	o.sees(0, "runctl cancel "+job.Text("run_id"), "has ended as failed. If its message was waiting for a retry, it has been dropped.")
 	o.wantPs("")
 
 	StartRun(c.A, "reserved", "", "t").Want(201)
