@@ -65,7 +65,8 @@ func (c conversation) attend() error {
 		case state != last:
 			last, changed = state, time.Now()
 		case time.Since(changed) > patience:
-			return fmt.Errorf("the session was stranded for %s as %s", patience, state)
+			status := c.prepare(c.as(owner, "/v1/status", nil)).body
+			return fmt.Errorf("the session was stranded for %s as %s, with the status %s", patience, state, status)
 		}
 		for _, id := range session.Active {
 			c.attendRun("/v1/runs/" + id)

@@ -90,6 +90,7 @@ func (r *Rig) Run(calls int64, times int, faults []Fault) Summary {
 	r.rand.Shuffle(len(plan), func(i, j int) { plan[i], plan[j] = plan[j], plan[i] })
 	for i, fault := range plan {
 		r.reach(calls * int64(i+1) / int64(len(plan)+1))
+		r.t.Logf("%s %s, after %d calls", time.Now().Format(clock), fault.Name, r.checked.Load())
 		fault.Inject(r)
 		r.summary.Faults[fault.Name]++
 		r.Settle()

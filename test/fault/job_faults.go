@@ -12,10 +12,21 @@ import (
 func jobFaults() []Fault {
 	return []Fault{
 		{"kill -9 of a worker that has a job", killWorker},
-		{"kill -9 of the replica that owes a wake", killWaker},
-		{"wakes lost", loseWakes},
-		{"wakes late", delayWakes},
+		{"kill -9 of the replica that owes a wake", afterAJob(killWaker)},
+		{"wakes lost", afterAJob(loseWakes)},
+		{"wakes late", afterAJob(delayWakes)},
 		{"wakes repeated", repeatWakes},
+	}
+}
+
+// afterAJob starts a fault that withholds wakes once a wake has led to a job. A site's
+// backoff doubles with each failed wake, so several such faults in a row would keep
+// every conversation waiting for longer than patience.
+func afterAJob(inject func(*Rig)) func(*Rig) {
+	return func(r *Rig) {
+		before := r.site.log.taken()
+		r.await("a wake to lead to a job", func() bool { return r.site.log.taken() > before })
+		inject(r)
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"github.com/runctl/runctl/internal/layout/places"
 )
 
+// clock is how a failure's report shows a time.
+const clock = "04:05.000"
+
 // A workLog is what woken workers have done, by the test's clock.
 type workLog struct {
 	mu        sync.Mutex
@@ -31,7 +34,6 @@ type shift struct {
 }
 
 func (s *shift) String() string {
-	const clock = "04:05.000"
 	return fmt.Sprintf("%s in %s for %q on attempt %d, asked at %s, held from %s until %s",
 		s.RunID, s.SessionID, s.Message.Message, s.Message.Attempt, s.asked.Format(clock), s.from.Format(clock), s.until.Format(clock))
 }
@@ -92,6 +94,13 @@ func (l *workLog) begin(wakeID string, s *shift) error {
 		return fmt.Errorf("a wake that was %s old led to %s", age, s)
 	}
 	return nil
+}
+
+// taken returns how many takes have got a job.
+func (l *workLog) taken() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.shifts)
 }
 
 // of returns copies of a session's shifts.
