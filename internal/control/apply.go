@@ -23,6 +23,8 @@ type op struct {
 	needsJobs bool
 	// readOnly tries the rule with no mutex first.
 	readOnly bool
+	// readsMessages says that it returns messages, which must be as its head had them.
+	readsMessages bool
 	// skipDeadlines keeps a corrupt run or claim from standing in the way.
 	skipDeadlines bool
 	// runID is a run that the rule will read, which is fetched with the session.
@@ -82,8 +84,13 @@ func apply[T any](ctx context.Context, s *Service, op op, rule rule[T]) (out T, 
 	}
 	if op.readOnly {
 		// Without the mutex, rows may disagree, and an expired deadline cannot be stored.
-		err := s.Store.View(ctx, s.rowsOf(op), inTransaction)
-		if !errors.Is(err, store.ErrWouldWrite) && !errors.Is(err, store.ErrCorrupt) {
+		err := s.Store.View(ctx, s.rowsOf(op), func(tx *store.Tx) error {
+			if err := inTransaction(tx); err != nil || !op.readsMessages {
+				return err
+			}
+			return tx.Confirm(s.Layout.SessionRows(op.ref)...)
+		})
+		if !errors.Is(err, store.ErrWouldWrite) && !errors.Is(err, store.ErrCorrupt) && !errors.Is(err, store.ErrChanged) {
 			return out, err
 		}
 	}

@@ -50,7 +50,7 @@ func (s *Service) Resume(ctx context.Context, c Caller, key, id string, req Resu
 // FailedMessages returns the failed messages, oldest failure first.
 func (s *Service) FailedMessages(ctx context.Context, c Caller, sessionID string) ([]queue.Message, error) {
 	op := s.onSession(c, sessionID)
-	op.needsJobs, op.readOnly = true, true
+	op.needsJobs, op.readOnly, op.readsMessages = true, true, true
 	return apply(ctx, s, op, func(ses *openSession) ([]queue.Message, error) {
 		if err := c.ReserveReply(ses.FailedDepth().Bytes); err != nil {
 			return nil, err

@@ -68,7 +68,7 @@ func (ses *openSession) enqueued(m queue.Message) Enqueued {
 // Messages returns the waiting messages, oldest first, without taking them.
 func (s *Service) Messages(ctx context.Context, c Caller, sessionID string) ([]queue.Message, error) {
 	op := s.onSession(c, sessionID)
-	op.readOnly = true
+	op.readOnly, op.readsMessages = true, true
 	return apply(ctx, s, op, func(ses *openSession) ([]queue.Message, error) {
 		if err := c.ReserveReply(ses.Waiting.Bytes); err != nil {
 			return nil, err

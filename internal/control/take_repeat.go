@@ -86,7 +86,7 @@ func (call takeCall) repeat(ctx context.Context, receipt *due.Receipt) (*Job, er
 	if err != nil {
 		return nil, err
 	}
-	op.runID, op.readOnly = receipt.RunID, true
+	op.runID, op.readOnly, op.readsMessages = receipt.RunID, true, true
 	job, err := apply(ctx, call.Service, op, func(ses *openSession) (*Job, error) {
 		r, err := ses.stored.Run(receipt.RunID)
 		var held []queue.Message

@@ -25,6 +25,8 @@ var (
 	ErrNoTable        = errors.New("no such table")
 	// ErrWouldWrite is [Store.View]'s answer to a function that wrote.
 	ErrWouldWrite = errors.New("a view cannot write")
+	// ErrChanged is [Tx.Confirm]'s answer to a row that has changed during a view.
+	ErrChanged = errors.New("a row changed while others were read")
 )
 
 // Corrupt returns an [ErrCorrupt] that names the row and its fault. The reason

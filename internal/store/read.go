@@ -35,12 +35,31 @@ func (s *Store) View(ctx context.Context, prefetch []Key, read func(*Tx) error) 
 	if err := rows.begin(prefetch); err != nil {
 		return err
 	}
-	tx := &Tx{cache: rows}
+	tx := &Tx{cache: rows, prefetched: len(rows.cells)}
 	err := read(tx)
 	if tx.mustCommit || (err == nil && len(tx.writes) > 0) {
 		return ErrWouldWrite
 	}
 	return err
+}
+
+// Confirm ends a view whose rows must agree. If it has fetched more than its prefetch,
+// Confirm reads keys again, and fails with [ErrChanged] if any differs. keys must be of the
+// prefetch, and every change to the later rows must also change one of them.
+func (tx *Tx) Confirm(keys ...Key) error {
+	if len(tx.cache.cells) == tx.prefetched {
+		return nil
+	}
+	latest := &cache{fetch: tx.cache.fetch, cells: map[Key]*cell{}}
+	if err := latest.load(keys); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if latest.cells[key].stored.value != tx.cache.cells[key].stored.value {
+			return ErrChanged
+		}
+	}
+	return nil
 }
 
 // readRows reads outside any transaction, where trying again is always safe. Its

@@ -26,6 +26,8 @@ type Tx struct {
 	effects        []func()
 	// readBeforeInsert makes Insert look first, on the try after a conflict.
 	readBeforeInsert bool
+	// prefetched is how many rows a view began with.
+	prefetched int
 }
 
 // Now returns the database's time, read after the mutexes were taken.
