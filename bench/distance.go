@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 )
 
@@ -75,7 +74,7 @@ func (l *lab) manySites(r *report) error {
 				c := accounts[i].client()
 				c.identity = asUser(1, site)
 				return accounts[i].cycleIn(c, func() string { return fmt.Sprint("s-", session) })
-			}), replica.cmd.Process.Pid, l.mariadb.Pid(), os.Getpid())
+			}), l.metered(replica)...)
 			return result, errors.Join(err, inParallel(crowd, func(i int) error { return accounts[i].verify() }))
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -147,7 +146,7 @@ func (l *lab) jobs(r *report) error {
 	}
 	err = l.interleave(r, []trial{
 		{jobsOurs, func() (sample, error) {
-			return newWorkload(replica).wholeJobs(l.duration, replica.cmd.Process.Pid, l.mariadb.Pid(), os.Getpid())
+			return newWorkload(replica).wholeJobs(l.duration, l.metered(replica)...)
 		}},
 		{jobsRiver, func() (sample, error) { return rival.wholeJobs(l.duration) }},
 	})

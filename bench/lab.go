@@ -101,6 +101,12 @@ func (p *process) memory() int {
 	return kb << 10
 }
 
+// metered returns the ids of the processes whose CPU time the report shows, in the order
+// of its columns: the replica, MariaDB, and the callers.
+func (l *lab) metered(replica *process) []int {
+	return []int{replica.cmd.Process.Pid, l.mariadb.Pid(), os.Getpid()}
+}
+
 // cpuTimes returns the user and system time of processes, or nil where the
 // system does not say.
 func cpuTimes(pids []int) (times []time.Duration) {

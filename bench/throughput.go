@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -62,7 +61,7 @@ func (l *lab) throughput(r *report) error {
 		return err
 	}
 
-	metered := []int{replica.cmd.Process.Pid, l.mariadb.Pid(), os.Getpid()}
+	metered := l.metered(replica)
 	ours := func(n int, newCaller func(*workload, int) caller) func() (sample, error) {
 		return func() (sample, error) {
 			w := newWorkload(replica)
