@@ -38,3 +38,6 @@ spl_autoload_register(static function (string $class): void {
 (new HealthCheck())->register();
 (new WakeCheck())->register();
 (new Admin\Page())->register();
+
+// On `init`, so that must-use plugins, plugins and themes have all had their turn to listen.
+add_action('init', static fn () => do_action('runctl_init'));

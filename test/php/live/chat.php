@@ -49,7 +49,7 @@ function answer(Message $message, Worker $worker): void
     }
 }
 
-add_action('plugins_loaded', static function (): void {
+add_action('runctl_init', static function (): void {
     if (function_exists('runctl_on_message') && !has_flag('no-handler')) {
         runctl_on_message(answer(...), has_flag('short-ttl') ? 3 : 300);
     }
