@@ -62,7 +62,8 @@ func newVisitor(s *site) (*visitor, error) {
 	defer replica.stop()
 	c, v := &client{addr: replica.addr, identity: asUser(2, 1)}, &visitor{}
 	defer c.close()
-	if v.run, err = newWorkload(replica).start(c, new(timer), "s-2"); err != nil {
+	v.run, err = newWorkload(replica).start(c, new(timer), "s-2")
+	if err != nil {
 		return nil, err
 	}
 	reply, err := c.post(new(timer), "/v1/tokens", `{"session_id":"s-2","ttl_seconds":3600}`, 201)

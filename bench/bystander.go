@@ -77,7 +77,8 @@ type bystander struct {
 func newBystander(replica *process) (b *bystander, err error) {
 	w := newWorkload(replica)
 	b = &bystander{worker: w.client(), page: w.client()}
-	if b.run, err = w.start(b.worker, new(timer), "s-1"); err == nil {
+	b.run, err = w.start(b.worker, new(timer), "s-1")
+	if err == nil {
 		b.lines, err = b.page.stream("/v1/runs/" + b.run)
 	}
 	return b, err

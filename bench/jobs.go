@@ -107,7 +107,8 @@ func (w *workload) wholeJobs(d time.Duration, metered ...int) (sample, error) {
 		done <- inParallel(crowd, func(i int) (err error) {
 			for err == nil && !over.Load() {
 				var j *job
-				if j, err = w.take(workers[i], `{"wait_seconds":1}`); j != nil {
+				j, err = w.take(workers[i], `{"wait_seconds":1}`)
+				if j != nil {
 					err = w.work(workers[i], j)
 					b.finish()
 				}

@@ -27,7 +27,8 @@ type lab struct {
 
 func newLab(opts options) (l *lab, err error) {
 	l = &lab{options: opts}
-	if l.dir, err = os.MkdirTemp("", "runctl-bench"); err != nil {
+	l.dir, err = os.MkdirTemp("", "runctl-bench")
+	if err != nil {
 		return l, err
 	}
 	l.atEnd(func() { _ = os.RemoveAll(l.dir) })

@@ -52,12 +52,14 @@ func (l *lab) startEtcd() (*etcdRival, error) {
 		return nil, err
 	}
 	e := &etcdRival{sessions: make([]*concurrency.Session, crowd)}
-	if e.Client, err = etcd.New(etcd.Config{Endpoints: []string{addr}, Logger: zap.NewNop()}); err != nil {
+	e.Client, err = etcd.New(etcd.Config{Endpoints: []string{addr}, Logger: zap.NewNop()})
+	if err != nil {
 		return nil, err
 	}
 	l.atEnd(func() { _ = e.Close() })
 	for i := range e.sessions {
-		if e.sessions[i], err = concurrency.NewSession(e.Client); err != nil {
+		e.sessions[i], err = concurrency.NewSession(e.Client)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -89,7 +91,8 @@ func (e *etcdRival) lease(i int) caller {
 		name := leaseName(i)
 		var grant *etcd.LeaseGrantResponse
 		err := t.time(func() (err error) {
-			if grant, err = e.Grant(ctx, 30); err != nil {
+			grant, err = e.Grant(ctx, 30)
+			if err != nil {
 				return err
 			}
 			put, err := e.Txn(ctx).If(etcd.Compare(etcd.CreateRevision(name), "=", 0)).Then(etcd.OpPut(name, "holder", etcd.WithLease(grant.ID))).Commit()

@@ -63,7 +63,8 @@ func (l *lab) install(dumpFile, name string, posts int) (*site, error) {
 		return nil, err
 	}
 	s := &site{lab: l, name: name}
-	if s.DB, err = l.connect(name); err != nil {
+	s.DB, err = l.connect(name)
+	if err != nil {
 		return nil, err
 	}
 	l.atEnd(func() { _ = s.Close() })

@@ -37,7 +37,8 @@ func (l *lab) streamsOf(r *report, kind string, path func(session, run string) s
 	delays := make(chan time.Duration, probes*streamsPerSession)
 	for i := range runs {
 		session := fmt.Sprint("s-", i+1)
-		if runs[i], err = w.start(c, new(timer), session); err != nil {
+		runs[i], err = w.start(c, new(timer), session)
+		if err != nil {
 			return err
 		}
 		for range streamsPerSession {

@@ -54,7 +54,8 @@ func (l *lab) streamReplies(replica *process) (_ sample, behind int, err error) 
 	count := max(1, int(l.duration.Seconds()*tokensPerSecond))
 	w, replies := newWorkload(replica), make([]*reply, phpWorkers)
 	for i := range replies {
-		if replies[i], err = startReply(ctx, w, fmt.Sprint("s-", i+1), count); err != nil {
+		replies[i], err = startReply(ctx, w, fmt.Sprint("s-", i+1), count)
+		if err != nil {
 			return sample{}, 0, err
 		}
 	}

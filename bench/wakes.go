@@ -27,7 +27,8 @@ func (l *lab) wakes(r *report) error {
 		s, err := l.newSite(name, sessions)
 		for i := 0; i < 2 && err == nil; i++ {
 			var replica *process
-			if replica, err = s.serve("rows", append(args, noSweeps)...); err == nil {
+			replica, err = s.serve("rows", append(args, noSweeps)...)
+			if err == nil {
 				replicas, err = append(replicas, newWorkload(replica)), openEverySession(replica)
 			}
 		}

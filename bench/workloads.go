@@ -43,7 +43,8 @@ func (w *workload) client() *client {
 func (w *workload) note(message int64, change int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.balance[message] += change; w.balance[message] == 0 {
+	w.balance[message] += change
+	if w.balance[message] == 0 {
 		delete(w.balance, message)
 	}
 }

@@ -1,18 +1,15 @@
 SEED        ?= 1
-SOAK_CALLS  ?= 3000000
-SOAK_FAULTS ?= 300
+SOAK_CALLS  ?= 5000000
+SOAK_FAULTS ?= 500
 FUZZTIME    ?= 1m
 
-.PHONY: soak test-cluster test-upgrade fuzz fixtures
+.PHONY: soak test-cluster fuzz fixtures
 
 soak: ## Check histories under faults, for long (SOAK_CALLS, SOAK_FAULTS, SEED, MYSQLD)
 	MYSQLD='$(MYSQLD)' go test -count=1 -v -timeout=0 -parallel=3 ./test/fault -run '^TestSoak$$' -seed=$(SEED) -soak.calls=$(SOAK_CALLS) -soak.faults=$(SOAK_FAULTS)
 
 test-cluster: ## Check histories on a three-node Galera cluster (needs galera-4, rsync and haproxy)
 	go test -count=1 -v -timeout=1h ./test/cluster -cluster -seed=$(SEED)
-
-test-upgrade: ## Run the format 1 release beside this checkout (needs git's full history)
-	$(WITHDB) go test -count=1 $(TESTFLAGS) ./test/upgrade -upgrade
 
 # go test fuzzes one target at a time. Its list gives a package's name after its targets.
 fuzz: ## Run each fuzz target for FUZZTIME (PKG=./internal/phpserial FUZZTIME=10s)

@@ -145,10 +145,12 @@ func exchange(client *http.Client, url string, req request) (got reply, _ error)
 		return got, err
 	}
 	defer resp.Body.Close()
-	if got.body, err = io.ReadAll(resp.Body); err != nil {
+	got.body, err = io.ReadAll(resp.Body)
+	if err != nil {
 		return got, err
 	}
-	if got.status = resp.StatusCode; len(got.body) > 0 && json.Unmarshal(got.body, &got) != nil {
+	got.status = resp.StatusCode
+	if len(got.body) > 0 && json.Unmarshal(got.body, &got) != nil {
 		got.Code = fmt.Sprintf("unreadable: %.200s", got.body)
 	}
 	return got, nil

@@ -31,7 +31,8 @@ type conversation struct {
 
 func conversationRound(rig *Rig, n uint64) error {
 	r := newRound[struct{}](rig, n)
-	if r.site = rig.site.id; r.rand.IntN(2) == 0 {
+	r.site = rig.site.id
+	if r.rand.IntN(2) == 0 {
 		r.workspace = ""
 	}
 	c := conversation{client: r.client("owner"), cancelled: map[string]bool{}}
@@ -45,7 +46,10 @@ func conversationRound(rig *Rig, n uint64) error {
 
 	err := c.attend()
 	shifts := rig.site.log.of(r.id)
-	if err = cmp.Or(err, checkOrder(shifts)); err == nil {
+	if err == nil {
+		err = checkOrder(shifts)
+	}
+	if err == nil {
 		err = c.checkEndings(shifts)
 	}
 	if err != nil {
@@ -126,7 +130,8 @@ func (c conversation) checkEndings(shifts []*shift) error {
 		seen[s.RunID] = true
 	}
 	for _, m := range c.prepare(c.as(owner, "/v1/sessions/"+c.id+"/messages?state=failed", nil)).Messages {
-		if endings[m.ID] = append(endings[m.ID], "failed"); m.Attempt != maxAttempts {
+		endings[m.ID] = append(endings[m.ID], "failed")
+		if m.Attempt != maxAttempts {
 			return fmt.Errorf("%q failed on attempt %d", m.Message, m.Attempt)
 		}
 	}

@@ -103,7 +103,8 @@ func (r *Rig) Run(calls int64, times int, faults []Fault) Summary {
 	s.Checked, s.Histories, s.Took = r.checked.Load(), int64(r.started.Load()-first), time.Since(began)
 	if r.site != nil && !r.t.Failed() {
 		var err error
-		if s.Endings, err = r.site.log.close(); err != nil {
+		s.Endings, err = r.site.log.close()
+		if err != nil {
 			r.t.Errorf("seed %d: %v", r.Seed, err)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 var (
 	seed       = flag.Uint64("seed", 1, "seed of the clients' choices and of the order of faults")
 	soakCalls  = flag.Int64("soak.calls", 0, "calls that TestSoak checks in all; 0 skips it")
-	soakFaults = flag.Int("soak.faults", 300, "the fewest faults that TestSoak injects in all")
+	soakFaults = flag.Int("soak.faults", 500, "the fewest faults that TestSoak injects in all")
 )
 
 func TestMain(m *testing.M) { fault.Main(m) }
@@ -39,7 +39,8 @@ var setups = []setup{
 // happened. Unless on SQLite, it puts three replicas on a server of their own.
 func (s setup) run(t *testing.T, cfg fault.Config, calls int64, atLeast int) fault.Summary {
 	var faults []fault.Fault
-	if cfg.Layout, cfg.Seed = s.layout, *seed; !s.sqlite {
+	cfg.Layout, cfg.Seed = s.layout, *seed
+	if !s.sqlite {
 		binary := testdb.Tool(t, cmp.Or(os.Getenv("MYSQLD"), "mariadbd"))
 		server, err := testdb.Start(testdb.Options{Binary: binary, Args: []string{"--innodb-buffer-pool-size=512M"}})
 		if err != nil {

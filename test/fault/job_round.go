@@ -48,7 +48,8 @@ func jobRound(rig *Rig, n uint64) error {
 	site, giveBack := rig.network.borrow()
 	defer giveBack()
 	r, board := newRound[jobs](rig, n), &jobBoard{site: site}
-	if r.site = site.id; r.rand.IntN(2) == 0 {
+	r.site = site.id
+	if r.rand.IntN(2) == 0 {
 		r.workspace = ""
 	}
 	site.strays = slices.DeleteFunc(site.strays, func(at time.Time) bool { return time.Since(at) > patience })
@@ -59,7 +60,8 @@ func jobRound(rig *Rig, n uint64) error {
 	host := jobClient{r.client("host"), board}
 	host.createSession(owner, r.id)
 	host.send()
-	if host.findReady(); r.rand.IntN(10) == 0 {
+	host.findReady()
+	if r.rand.IntN(10) == 0 {
 		host.stall()
 	}
 	var mine [clientsPerRound]*taken

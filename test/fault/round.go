@@ -118,7 +118,8 @@ func (c *client[S]) do(op call[S]) (got reply) {
 			return true
 		case got.Code != "":
 			// A refusal is not recorded under its key, so an earlier try may yet land.
-			if c.answered(name, op.effect, sent, got.answer()); first != never {
+			c.answered(name, op.effect, sent, got.answer())
+			if first != never {
 				c.unanswered(name, op.effect, first)
 			}
 		case op.detail != nil:
@@ -138,7 +139,8 @@ func (c *client[S]) do(op call[S]) (got reply) {
 
 // maybeKeyed sends half of the calls with no Idempotency-Key, and so no retry.
 func (c *client[S]) maybeKeyed(op call[S]) {
-	if op.unsafe = c.rand.IntN(2) == 0; !op.unsafe {
+	op.unsafe = c.rand.IntN(2) == 0
+	if !op.unsafe {
 		op.key, op.name = c.fresh(), op.name+" with a key"
 	}
 	c.do(op)

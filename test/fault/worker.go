@@ -108,7 +108,8 @@ func (w woken) work(j job, perToken time.Duration) {
 	for seq, status := 0, ""; seq < 2 || (script == scriptAwait && status != "cancelling"); seq++ {
 		time.Sleep(perToken) // as a call to a model does
 		got := w.call(j.post("/events", obj{"type": "delta", "writer": "w", "seq": seq}))
-		if status = got.RunStatus; got.Code != "" {
+		status = got.RunStatus
+		if got.Code != "" {
 			return
 		}
 	}

@@ -66,7 +66,8 @@ func (l *workLog) record(req request, sent time.Time, got reply, result outcome)
 	case isTake && got.status == http.StatusCreated:
 		return l.begin(wakeID, &shift{job: got.job(), asked: l.firstTry[req.key], from: time.Now()})
 	case got.status == http.StatusCreated: // an event, which only a job's one worker can append
-		if s.until = sent; s.abandoned(req) {
+		s.until = sent
+		if s.abandoned(req) {
 			s.until = sent.Add(jobTTL - 10*time.Millisecond) // the database's clock may be coarser
 		}
 	case got.Status == "completed":
@@ -138,7 +139,8 @@ func (l *workLog) close() (endings map[string]int, _ error) {
 func overlap(shifts []*shift, limit int) (together []*shift) {
 	for _, s := range slices.SortedFunc(slices.Values(shifts), func(a, b *shift) int { return a.from.Compare(b.from) }) {
 		together = slices.DeleteFunc(together, func(other *shift) bool { return !other.until.After(s.from) })
-		if together = append(together, s); len(together) > limit {
+		together = append(together, s)
+		if len(together) > limit {
 			return together
 		}
 	}

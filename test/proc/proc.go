@@ -70,21 +70,10 @@ type Server struct {
 // args has --listen, and returns once it serves. The test's cleanup kills it.
 func Start(t testing.TB, args ...string) *Server {
 	t.Helper()
-	s, err := TryStart(t, Binary(t), args...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s
-}
-
-// TryStart is Start for any build of the server. If that exits before it serves,
-// the error has its log.
-func TryStart(t testing.TB, binary string, args ...string) (*Server, error) {
-	t.Helper()
 	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--listen") }) {
 		args = append(slices.Clip(args), "--listen=127.0.0.1:0")
 	}
-	cmd := exec.Command(binary, args...)
+	cmd := exec.Command(Binary(t), args...)
 	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "RUNCTL_API_KEY="+Key)
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
@@ -105,9 +94,9 @@ func TryStart(t testing.TB, binary string, args ...string) (*Server, error) {
 	select {
 	case s.URL = <-serving:
 	case <-s.exited:
-		return nil, fmt.Errorf("runctl-server did not start:\n%s", s.Log())
+		t.Fatalf("runctl-server did not start:\n%s", s.Log())
 	}
-	return s, nil
+	return s
 }
 
 func (s *Server) readLog(r *bufio.Reader, serving chan<- string) {
@@ -115,7 +104,8 @@ func (s *Server) readLog(r *bufio.Reader, serving chan<- string) {
 	for {
 		line, err := r.ReadBytes('\n')
 		s.mu.Lock()
-		if s.log.Write(line); s.log.Len() > 2*keep {
+		s.log.Write(line)
+		if s.log.Len() > 2*keep {
 			s.log.Next(keep)
 		}
 		s.mu.Unlock()
