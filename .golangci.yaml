@@ -262,6 +262,10 @@ linters:
           files: ["**/internal/auth/**", "!$test"]
           list-mode: lax
           deny: *internal
+        limit:
+          files: ["**/internal/limit/**", "!$test"]
+          list-mode: lax
+          deny: *internal
         api:
           files: ["**/internal/api/**", "!$test"]
           list-mode: lax
@@ -274,6 +278,7 @@ linters:
             - github.com/runctl/runctl/internal/control
             - github.com/runctl/runctl/internal/layout
             - github.com/runctl/runctl/internal/lease
+            - github.com/runctl/runctl/internal/limit
             - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run

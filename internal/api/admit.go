@@ -9,29 +9,32 @@ func (r *request) admitWorker() error {
 	if err != nil {
 		return err
 	}
-	if r.in, err = r.decode(body); err != nil {
+	r.in, err = r.decode(body)
+	if err != nil {
 		return err
 	}
 	r.response.waited = r.streams() || r.in.waits()
-	return r.usage.reserveCall(r.response.waited)
+	return r.usage.ReserveCall(r.response.waited)
 }
 
 // admitBrowser is admitWorker for a browser token. The call is counted before its
-// body is read, so that one that stalls uses its owner's share but no turn. The
+// body is read, so that one that stalls uses its owner's quota but no turn. The
 // body is parsed during the turn, since that is work.
 func (r *request) admitBrowser(cost cost) (err error) {
-	browser, hasBody := r.usage.browser, r.Method == http.MethodPost
-	if r.response.waited = r.streams(); !hasBody {
-		if r.in, err = r.decode(nil); err != nil {
+	hasBody := r.Method == http.MethodPost
+	r.response.waited = r.streams()
+	if !hasBody {
+		r.in, err = r.decode(nil)
+		if err != nil {
 			return err
 		}
 		r.response.waited = r.response.waited || r.in.waits()
 	}
-	if err := r.usage.reserveCall(r.response.waited); err != nil {
+	if err := r.usage.ReserveCall(r.response.waited); err != nil {
 		return err
 	}
 	if cost == send {
-		if err := browser.countSend(); err != nil {
+		if err := r.usage.CountSend(); err != nil {
 			return err
 		}
 	}
@@ -39,7 +42,7 @@ func (r *request) admitBrowser(cost cost) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := browser.awaitTurn(r.Context(), r.response.waited); err != nil {
+	if err := r.usage.AwaitTurn(r.Context(), r.response.waited); err != nil {
 		return err
 	}
 	if hasBody {

@@ -15,6 +15,7 @@ import (
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/lease"
+	"github.com/runctl/runctl/internal/limit"
 	"github.com/runctl/runctl/internal/wake"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -47,7 +48,7 @@ type API struct {
 	Config
 	router  *chi.Mux
 	metrics *metrics
-	limits  limits
+	limiter *limit.Limiter
 }
 
 // A handler answers one route. It returns a status and a body to encode, which
@@ -72,7 +73,8 @@ const (
 
 // New returns the API.
 func New(cfg Config) *API {
-	a := &API{Config: cfg, router: chi.NewRouter(), metrics: newMetrics(cfg.Metrics), limits: newLimits(cfg)}
+	limits := limit.Config{MaxInFlight: cfg.MaxInFlight, MaxWaiters: cfg.MaxWaiters, BrowserSends: cfg.BrowserSends, Metrics: cfg.Metrics}
+	a := &API{Config: cfg, router: chi.NewRouter(), metrics: newMetrics(cfg.Metrics), limiter: limit.New(limits)}
 	for _, route := range []route{
 		{"POST", "/v1/sessions", auth.Manage, a.createSession, free},
 		{"GET", "/v1/sessions", auth.Manage, a.listSessions, free},
@@ -137,13 +139,14 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	resp := newResponse(w, r, path)
 	defer a.observe(resp, r, route)
 	defer resp.recoverPanic()
-	switch {
-	case a.answerCORS(resp, r):
-	case err != nil:
-		resp.sendError(err)
-	default:
-		a.router.ServeHTTP(resp, r)
+	if a.answerCORS(resp, r) {
+		return
 	}
+	if err != nil {
+		resp.sendError(err)
+		return
+	}
+	a.router.ServeHTTP(resp, r)
 }
 
 func (a *API) methodNotAllowed(w http.ResponseWriter, _ *http.Request) {
@@ -160,12 +163,10 @@ func (a *API) methodNotAllowed(w http.ResponseWriter, _ *http.Request) {
 // endpoint wraps a handler in the steps that every call under /v1 takes.
 func (a *API) endpoint(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		req := &request{Request: r, response: responseOf(w), usage: usage{limits: &a.limits}}
-		req.caller.ReserveReply = req.usage.reserveTotal
+		req := &request{Request: r, response: responseOf(w), usage: a.limiter.Begin()}
+		req.caller.ReserveReply = req.usage.ReserveTotal
 		if err := a.call(req, route); err != nil {
-			if browser := req.usage.browser; browser != nil {
-				browser.refuse(r.Context(), err)
-			}
+			req.usage.Refuse(r.Context(), err)
 			req.response.sendError(err)
 		}
 	}
@@ -173,10 +174,10 @@ func (a *API) endpoint(route route) http.HandlerFunc {
 
 // call answers a request, or returns the error to answer it with.
 func (a *API) call(req *request, route route) error {
-	defer req.usage.release()
+	defer req.usage.Release()
 	site, err := a.authorize(req, route.action)
 	if token := req.principal.Token; token != nil {
-		req.usage.browser = a.limits.shares.begin(token)
+		req.usage.SetBrowser(limit.Browser{Site: token.Site, Owner: token.Owner, Workspace: token.Workspace, Session: token.Session})
 	}
 	if err != nil {
 		return err
@@ -184,7 +185,7 @@ func (a *API) call(req *request, route route) error {
 	if err := checkSlashes(req.response.path, req.Pattern); err != nil {
 		return err
 	}
-	if req.usage.browser != nil {
+	if req.principal.Token != nil {
 		err = req.admitBrowser(route.cost)
 	} else {
 		err = req.admitWorker()
@@ -192,7 +193,8 @@ func (a *API) call(req *request, route route) error {
 	if err != nil {
 		return err
 	}
-	if req.caller.Site, err = a.Install.Site(req.Context(), site); err != nil {
+	req.caller.Site, err = a.Install.Site(req.Context(), site)
+	if err != nil {
 		return err
 	}
 	status, body, err := route.handle(req)

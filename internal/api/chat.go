@@ -19,7 +19,9 @@ const regenerate = "regenerate-message"
 // streams the reply.
 func (a *API) postChat(r *request) (int, any, error) {
 	r.in.require("messages")
-	id, trigger, messageID := r.in.notPending(r.in.requiredID("id")), choice(r.in, "trigger", "submit-message", regenerate), r.in.text("messageId")
+	id := r.in.notPending(r.in.requiredID("id"))
+	trigger := choice(r.in, "trigger", "submit-message", regenerate)
+	messageID := r.in.text("messageId")
 	turn, err := aisdk.ReadTurn(r.in.list("messages"))
 	if err != nil {
 		r.in.fail("messages", err.Error())
@@ -35,7 +37,10 @@ func (a *API) postChat(r *request) (int, any, error) {
 		draft.ClientContext, _ = json.Marshal(r.in.values, json.Deterministic(true)) // they have been checked
 		clear(r.in.values)
 	}
-	if err := cmp.Or(r.in.done(), r.checkTokenSession(id)); err != nil {
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	if err := r.checkTokenSession(id); err != nil {
 		return 0, nil, err
 	}
 	if turn.Approval == nil {
@@ -46,7 +51,10 @@ func (a *API) postChat(r *request) (int, any, error) {
 		return 0, nil, a.streamReply(r, reply, aisdk.NewReply(reply.MessageID, reply.Past))
 	}
 	answer := control.ResumeRequest{PauseID: turn.Approval.ID, Answer: turn.Approval.Answer()}
-	if err := cmp.Or(r.principal.Authorize(auth.Resume), checkPauseSize("the approval", answer.Answer)); err != nil {
+	if err := r.principal.Authorize(auth.Resume); err != nil {
+		return 0, nil, err
+	}
+	if err := checkPauseSize("the approval", answer.Answer); err != nil {
 		return 0, nil, err
 	}
 	reply, err := a.Control.Answer(r.Context(), r.caller, id, answer)
@@ -72,15 +80,20 @@ func (a *API) resumeChat(r *request) (int, any, error) {
 // streamReply always ends the stream with a chunk that says how, and [DONE].
 func (a *API) streamReply(r *request, reply control.Reply, translation *aisdk.Reply) error {
 	r.response.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
-	s := &replyStream{eventStream{r}, reply.MessageID, translation}
-	return r.stream(func(ctx context.Context) (err error) {
-		if err = s.sendChunks(translation.Take()); err == nil {
+	s := &replyStream{eventStream: eventStream{request: r}, messageID: reply.MessageID, translation: translation}
+	return r.stream(func(ctx context.Context) error {
+		err := s.sendChunks(translation.Take())
+		if err == nil {
 			err = a.Control.FollowReply(ctx, reply, s)
 		}
 		if errors.Is(err, errStreamOver) {
 			return nil
 		}
-		return cmp.Or(err, s.sendChunks([]aisdk.Chunk{aisdk.Cut}, true))
+		cutErr := s.sendChunks([]aisdk.Chunk{aisdk.Cut}, true)
+		if err != nil {
+			return err
+		}
+		return cutErr
 	})
 }
 
@@ -92,7 +105,7 @@ type replyStream struct {
 
 func (s *replyStream) Send(page control.SessionPage) error {
 	for _, e := range page.Events {
-		e.Metadata = s.visibleJSON(e.Metadata, "{}")
+		e.Metadata = s.visibleMetadata(e.Event)
 		s.translation.Add(e.Run, e.Event)
 	}
 	if page.Final || (!page.More && page.Summary != nil && !page.Summary.Holds(s.messageID)) {
@@ -111,5 +124,8 @@ func (s *replyStream) sendChunks(chunks []aisdk.Chunk, last bool) error {
 		return s.send(&f)
 	}
 	f.WriteString("data: [DONE]\n\n")
-	return cmp.Or(s.send(&f), errStreamOver)
+	if err := s.send(&f); err != nil {
+		return err
+	}
+	return errStreamOver
 }

@@ -14,19 +14,25 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/runctl/runctl/internal/limit"
 )
 
 const (
 	maxBody  = 1 << 20
 	maxDepth = 64
 
-	formType = "application/x-www-form-urlencoded"
+	formType      = "application/x-www-form-urlencoded"
+	byteOrderMark = "\ufeff"
 )
 
 // decode returns the request's fields: the body's for a POST, else the query's.
 func (r *request) decode(body []byte) (*fields, error) {
 	if r.Method != http.MethodPost {
 		return parseForm(r.URL.RawQuery)
+	}
+	if r.Pattern == chatRoute {
+		body = mendSurrogates(body)
 	}
 	return parseBody(r.Header.Get("Content-Type"), body)
 }
@@ -43,18 +49,26 @@ func (r *request) readBody() ([]byte, error) {
 		return nil, fmt.Errorf("%w: Content-Encoding is not supported", errMediaType)
 	}
 	if r.ContentLength > maxBody {
-		return nil, errBodyTooLarge
+		return nil, r.bodyTooLarge()
 	}
-	body, err := io.ReadAll(&meteredReader{io.LimitReader(r.Body, maxBody+1), &r.usage})
+	body, err := io.ReadAll(r.usage.Meter(io.LimitReader(r.Body, maxBody+1)))
 	switch {
-	case errors.Is(err, errOverloaded):
+	case errors.Is(err, limit.ErrOverloaded):
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w: the body did not arrive whole and in time", errInvalid)
 	case len(body) > maxBody:
-		return nil, errBodyTooLarge
+		return nil, r.bodyTooLarge()
 	}
 	return body, nil
+}
+
+// bodyTooLarge says what to do instead, where the cause is nearly always the same.
+func (r *request) bodyTooLarge() error {
+	if r.Pattern == chatRoute {
+		return fmt.Errorf("%w: upload a file elsewhere and send its URL, and send only the last message", errBodyTooLarge)
+	}
+	return errBodyTooLarge
 }
 
 // formStart matches a first form field, and no JSON.
@@ -63,7 +77,7 @@ var formStart = regexp.MustCompile(`^[^{["'=]+=|^\w+\[[^=]*=`)
 // parseBody takes JSON, also under the types that curl and fetch send by
 // default, and flat form fields, as wp_remote_post sends an array.
 func parseBody(contentType string, body []byte) (*fields, error) {
-	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte(byteOrderMark)))
 	if len(body) == 0 {
 		return &fields{}, nil
 	}

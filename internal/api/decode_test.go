@@ -2,9 +2,11 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"reflect"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -63,9 +65,25 @@ func takeAsObjects(t *testing.T, f *fields) {
 	for name := range f.values {
 		f.err = nil
 		if value := f.object(name); value != nil && f.err == nil {
-			if shown, err := redact(value); err != nil || !shown.IsValid() || shown.Kind() != jsontext.Kind('{') {
+			if shown, err := redact(value, secrecyInMetadata); err != nil || !shown.IsValid() || shown.Kind() != jsontext.Kind('{') {
 				t.Fatalf("%s is redacted to %s, %v", value, shown, err)
 			}
+		}
+	}
+}
+
+func TestHalfSurrogatesAreMendedExceptInIDs(t *testing.T) {
+	for sent, want := range map[string]string{ // "" is as sent, and ? is U+FFFD
+		`{"title":"a\ud83d","b":["\uDE00\ud83d\ude00"],"\ud83d":{"id":"\ud83dx"}}`: `{"title":"a?","b":["?😀"],"?":{"id":"?x"}}`,
+		`{"messages":[{"id":"m","parts":[{"text":"\ud83d"}]}], "n":1.50}`:          `{"messages":[{"id":"m","parts":[{"text":"?"}]}], "n":1.50}`,
+		`{"path":"C:\\ud83d"}`:                                                  "",
+		`{"id":"\ud83d","messageId":"\ud83d"}`:                                  "",
+		`{"messages":[{"id":"\ud83d","parts":[{"approval":{"id":"\ud83d"}}]}]}`: "",
+		`{"cut":"\ud83d`:                                                        "",
+	} {
+		want = strings.ReplaceAll(cmp.Or(want, sent), "?", "\ufffd")
+		if got := string(mendSurrogates([]byte(sent))); got != want {
+			t.Errorf("%s became %s, want %s", sent, got, want)
 		}
 	}
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/lease"
+	"github.com/runctl/runctl/internal/limit"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
@@ -24,7 +26,6 @@ var (
 	errFieldTooLarge = errors.New("a field is too large")
 	errWakesOff      = errors.New("the server sends no wakes: start it with --wake-url")
 	errMediaType     = errors.New("the body cannot be read")
-	errOverloaded    = errors.New("the server has too much in progress")
 )
 
 // statusClientGone is logged for a caller who hung up. nginx coined it.
@@ -40,7 +41,9 @@ type refusal struct {
 	errs   []error
 }
 
-func refuses(status int, code string, errs ...error) refusal { return refusal{status, code, errs} }
+func refuses(status int, code string, errs ...error) refusal {
+	return refusal{status: status, code: code, errs: errs}
+}
 
 // refusals is searched in order. Any other error is a bare 500. The detail of a
 // 503 is the text of the first sentinel that matches, so a specific one goes first.
@@ -78,7 +81,7 @@ var refusals = []refusal{
 	refuses(423, "lease_held", lease.ErrHeld),
 	refuses(423, "slots_full", lease.ErrFull),
 	refuses(429, "queue_full", queue.ErrFull),
-	refuses(429, "overloaded", errOverloaded, run.ErrTooManyActive),
+	refuses(429, "overloaded", limit.ErrOverloaded, run.ErrTooManyActive),
 	refuses(503, "outcome_unknown", store.ErrOutcomeUnknown),
 	refuses(503, "session_store_unavailable", session.ErrUnavailable),
 	refuses(503, "storage_unavailable", store.ErrReadOnly, store.ErrUnavailable, context.DeadlineExceeded),
@@ -101,25 +104,29 @@ type problem struct {
 	Active       int      `json:"active,omitzero"`
 }
 
-func problemOf(err error) problem {
-	p := problem{Status: http.StatusInternalServerError, Code: codeInternal, Detail: "see the server's log for this request_id"}
-search:
+// translate finds err in the refusals.
+func translate(err error) problem {
 	for _, r := range refusals {
-		for _, known := range r.errs {
-			if !errors.Is(err, known) {
-				continue
-			}
-			p.Status, p.Code, p.Detail = r.status, r.code, err.Error()
-			if p.Status >= http.StatusInternalServerError {
-				p.Detail = known.Error() // the rest names hosts and tables, and is for the log
-			}
-			if errors.Is(known, context.DeadlineExceeded) { // its own text names no cause
-				p.Detail = store.ErrUnavailable.Error()
-			}
-			break search
+		i := slices.IndexFunc(r.errs, func(known error) bool { return errors.Is(err, known) })
+		if i < 0 {
+			continue
 		}
+		shown := err
+		switch {
+		case errors.Is(r.errs[i], context.DeadlineExceeded): // its own text names no cause
+			shown = store.ErrUnavailable
+		case r.status >= http.StatusInternalServerError:
+			shown = r.errs[i] // the rest names hosts and tables, and is for the log
+		}
+		return problem{Status: r.status, Code: r.code, Detail: shown.Error()}
 	}
-	p.Type, p.Title = "about:blank", http.StatusText(p.Status)
+	return problem{Status: http.StatusInternalServerError, Code: codeInternal, Detail: "see the server's log for this request_id"}
+}
+
+func problemOf(err error) problem {
+	p := translate(err)
+	p.Type = "about:blank"
+	p.Title = http.StatusText(p.Status)
 
 	if busy, ok := errors.AsType[*run.BusyError](err); ok {
 		p.ActiveRunIDs = runIDs(busy.Active)

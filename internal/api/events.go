@@ -17,12 +17,19 @@ const (
 )
 
 func (a *API) appendEvent(r *request) (int, any, error) {
-	if r.in.require("type"); r.in.has("writer") || r.in.has("seq") {
+	r.in.require("type")
+	if r.in.has("writer") || r.in.has("seq") {
 		r.in.require("writer", "seq")
 	}
-	id, key, req := r.pathID("run_id"), r.idempotencyKey(), control.ReportRequest{
-		Token: r.in.requiredID("claim_token"), Type: r.in.id("type"), Message: r.in.text("message"), Metadata: r.in.object("metadata"),
-		Writer: r.in.id("writer"), Seq: r.in.integer("seq", 0, math.MaxInt32),
+	id := r.pathID("run_id")
+	key := r.idempotencyKey()
+	req := control.ReportRequest{
+		Token:    r.in.requiredID("claim_token"),
+		Type:     r.in.id("type"),
+		Message:  r.in.text("message"),
+		Metadata: r.in.object("metadata"),
+		Writer:   r.in.id("writer"),
+		Seq:      r.in.integer("seq", 0, math.MaxInt32),
 	}
 	if run.Reserved(req.Type) {
 		r.in.fail("type", "is one that only the server writes")
@@ -34,18 +41,21 @@ func (a *API) appendEvent(r *request) (int, any, error) {
 	return createdIf(!reported.Repeated), struct {
 		eventView
 		RunStatus run.Status `json:"run_status,omitzero"`
-	}{r.viewEvent(reported.Event), reported.RunStatus}, err
+	}{eventView: r.viewEvent(reported.Event), RunStatus: reported.RunStatus}, err
 }
 
 func (a *API) listEvents(r *request) (int, any, error) {
-	id, from, wait := r.pathID("run_id"), r.in.integer("cursor", 0, math.MaxInt32), r.in.wait()
+	id := r.pathID("run_id")
+	from := r.in.integer("cursor", 0, math.MaxInt32)
+	wait := r.in.wait()
 	limit := cmp.Or(r.in.integer("limit", 1, maxEventLimit), defaultEventLimit)
 	if r.streams() {
 		r.in.take("access_token")
 		// A browser that reconnects repeats its URL, so the header wins.
 		if last := r.Header.Get("Last-Event-ID"); last != "" {
 			position, err := strconv.ParseUint(last, 10, 30)
-			if from = int(position) + 1; err != nil {
+			from = int(position) + 1
+			if err != nil {
 				r.in.fail("Last-Event-ID", "is not the id of an event")
 			}
 		}
@@ -55,7 +65,7 @@ func (a *API) listEvents(r *request) (int, any, error) {
 	}
 	if r.streams() {
 		return 0, nil, r.stream(func(ctx context.Context) error {
-			return a.Control.FollowRun(ctx, r.caller, id, from, runStream{eventStream{r}})
+			return a.Control.FollowRun(ctx, r.caller, id, from, runStream{eventStream: eventStream{request: r}})
 		})
 	}
 	page, err := a.Control.Events(r.Context(), r.caller, id, from, limit, wait)
@@ -63,7 +73,11 @@ func (a *API) listEvents(r *request) (int, any, error) {
 		Events  []eventView `json:"events"`
 		Cursor  string      `json:"cursor"`
 		HasMore bool        `json:"has_more"`
-	}{viewAll(page.Events, r.viewEvent), strconv.Itoa(page.Next), page.More}, err
+	}{
+		Events:  viewAll(page.Events, r.viewEvent),
+		Cursor:  strconv.Itoa(page.Next),
+		HasMore: page.More,
+	}, err
 }
 
 type runStream struct{ eventStream }

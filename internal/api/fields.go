@@ -54,8 +54,13 @@ func (f *fields) done() error {
 }
 
 func (f *fields) fail(name, reason string) {
+	f.keep(fmt.Errorf("%w: %s%s %s", errInvalid, f.prefix, name, reason))
+}
+
+// keep leaves err for [fields.done], unless there is an earlier one.
+func (f *fields) keep(err error) {
 	if f.err == nil {
-		f.err = fmt.Errorf("%w: %s%s %s", errInvalid, f.prefix, name, reason)
+		f.err = err
 	}
 }
 
@@ -76,7 +81,8 @@ func (f *fields) require(names ...string) {
 
 func (f *fields) take(name string) jsontext.Value {
 	value := f.values[name]
-	if delete(f.values, name); value.Kind() == 'n' {
+	delete(f.values, name)
+	if value.Kind() == 'n' {
 		return nil
 	}
 	return value
@@ -159,10 +165,11 @@ func (f *fields) integer(name string, least, most int) int {
 // seconds returns a duration of up to most seconds, or nil. Zero is a value.
 func (f *fields) seconds(name string, most float64) *time.Duration {
 	given := f.given(name)
-	if d := time.Duration(f.number(name, 0, most) * float64(time.Second)); given {
-		return &d
+	d := time.Duration(f.number(name, 0, most) * float64(time.Second))
+	if !given {
+		return nil
 	}
-	return nil
+	return &d
 }
 
 // given reports whether a field that is not free text has a value, without taking it.
@@ -208,7 +215,8 @@ func choices[T ~string](f *fields, name string, options ...T) (picked []T) {
 		return nil
 	}
 	for _, item := range items {
-		if f.values[name] = item; f.given(name) {
+		f.values[name] = item
+		if f.given(name) {
 			picked = append(picked, choice(f, name, options...))
 		}
 		delete(f.values, name)
@@ -239,7 +247,8 @@ func (f *fields) composite(name string, kind jsontext.Kind, what string) jsontex
 	if f.form && value != nil { // a form field can only carry JSON as text
 		text := scalar(value)
 		var err error
-		if value, err = parseJSON([]byte(cmp.Or(text, "null"))); err != nil {
+		value, err = parseJSON([]byte(cmp.Or(text, "null")))
+		if err != nil {
 			f.fail(name, err.Error())
 		}
 	}

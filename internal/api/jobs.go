@@ -29,8 +29,11 @@ type resumedView struct {
 }
 
 func (a *API) takeJob(r *request) (int, any, error) {
-	key, req := r.idempotencyKey(), control.TakeRequest{
-		WaitSeconds: r.in.wait().Seconds(), TTLSeconds: r.in.integer("ttl_seconds", 1, maxTTLSeconds), WakeID: r.in.id("wake_id"),
+	key := r.idempotencyKey()
+	req := control.TakeRequest{
+		WaitSeconds: r.in.wait().Seconds(),
+		TTLSeconds:  r.in.integer("ttl_seconds", 1, maxTTLSeconds),
+		WakeID:      r.in.id("wake_id"),
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
@@ -39,10 +42,19 @@ func (a *API) takeJob(r *request) (int, any, error) {
 	if job == nil {
 		return http.StatusNoContent, nil, err
 	}
-	view := jobView{r.viewRun(job.Run), orNull(job.Owner), orNull(job.Workspace), r.viewMessage(job.Message), nil}
+	view := jobView{
+		runView:   r.viewRun(job.Run),
+		Owner:     orNull(job.Owner),
+		Workspace: orNull(job.Workspace),
+		Message:   r.viewMessage(job.Message),
+	}
 	view.ClaimToken = job.Run.Token
 	if p := job.Resumed; p != nil {
-		view.Resumed = &resumedView{r.visibleJSON(p.Request, "{}"), r.visibleJSON(p.State, "{}"), r.visibleJSON(p.Answer, "{}")}
+		view.Resumed = &resumedView{
+			Request: r.visibleContent(p.Request, "{}"),
+			State:   r.visibleJSON(p.State, "{}"),
+			Answer:  r.visibleContent(p.Answer, "{}"),
+		}
 	}
 	return http.StatusCreated, view, nil
 }
@@ -50,7 +62,7 @@ func (a *API) takeJob(r *request) (int, any, error) {
 // pauseObject is [fields.object] for what a pause keeps.
 func (f *fields) pauseObject(name string) jsontext.Value {
 	value := f.object(name)
-	f.err = cmp.Or(f.err, checkPauseSize(name, value))
+	f.keep(checkPauseSize(name, value))
 	return value
 }
 
@@ -62,9 +74,13 @@ func checkPauseSize(name string, value jsontext.Value) error {
 }
 
 func (a *API) pauseRun(r *request) (int, any, error) {
-	id, key, req := r.pathID("run_id"), r.idempotencyKey(), control.PauseRequest{
-		Token: r.in.requiredID("claim_token"), Status: cmp.Or(choice(r.in, "status", run.ApprovalRequired, run.ToolPending), run.ApprovalRequired),
-		Request: r.in.pauseObject("request"), State: r.in.pauseObject("state"),
+	id := r.pathID("run_id")
+	key := r.idempotencyKey()
+	req := control.PauseRequest{
+		Token:   r.in.requiredID("claim_token"),
+		Status:  cmp.Or(choice(r.in, "status", run.ApprovalRequired, run.ToolPending), run.ApprovalRequired),
+		Request: r.in.pauseObject("request"),
+		State:   r.in.pauseObject("state"),
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
@@ -73,7 +89,12 @@ func (a *API) pauseRun(r *request) (int, any, error) {
 }
 
 func (a *API) resumeRun(r *request) (int, any, error) {
-	id, key, req := r.pathID("run_id"), r.idempotencyKey(), control.ResumeRequest{PauseID: r.in.requiredID("pause_id"), Answer: r.in.pauseObject("answer")}
+	id := r.pathID("run_id")
+	key := r.idempotencyKey()
+	req := control.ResumeRequest{
+		PauseID: r.in.requiredID("pause_id"),
+		Answer:  r.in.pauseObject("answer"),
+	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
@@ -81,7 +102,8 @@ func (a *API) resumeRun(r *request) (int, any, error) {
 }
 
 func (a *API) retryMessage(r *request) (int, any, error) {
-	id, messageID := r.sessionID(), r.pathID("message_id")
+	id := r.sessionID()
+	messageID := r.pathID("message_id")
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}

@@ -38,7 +38,7 @@ type leaseView struct {
 }
 
 func (r *request) viewLease(l lease.Lease) leaseView {
-	view := leaseView{l.Name, l.Status, l.Holder, nil, orNull(l.Fence), r.visibleJSON(l.Metadata, "{}")}
+	view := leaseView{Name: l.Name, Status: l.Status, Holder: l.Holder, Fence: orNull(l.Fence), Metadata: r.visibleJSON(l.Metadata, "{}")}
 	if l.Status != lease.Unlocked {
 		view.ExpiresAt = new(timestamp(l.ExpiresAt))
 	}
@@ -62,7 +62,8 @@ func (f *fields) leaseRequest() lease.Request {
 }
 
 func (a *API) acquireLease(r *request) (int, any, error) {
-	name, req := r.pathID("name"), r.in.leaseRequest()
+	name := r.pathID("name")
+	req := r.in.leaseRequest()
 	req.Metadata = r.in.object("metadata")
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
@@ -75,7 +76,9 @@ func (a *API) acquireLease(r *request) (int, any, error) {
 }
 
 func (a *API) refreshLease(r *request) (int, any, error) {
-	name, token, ttl := r.pathID("name"), r.in.requiredID("token"), r.in.count("ttl_seconds", maxTTLSeconds)
+	name := r.pathID("name")
+	token := r.in.requiredID("token")
+	ttl := r.in.count("ttl_seconds", maxTTLSeconds)
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
@@ -86,7 +89,9 @@ func (a *API) refreshLease(r *request) (int, any, error) {
 const maxFence = 1<<53 - 1
 
 func (a *API) releaseLease(r *request) (int, any, error) {
-	name, token, fence := r.pathID("name"), r.in.id("token"), r.in.integer("fence", 1, maxFence)
+	name := r.pathID("name")
+	token := r.in.id("token")
+	fence := r.in.integer("fence", 1, maxFence)
 	if (token == "") == (fence == 0) {
 		r.in.fail("token", "is required, or else fence in its place")
 	}
@@ -117,17 +122,21 @@ func (a *API) listLeases(r *request) (int, any, error) {
 	return http.StatusOK, struct {
 		Leases []leaseView `json:"leases"`
 		Cursor string      `json:"cursor"`
-	}{viewAll(leases, r.viewLease), next}, err
+	}{Leases: viewAll(leases, r.viewLease), Cursor: next}, err
 }
 
 func (a *API) swapValue(r *request) (int, any, error) {
 	r.in.require("key", "value")
-	name, token := r.pathID("name"), r.in.requiredID("token")
-	key, expected, value := r.in.id("key"), r.in.optionalText("expected"), r.in.text("value")
+	name := r.pathID("name")
+	token := r.in.requiredID("token")
+	key := r.in.id("key")
+	expected := r.in.optionalText("expected")
+	value := r.in.text("value")
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	return http.StatusOK, valueView{key, &value}, a.Leases.Swap(r.Context(), r.caller.Site.Options(), name, token, key, expected, value)
+	err := a.Leases.Swap(r.Context(), r.caller.Site.Options(), name, token, key, expected, value)
+	return http.StatusOK, valueView{Key: key, Value: &value}, err
 }
 
 func (a *API) getValue(r *request) (int, any, error) {
@@ -136,11 +145,13 @@ func (a *API) getValue(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	value, err := a.Leases.Value(r.Context(), r.caller.Site.Options(), key)
-	return http.StatusOK, valueView{key, value}, err
+	return http.StatusOK, valueView{Key: key, Value: value}, err
 }
 
 func (a *API) acquireSlots(r *request) (int, any, error) {
-	pool, scopes, req := cmp.Or(r.in.id("pool"), lease.DefaultPool), r.in.scopes(), r.in.leaseRequest()
+	pool := cmp.Or(r.in.id("pool"), lease.DefaultPool)
+	scopes := r.in.scopes()
+	req := r.in.leaseRequest()
 	if len(pool) > lease.MaxPool {
 		r.in.fail("pool", fmt.Sprintf("is longer than %d bytes", lease.MaxPool))
 	}
@@ -159,7 +170,7 @@ func (a *API) acquireSlots(r *request) (int, any, error) {
 	return createdIf(grant.New), struct {
 		Token  string      `json:"token"`
 		Leases []grantView `json:"leases"`
-	}{grant.Token, slots}, nil
+	}{Token: grant.Token, Leases: slots}, nil
 }
 
 func (f *fields) scopes() (scopes []lease.Scope) {
@@ -170,12 +181,13 @@ func (f *fields) scopes() (scopes []lease.Scope) {
 	}
 	for i, item := range items {
 		in, ok := objectFields(item)
-		if in.prefix = fmt.Sprintf("scopes[%d].", i); !ok {
+		in.prefix = fmt.Sprintf("scopes[%d].", i)
+		if !ok {
 			f.fail(fmt.Sprintf("scopes[%d]", i), "must be a JSON object")
 		}
 		in.require("scope")
 		scopes = append(scopes, lease.Scope{Name: in.id("scope"), Limit: in.count("limit", lease.MaxSlots)})
-		f.err = cmp.Or(f.err, in.done())
+		f.keep(in.done())
 	}
 	return scopes
 }

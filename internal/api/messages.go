@@ -18,7 +18,13 @@ func (f *fields) draft() control.Draft {
 }
 
 func (a *API) enqueue(r *request) (int, any, error) {
-	id, key, req := r.sessionID(), r.idempotencyKey(), control.EnqueueRequest{RunID: r.in.id("run_id"), WithoutRun: r.in.boolean("without_run"), Draft: r.in.draft()}
+	id := r.sessionID()
+	key := r.idempotencyKey()
+	req := control.EnqueueRequest{
+		RunID:      r.in.id("run_id"),
+		WithoutRun: r.in.boolean("without_run"),
+		Draft:      r.in.draft(),
+	}
 	if req.WithoutRun && req.RunID != "" {
 		r.in.fail("run_id", "cannot go with without_run")
 	}
@@ -30,7 +36,8 @@ func (a *API) enqueue(r *request) (int, any, error) {
 }
 
 func (a *API) listMessages(r *request) (int, any, error) {
-	id, list := r.sessionID(), a.Control.Messages
+	id := r.sessionID()
+	list := a.Control.Messages
 	if choice(r.in, "state", "waiting", "failed") == "failed" {
 		list = a.Control.FailedMessages
 	}
@@ -42,7 +49,8 @@ func (a *API) listMessages(r *request) (int, any, error) {
 }
 
 func (a *API) withdraw(r *request) (int, any, error) {
-	id, messageID := r.sessionID(), r.pathID("message_id")
+	id := r.sessionID()
+	messageID := r.pathID("message_id")
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
@@ -53,9 +61,14 @@ func (a *API) claim(r *request) (int, any, error) {
 	if r.in.has("run_id") || r.in.has("claim_token") {
 		r.in.require("run_id", "claim_token")
 	}
-	id, key, req := r.sessionID(), r.idempotencyKey(), control.ClaimRequest{
-		Limit: r.in.integer("limit", 1, queue.MaxMessages), WaitSeconds: r.in.wait().Seconds(),
-		AckSeconds: r.in.integer("ack_seconds", 1, maxTTLSeconds), RunID: r.in.id("run_id"), Token: r.in.id("claim_token"),
+	id := r.sessionID()
+	key := r.idempotencyKey()
+	req := control.ClaimRequest{
+		Limit:       r.in.integer("limit", 1, queue.MaxMessages),
+		WaitSeconds: r.in.wait().Seconds(),
+		AckSeconds:  r.in.integer("ack_seconds", 1, maxTTLSeconds),
+		RunID:       r.in.id("run_id"),
+		Token:       r.in.id("claim_token"),
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
@@ -66,7 +79,12 @@ func (a *API) claim(r *request) (int, any, error) {
 		ClaimID   string        `json:"claim_id,omitzero"`
 		Queued    int           `json:"queued"`
 		RunStatus run.Status    `json:"run_status,omitzero"`
-	}{viewAll(claimed.Messages, r.viewMessage), claimed.ClaimID, claimed.Queued, claimed.RunStatus}, err
+	}{
+		Messages:  viewAll(claimed.Messages, r.viewMessage),
+		ClaimID:   claimed.ClaimID,
+		Queued:    claimed.Queued,
+		RunStatus: claimed.RunStatus,
+	}, err
 }
 
 // closeClaim is the handler of ack and of nack.

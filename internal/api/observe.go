@@ -43,8 +43,10 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 // observe logs and counts a finished request. It names the route and not the
 // path, so that nothing a caller chose becomes a label.
 func (a *API) observe(resp *response, r *http.Request, matched *chi.Context) {
-	took, status := time.Since(resp.start), cmp.Or(resp.status, http.StatusOK)
-	method, route := r.Method, matched.RoutePattern()
+	took := time.Since(resp.start)
+	status := cmp.Or(resp.status, http.StatusOK)
+	method := r.Method
+	route := matched.RoutePattern()
 	if route == "" {
 		method, route = "other", "unmatched"
 	}

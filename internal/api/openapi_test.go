@@ -97,7 +97,8 @@ func TestDocumentHasEveryErrorCode(t *testing.T) {
 	for _, r := range append(slices.Clone(refusals), refuses(unknown.Status, unknown.Code)) {
 		codes = append(codes, r.code)
 		row := fmt.Sprintf("| %d | `%s` |", r.status, r.code)
-		if inManual(t, row); !strings.Contains(schema.Value.Description, row) {
+		inManual(t, row)
+		if !strings.Contains(schema.Value.Description, row) {
 			t.Errorf("openapi.yaml lacks the row %s", row)
 		}
 	}

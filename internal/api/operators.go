@@ -30,13 +30,27 @@ type listedRunView struct {
 }
 
 func (r *request) viewListed(l control.Listed) listedView {
-	view := listedView{viewSession(l.State), l.Label, l.SiteID(), nil, timestamp(l.Since), l.Cause, l.Detail, nil}
+	view := listedView{
+		sessionView: viewSession(l.State),
+		Owner:       l.Label,
+		Site:        l.SiteID(),
+		Since:       timestamp(l.Since),
+		Cause:       l.Cause,
+		Detail:      l.Detail,
+	}
 	if l.InWorkspace() {
 		view.Workspace = &l.Workspace
 	}
 	if l.Run != nil {
 		whole := r.viewRun(l.Run)
-		if view.Run = (&listedRunView{whole.RunID, whole.Status, whole.UpdatedAt, whole.DeadlineAt, whole.Error, ""}); whole.Pause != nil {
+		view.Run = &listedRunView{
+			RunID:      whole.RunID,
+			Status:     whole.Status,
+			UpdatedAt:  whole.UpdatedAt,
+			DeadlineAt: whole.DeadlineAt,
+			Error:      whole.Error,
+		}
+		if whole.Pause != nil {
 			view.Run.PauseID = whole.Pause.ID
 		}
 	}
@@ -58,7 +72,7 @@ func (a *API) listSessions(r *request) (int, any, error) {
 	return http.StatusOK, struct {
 		Sessions []listedView `json:"sessions"`
 		Cursor   string       `json:"cursor"`
-	}{viewAll(sessions, r.viewListed), next}, nil
+	}{Sessions: viewAll(sessions, r.viewListed), Cursor: next}, nil
 }
 
 type statusView struct {
@@ -89,7 +103,7 @@ type failureView struct {
 }
 
 func viewFailure(f places.Failure) failureView {
-	return failureView{f.Site, timestamp(f.At), f.Cause, f.InARow}
+	return failureView{Site: f.Site, At: timestamp(f.At), Cause: f.Cause, InARow: f.InARow}
 }
 
 func (a *API) getStatus(r *request) (int, any, error) {
@@ -100,12 +114,13 @@ func (a *API) getStatus(r *request) (int, any, error) {
 	counts, err := a.Control.CountJobs(r.Context())
 	if err != nil {
 		return 0, nil, err
-	} else if counts != nil {
-		view.Jobs = &jobsView{counts.Ready, counts.Running, counts.Paused, counts.OldestReady.Seconds()}
+	}
+	if counts != nil {
+		view.Jobs = &jobsView{Ready: counts.Ready, Running: counts.Running, Paused: counts.Paused, OldestReady: counts.OldestReady.Seconds()}
 	}
 	wakes, err := a.Control.Wakes(r.Context())
 	if wakes.Limit > 0 {
-		view.Wakes = &wakesView{wakes.Limit, wakes.Jobs(), viewAll(wakes.Failures, viewFailure)}
+		view.Wakes = &wakesView{Limit: wakes.Limit, Running: wakes.Jobs(), Failures: viewAll(wakes.Failures, viewFailure)}
 	}
 	return http.StatusOK, view, err
 }
@@ -126,5 +141,12 @@ func (a *API) testWake(r *request) (int, any, error) {
 		Code      *string `json:"code"`
 		Location  *string `json:"location"`
 		Cause     string  `json:"cause"`
-	}{id, reply.Delivered(), orNull(reply.Status), orNull(reply.Code), orNull(reply.Location), reply.Cause}, nil
+	}{
+		WakeID:    id,
+		Delivered: reply.Delivered(),
+		Status:    orNull(reply.Status),
+		Code:      orNull(reply.Code),
+		Location:  orNull(reply.Location),
+		Cause:     reply.Cause,
+	}, nil
 }

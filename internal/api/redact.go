@@ -2,51 +2,60 @@ package api
 
 import (
 	"bytes"
-	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/runctl/runctl/internal/auth"
-)
-
-// Together these match all the keys that agents-api hides from those who are
-// not operators.
-var (
-	// secretKey matches the keys of credentials, which are secret even as numbers.
-	secretKey = regexp.MustCompile(`(?i)secret|passw(or)?d|passphrase|credential|authorization|bearer|cookie|nonce` +
-		`|(api|private|access)[_-]?key|(access|api|auth|claim|csrf|lease|otp|refresh|reset|session)[_-]?token$`)
-	// sensitiveKey matches the keys under which text may be secret, but counts and flags are not.
-	sensitiveKey = regexp.MustCompile(`(?i)token|diagnostics|output|package|provenance|raw|workflow`)
+	"github.com/runctl/runctl/internal/run"
 )
 
 const redactedValue = `"[redacted]"`
 
 // visibleJSON returns a caller's JSON as the request may see it, or empty if there is none.
 func (r *request) visibleJSON(value jsontext.Value, empty string) jsontext.Value {
+	return r.visible(value, empty, secrecyInMetadata)
+}
+
+// visibleContent is [request.visibleJSON] for what a user is meant to read, such as a
+// pause's request or a tool's result. It hides only credentials.
+func (r *request) visibleContent(value jsontext.Value, empty string) jsontext.Value {
+	return r.visible(value, empty, secrecyInContent)
+}
+
+// visibleMetadata returns an event's metadata as the request may see it.
+func (r *request) visibleMetadata(e run.Event) jsontext.Value {
+	switch e.Type {
+	case "tool_call", "tool_result", run.StatusChanged: // the last has a pause, or its answer
+		return r.visibleContent(e.Metadata, "{}")
+	}
+	return r.visibleJSON(e.Metadata, "{}")
+}
+
+func (r *request) visible(value jsontext.Value, empty string, secrecyOf func(words string) secrecy) jsontext.Value {
 	switch {
 	case len(value) == 0:
 		return jsontext.Value(empty)
 	case r.principal.Can(auth.SeeSecrets):
 		return value
 	}
-	redacted, err := redact(value)
+	redacted, err := redact(value, secrecyOf)
 	if err != nil {
 		return jsontext.Value(empty)
 	}
 	return redacted
 }
 
-// redact replaces, at any depth, the value of each secret key, and all but the
-// numbers and booleans under each sensitive key.
-func redact(value jsontext.Value) (jsontext.Value, error) {
-	r := redactor{dec: jsontext.NewDecoder(bytes.NewBuffer(value))}
+// redact replaces, at any depth, what secrecyOf says is secret under each key.
+func redact(value jsontext.Value, secrecyOf func(words string) secrecy) (jsontext.Value, error) {
+	r := redactor{dec: jsontext.NewDecoder(bytes.NewBuffer(value)), secrecyOf: secrecyOf}
 	err := r.copyValue(false)
 	return r.out, err
 }
 
 type redactor struct {
-	dec *jsontext.Decoder
-	out []byte
+	dec       *jsontext.Decoder
+	secrecyOf func(words string) secrecy
+	out       []byte
 	// kept counts the numbers and booleans in out.
 	kept int
 }
@@ -83,13 +92,13 @@ func (r *redactor) copyMember(sensitive bool) error {
 	if err != nil {
 		return err
 	}
-	key := scalar(quoted)
+	found := r.secrecyOf(wordsOf(scalar(quoted)))
 	r.out = append(r.out, ':')
-	if secretKey.MatchString(key) {
+	if found == secretValue {
 		r.out = append(r.out, redactedValue...)
 		return r.dec.SkipValue()
 	}
-	return r.copyValue(sensitive || sensitiveKey.MatchString(key))
+	return r.copyValue(sensitive || found == secretText)
 }
 
 // copyComposite copies an object or array, calling copyItem for each item.

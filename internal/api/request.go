@@ -12,6 +12,7 @@ import (
 
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/limit"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
 )
@@ -20,7 +21,7 @@ import (
 type request struct {
 	*http.Request
 	response  *response
-	usage     usage
+	usage     *limit.Usage
 	caller    control.Caller
 	principal auth.Principal
 	// in holds the query of a GET or DELETE, or the body of a POST.
@@ -80,8 +81,8 @@ func (r *request) reply(status int, body any) error {
 	if err != nil {
 		return err
 	}
-	r.usage.releaseBytes() // the encoded reply is all that is left
-	if err := r.usage.reserveBytes(len(encoded)); err != nil && r.Method == http.MethodGet {
+	r.usage.ReleaseBytes() // the encoded reply is all that is left
+	if err := r.usage.ReserveBytes(len(encoded)); err != nil && r.Method == http.MethodGet {
 		return err
 	}
 	r.response.send(status, "application/json", encoded)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/runctl/runctl/internal/limit"
 	"github.com/runctl/runctl/internal/record"
 )
 
@@ -60,7 +61,7 @@ func (resp *response) extendDeadline() {
 }
 
 func (resp *response) send(status int, contentType string, body []byte) {
-	if len(body) > smallBody {
+	if len(body) > limit.SmallBody {
 		resp.extendDeadline()
 	}
 	resp.Header().Set("Content-Type", contentType)

@@ -10,13 +10,18 @@ import (
 )
 
 func (a *API) startRun(r *request) (int, any, error) {
-	key, req := r.idempotencyKey(), control.StartRequest{
-		RunID: r.in.id("run_id"), SessionID: r.in.notPending(r.in.id("session_id")), Token: r.in.id("claim_token"),
-		Metadata: r.in.object("metadata"), TTLSeconds: r.in.integer("ttl_seconds", 1, maxTTLSeconds),
-		OnBusy: choice(r.in, "on_busy", run.Allow, run.Reject, run.Interrupt, run.Enqueue),
+	key := r.idempotencyKey()
+	req := control.StartRequest{
+		RunID:      r.in.id("run_id"),
+		SessionID:  r.in.notPending(r.in.id("session_id")),
+		Token:      r.in.id("claim_token"),
+		Metadata:   r.in.object("metadata"),
+		TTLSeconds: r.in.integer("ttl_seconds", 1, maxTTLSeconds),
+		OnBusy:     choice(r.in, "on_busy", run.Allow, run.Reject, run.Interrupt, run.Enqueue),
 	}
 	if req.OnBusy == run.Enqueue {
-		if req.Message = r.in.draft(); req.SessionID == "" {
+		req.Message = r.in.draft()
+		if req.SessionID == "" {
 			r.in.fail("session_id", "is required with on_busy: enqueue")
 		}
 	} else {
@@ -46,7 +51,9 @@ func (a *API) startRun(r *request) (int, any, error) {
 }
 
 func (a *API) getRun(r *request) (int, any, error) {
-	id, since, wait := r.pathID("run_id"), choice(r.in, "since_status", run.Statuses()...), r.in.wait()
+	id := r.pathID("run_id")
+	since := choice(r.in, "since_status", run.Statuses()...)
+	wait := r.in.wait()
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
@@ -54,7 +61,9 @@ func (a *API) getRun(r *request) (int, any, error) {
 }
 
 func (a *API) heartbeat(r *request) (int, any, error) {
-	id, token, beat := r.pathID("run_id"), r.in.requiredID("claim_token"), run.Beat{
+	id := r.pathID("run_id")
+	token := r.in.requiredID("claim_token")
+	beat := run.Beat{
 		TTLSeconds: r.in.integer("ttl_seconds", 1, maxTTLSeconds),
 		Status:     choice(r.in, "status", run.Running, run.ToolPending, run.ApprovalRequired),
 		IfStatus:   choice(r.in, "if_status", run.Statuses()...),
@@ -78,9 +87,16 @@ func (a *API) finishRun(r *request) (int, any, error) {
 	if (saysRetry || r.in.given("retry_after_seconds") || r.in.given("error")) && !r.in.given("status") {
 		r.in.fail("status", "is required with error, retry or retry_after_seconds: without it, the run would be completed")
 	}
-	id, token, end := r.pathID("run_id"), r.in.requiredID("claim_token"), chat.Ending{
-		Status: cmp.Or(choice(r.in, "status", run.TerminalStatuses()...), run.Completed), IfDrained: r.in.boolean("if_drained"), Error: r.in.text("error"),
-		Retry: chat.Retry{Never: !r.in.boolean("retry") && saysRetry, After: r.in.seconds("retry_after_seconds", maxRetryAfterSeconds)},
+	id := r.pathID("run_id")
+	token := r.in.requiredID("claim_token")
+	end := chat.Ending{
+		Status:    cmp.Or(choice(r.in, "status", run.TerminalStatuses()...), run.Completed),
+		IfDrained: r.in.boolean("if_drained"),
+		Error:     r.in.text("error"),
+		Retry: chat.Retry{
+			Never: !r.in.boolean("retry") && saysRetry,
+			After: r.in.seconds("retry_after_seconds", maxRetryAfterSeconds),
+		},
 	}
 	if len(end.Error) > run.MaxErrorBytes {
 		r.in.fail("error", "is longer than 4 KiB")
@@ -92,7 +108,11 @@ func (a *API) finishRun(r *request) (int, any, error) {
 }
 
 func (a *API) cancelRun(r *request) (int, any, error) {
-	id, req := r.pathID("run_id"), control.CancelRequest{Grace: r.in.seconds("grace_seconds", maxTTLSeconds), Withdraw: r.in.boolean("withdraw")}
+	id := r.pathID("run_id")
+	req := control.CancelRequest{
+		Grace:    r.in.seconds("grace_seconds", maxTTLSeconds),
+		Withdraw: r.in.boolean("withdraw"),
+	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}

@@ -21,14 +21,18 @@ type summaryView struct {
 
 func (a *API) streamSession(r *request) (int, any, error) {
 	r.in.take("access_token")
+	id := r.sessionID()
 	// A browser that reconnects repeats its URL, so the header wins.
-	id, text := r.sessionID(), cmp.Or(r.Header.Get("Last-Event-ID"), r.in.word("cursor"))
+	text := cmp.Or(r.Header.Get("Last-Event-ID"), r.in.word("cursor"))
+	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
 	from, err := control.ParseCursor(text)
-	if err := cmp.Or(r.in.done(), err); err != nil {
+	if err != nil {
 		return 0, nil, err
 	}
 	return 0, nil, r.stream(func(ctx context.Context) error {
-		return a.Control.FollowSession(ctx, r.caller, id, from, &sessionStream{eventStream: eventStream{r}})
+		return a.Control.FollowSession(ctx, r.caller, id, from, &sessionStream{eventStream: eventStream{request: r}})
 	})
 }
 
@@ -44,7 +48,7 @@ func (s *sessionStream) Send(page control.SessionPage) error {
 		s.addSummary(&f, page.Summary, page.From)
 	}
 	for _, e := range page.Events {
-		f.add(e.Cursor, sessionEventView{s.viewEvent(e.Event), e.Run.ID})
+		f.add(e.Cursor, sessionEventView{eventView: s.viewEvent(e.Event), RunID: e.Run.ID})
 	}
 	if !page.More {
 		s.addSummary(&f, page.Summary, page.End())
@@ -56,7 +60,8 @@ func (s *sessionStream) addSummary(f *frames, summary *control.Summary, at contr
 	if summary == nil {
 		return
 	}
-	if view := (&summaryView{"session", viewSession(summary.State), summary.QueuedIDs}); !reflect.DeepEqual(view, s.shown) {
+	view := &summaryView{Type: "session", sessionView: viewSession(summary.State), QueuedIDs: summary.QueuedIDs}
+	if !reflect.DeepEqual(view, s.shown) {
 		s.shown = view
 		f.add(at.String(), view)
 	}

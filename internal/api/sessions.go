@@ -25,7 +25,14 @@ type sessionView struct {
 }
 
 func viewSession(s *chat.State) sessionView {
-	return sessionView{s.SessionID, orNull(s.Latest.ID), runIDs(s.Active), s.Waiting.Count, s.Held().Count, len(s.Failed)}
+	return sessionView{
+		SessionID:    s.SessionID,
+		LatestRunID:  orNull(s.Latest.ID),
+		ActiveRunIDs: runIDs(s.Active),
+		Queued:       s.Waiting.Count,
+		InFlight:     s.Held().Count,
+		Failed:       len(s.Failed),
+	}
 }
 
 func (a *API) createSession(r *request) (int, any, error) {
@@ -41,7 +48,8 @@ func (a *API) createSession(r *request) (int, any, error) {
 }
 
 func (a *API) getSession(r *request) (int, any, error) {
-	id, wait := r.sessionID(), r.in.wait()
+	id := r.sessionID()
+	wait := r.in.wait()
 	if !r.in.has("since_run_id") { // an empty one waits for the first run
 		wait = 0
 	}
@@ -65,7 +73,8 @@ func (a *API) eraseSession(r *request) (int, any, error) {
 }
 
 func (a *API) createToken(r *request) (int, any, error) {
-	id, ttl := r.in.requiredID("session_id"), r.in.integer("ttl_seconds", 1, int(auth.MaxTokenTTL.Seconds()))
+	id := r.in.requiredID("session_id")
+	ttl := r.in.integer("ttl_seconds", 1, int(auth.MaxTokenTTL.Seconds()))
 	allow := choices(r.in, "allow", auth.Resume)
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
@@ -81,5 +90,5 @@ func (a *API) createToken(r *request) (int, any, error) {
 	return http.StatusCreated, struct {
 		Token     string `json:"token"`
 		ExpiresAt string `json:"expires_at"`
-	}{token, timestamp(claims.ExpiresAt)}, err
+	}{Token: token, ExpiresAt: timestamp(claims.ExpiresAt)}, err
 }

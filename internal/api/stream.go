@@ -72,9 +72,12 @@ func (s eventStream) KeepAlive() error { return s.write([]byte(": keep-alive\n\n
 
 // send begins the reply if need be, and sends frames, of which there may be none.
 func (s eventStream) send(f *frames) error {
-	s.usage.releaseBytes()
-	defer s.usage.releaseBytes()
-	if err := errors.Join(f.err, s.usage.reserveBytes(f.Len())); err != nil {
+	s.usage.ReleaseBytes()
+	defer s.usage.ReleaseBytes()
+	if f.err != nil {
+		return f.err
+	}
+	if err := s.usage.ReserveBytes(f.Len()); err != nil {
 		return err
 	}
 	if resp := s.response; resp.status == 0 {
@@ -91,7 +94,10 @@ func (s eventStream) send(f *frames) error {
 
 func (s eventStream) write(text []byte) error {
 	s.response.extendDeadline()
-	if _, err := s.response.Write(text); err != nil || http.NewResponseController(s.response).Flush() != nil {
+	if _, err := s.response.Write(text); err != nil {
+		return errStreamOver
+	}
+	if err := http.NewResponseController(s.response).Flush(); err != nil {
 		return errStreamOver
 	}
 	return nil

@@ -46,17 +46,23 @@ type pauseView struct {
 
 func (r *request) viewRun(v *run.Run) runView {
 	view := runView{
-		RunID: v.ID, SessionID: v.SessionID, Status: v.Status, StartedAt: timestamp(v.StartedAt),
-		UpdatedAt: timestamp(v.UpdatedAt), Metadata: r.visibleJSON(v.Metadata, "{}"), Cancelled: v.Cancelled,
-		Error: r.visibleError(v.Error),
+		RunID:     v.ID,
+		SessionID: v.SessionID,
+		Status:    v.Status,
+		StartedAt: timestamp(v.StartedAt),
+		UpdatedAt: timestamp(v.UpdatedAt),
+		Metadata:  r.visibleJSON(v.Metadata, "{}"),
+		Cancelled: v.Cancelled,
+		Error:     r.visibleError(v.Error),
 	}
 	if !v.Deadline.IsZero() {
 		view.DeadlineAt = timestamp(v.Deadline)
 	}
 	if v.Job != nil {
-		view.MessageID, view.Attempt = v.Job.MessageID, v.Job.Attempt
+		view.MessageID = v.Job.MessageID
+		view.Attempt = v.Job.Attempt
 		if pause := v.Job.Pause; pause != nil && v.Status.Paused() {
-			view.Pause = &pauseView{pause.ID, r.visibleJSON(pause.Request, "{}")}
+			view.Pause = &pauseView{ID: pause.ID, Request: r.visibleContent(pause.Request, "{}")}
 		}
 	}
 	return view
@@ -79,7 +85,13 @@ type eventView struct {
 }
 
 func (r *request) viewEvent(e run.Event) eventView {
-	return eventView{strconv.Itoa(e.Position), e.Type, e.Message, r.visibleJSON(e.Metadata, "{}"), timestamp(e.CreatedAt)}
+	return eventView{
+		ID:        strconv.Itoa(e.Position),
+		Type:      e.Type,
+		Message:   e.Message,
+		Metadata:  r.visibleMetadata(e),
+		CreatedAt: timestamp(e.CreatedAt),
+	}
 }
 
 type messageView struct {
@@ -99,9 +111,17 @@ type messageView struct {
 
 func (r *request) viewMessage(m queue.Message) messageView {
 	return messageView{
-		m.ID, m.SessionID, m.RunID, m.Agent, m.Text,
-		r.visibleJSON(m.Attachments, "[]"), r.visibleJSON(m.ClientContext, "{}"), timestamp(m.CreatedAt), m.Attempt,
-		m.Failure.Reason, r.visibleError(m.Failure.Error),
+		ID:            m.ID,
+		SessionID:     m.SessionID,
+		RunID:         m.RunID,
+		Agent:         m.Agent,
+		Message:       m.Text,
+		Attachments:   r.visibleJSON(m.Attachments, "[]"),
+		ClientContext: r.visibleJSON(m.ClientContext, "{}"),
+		CreatedAt:     timestamp(m.CreatedAt),
+		Attempt:       m.Attempt,
+		Reason:        m.Failure.Reason,
+		Error:         r.visibleError(m.Failure.Error),
 	}
 }
 
@@ -115,7 +135,14 @@ type enqueuedView struct {
 }
 
 func viewEnqueued(e control.Enqueued) enqueuedView {
-	return enqueuedView{e.MessageID, e.SessionID, e.RunID, "queued", e.Position, e.Attended}
+	return enqueuedView{
+		ID:        e.MessageID,
+		SessionID: e.SessionID,
+		RunID:     e.RunID,
+		Status:    "queued",
+		Position:  e.Position,
+		RunActive: e.Attended,
+	}
 }
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

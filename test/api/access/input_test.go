@@ -250,3 +250,14 @@ func TestInputUnknownRoutesAndMethods(t *testing.T) {
 		}
 	}
 }
+
+func TestChatMendsHalfAnEmojiAndExplainsALargeFile(t *testing.T) {
+	t.Parallel()
+	c := clientWithRun(t, SQLite(t)).WithoutContract()
+	const messages = `"messages":[{"id":"m","role":"user","parts":[{"type":"text","text":"hi"}]}]`
+	// It gets as far as the session.
+	c.Post("/v1/chat", `{"id":"unknown","title":"cut \ud83d",`+messages+`}`).Refused(403, "owner_forbidden")
+	c.Post("/v1/chat", `{"id":"s\ud83d",`+messages+`}`).Refused(400, "invalid_request")
+	photo := `{"id":"s","photo":"` + strings.Repeat("A", 1<<20) + `"}`
+	wantCause(t, c.Post("/v1/chat", photo).Refused(413, "too_large"), "send its URL")
+}

@@ -33,3 +33,31 @@ func TestRedactionShowsCountsAndHidesSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestToolsAndPausesHideOnlyCredentials(t *testing.T) {
+	t.Parallel()
+	const (
+		sent  = `{"content":{"raw":"New text"},"output_format":"html","user_pass":"hush","token":"hush"}`
+		shown = `{"content":{"raw":"New text"},"output_format":"html","user_pass":"[redacted]","token":"[redacted]"}`
+	)
+	c := SQLite(t).Start(t).As("user:1")
+	c.Post("/v1/sessions", Obj{"session_id": "s"}).Want(201)
+	c.Post("/v1/sessions/s/messages", Obj{"message": "hello", "without_run": true}).Want(202)
+	page := c.With("Authorization", "Bearer "+c.Post("/v1/tokens", Obj{"session_id": "s"}).Text("token"))
+	job := c.Post("/v1/jobs/take", nil).Want(201)
+	path := "/v1/runs/" + job.Text("run_id")
+	claim := `{"claim_token":"` + job.Text("claim_token") + `",`
+	for _, eventType := range []string{"tool_call", "tool_result", "note"} {
+		c.Post(path+"/events", claim+`"type":"`+eventType+`","metadata":{"input":`+sent+`}}`).Want(201)
+	}
+	c.Post(path+"/pause", claim+`"request":`+sent+`}`).Want(200)
+	paused := page.Get(path).Want(200)
+	if !strings.Contains(string(paused.Body), shown) {
+		t.Errorf("the run is shown as %s", paused.Body)
+	}
+	c.Post(path+"/resume", `{"pause_id":"`+paused.Text("pause.id")+`","answer":`+sent+`}`).Want(200)
+	events := string(page.Get(path + "/events").Want(200).Body)
+	if strings.Count(events, shown) != 4 || strings.Contains(events, "hush") {
+		t.Errorf("want the call, the result, the request and the answer, but not the note, in %s", events)
+	}
+}

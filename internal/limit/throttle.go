@@ -1,4 +1,4 @@
-package api
+package limit
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Shares bound what an owner's browsers hold. These bound how fast they go.
+// Quotas bound what an owner's browsers hold. These bound how fast they go.
 const (
 	// ownerTurns is how many of an owner's calls work at once.
 	ownerTurns = 1
@@ -40,7 +40,7 @@ type rateLimiters struct {
 
 func newRateLimiters(sendsPerMinute int) *rateLimiters {
 	owners, _ := lru.New[ownerKey, ownerRates](maxRateLimiters) // fails only for a size below 1
-	return &rateLimiters{sendsPerMinute, owners}
+	return &rateLimiters{sendsPerMinute: sendsPerMinute, owners: owners}
 }
 
 func (l *rateLimiters) of(key ownerKey) ownerRates {
@@ -58,40 +58,55 @@ func (l *rateLimiters) of(key ownerKey) ownerRates {
 	return rates
 }
 
-// countSend counts the call against --browser-sends.
-func (c *browserCall) countSend() error {
-	if rates := c.shares.rates; rates.sendsPerMinute > 0 && !rates.of(c.key).sends.Allow() {
-		return c.shares.sendsFull
+// CountSend counts a browser's call against --browser-sends.
+func (u *Usage) CountSend() error {
+	c := u.browser
+	if c == nil || c.quotas.rates.sendsPerMinute == 0 {
+		return nil
+	}
+	if !c.quotas.rates.of(c.key).sends.Allow() {
+		return c.quotas.sendsFull
 	}
 	return nil
 }
 
-// awaitTurn returns when the call may work: first come, first served.
-func (c *browserCall) awaitTurn(ctx context.Context, waits bool) error {
+// AwaitTurn returns when a browser's call may work: first come, first served.
+func (u *Usage) AwaitTurn(ctx context.Context, waits bool) error {
+	c := u.browser
+	if c == nil {
+		return nil
+	}
 	if waits {
 		c.admitted = true
-		return c.shares.rates.of(c.key).waits.Wait(ctx)
+		return c.quotas.rates.of(c.key).waits.Wait(ctx)
 	}
 	if err := c.owner.turns.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	release := sync.OnceFunc(func() { c.owner.turns.Release(1) })
 	timer := time.AfterFunc(maxTurn, release)
-	c.admitted, c.endTurn = true, func() {
+	c.admitted = true
+	c.endTurn = func() {
 		timer.Stop()
 		release()
 	}
 	return nil
 }
 
-// refuse counts a call's error, and holds back the answer if the owner is being
-// refused in a loop. The call must hold nothing by then.
-func (c *browserCall) refuse(ctx context.Context, err error) {
-	share, pastShare := errors.AsType[*shareError](err)
-	if pastShare {
-		share.refused.Inc()
+// Refuse counts the error of a browser's call, and holds back the answer if the owner is
+// being refused in a loop. It comes after [Usage.Release].
+func (u *Usage) Refuse(ctx context.Context, err error) {
+	c := u.browser
+	if c == nil {
+		return
 	}
-	if (c.admitted && !errors.Is(err, errOverloaded)) || c.shares.rates.of(c.key).refusals.Allow() {
+	if quota, ok := errors.AsType[*quotaError](err); ok {
+		quota.refused.Inc()
+	}
+	if c.admitted && !errors.Is(err, ErrOverloaded) {
+		return
+	}
+	if c.quotas.rates.of(c.key).refusals.Allow() {
 		return
 	}
 	select {

@@ -1,4 +1,4 @@
-package api
+package limit
 
 import (
 	"fmt"
@@ -7,38 +7,36 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
-
-	"github.com/runctl/runctl/internal/auth"
 )
 
 // maxSessionWaiters bounds the streams and long polls of one session's tokens.
 const maxSessionWaiters = 64
 
-// A shareError refuses a browser's call that is past a share.
-type shareError struct {
+// A quotaError refuses a browser's call that is past a quota.
+type quotaError struct {
 	detail  string
 	refused prometheus.Counter
 }
 
-func (e *shareError) Error() string { return errOverloaded.Error() + ": " + e.detail }
-func (e *shareError) Unwrap() error { return errOverloaded }
+func (e *quotaError) Error() string { return ErrOverloaded.Error() + ": " + e.detail }
+func (e *quotaError) Unwrap() error { return ErrOverloaded }
 
-// A share is the part of one budget that browsers may hold.
-type share struct {
+// A quota is the part of one budget that browsers may hold.
+type quota struct {
 	// perOwner and total bound one owner and all browsers. A call whose owner
 	// holds nothing else may exceed both, as far as ceiling. The rest is for workers.
 	perOwner, total, ceiling int
-	ownerFull, browsersFull  *shareError
+	ownerFull, browsersFull  *quotaError
 	used                     int
 }
 
-// shares keeps browsers from using up what all callers need.
-type shares struct {
+// quotas keeps browsers from using up what all callers need.
+type quotas struct {
 	rates                  *rateLimiters
-	sessionFull, sendsFull *shareError
+	sessionFull, sendsFull *quotaError
 
 	mu     sync.Mutex
-	of     [resources]share
+	of     [resources]quota
 	owners map[ownerKey]*ownerUsage // only those with a request in progress
 }
 
@@ -49,7 +47,7 @@ type ownerKey struct {
 
 type sessionKey struct{ workspace, id string }
 
-// An ownerUsage is what one owner's browsers hold. [shares.mu] guards its counts.
+// An ownerUsage is what one owner's browsers hold. [quotas.mu] guards its counts.
 type ownerUsage struct {
 	turns    *semaphore.Weighted
 	requests int
@@ -57,32 +55,32 @@ type ownerUsage struct {
 	waiters  map[sessionKey]int
 }
 
-func newShares(cfg Config, budgets [resources]*budget) *shares {
+func newQuotas(cfg Config, budgets [resources]*budget) *quotas {
 	refused := promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "runctl_share_refusals_total", Help: "Browsers' calls that were past a share, by the share.",
 	}, []string{"share"})
-	refusal := func(label, format string, args ...any) *shareError {
-		return &shareError{fmt.Sprintf(format, args...), refused.WithLabelValues(label)}
+	refusal := func(label, format string, args ...any) *quotaError {
+		return &quotaError{detail: fmt.Sprintf(format, args...), refused: refused.WithLabelValues(label)}
 	}
-	s := &shares{
+	q := &quotas{
 		rates: newRateLimiters(cfg.BrowserSends), owners: map[ownerKey]*ownerUsage{},
 		sessionFull: refusal("session_waiters", "a session's share is %d long polls and streams", maxSessionWaiters),
 		sendsFull:   refusal("owner_sends", "an owner's share is %d sends a minute (--browser-sends)", cfg.BrowserSends),
 	}
 	for r, b := range budgets {
 		size := int(b.size)
-		s.of[r] = share{
+		q.of[r] = quota{
 			perOwner: size / 8, total: size * 3 / 4, ceiling: size * 7 / 8,
-			ownerFull:    refusal("owner_"+b.name, "an owner's share is an eighth of %s", b.limit),
-			browsersFull: refusal("browsers_"+b.name, "all browsers' share is three quarters of %s", b.limit),
+			ownerFull:    refusal("owner_"+b.label, "an owner's share is an eighth of %s", b.limit),
+			browsersFull: refusal("browsers_"+b.label, "all browsers' share is three quarters of %s", b.limit),
 		}
 	}
-	return s
+	return q
 }
 
 // A browserCall is one request that has a browser token.
 type browserCall struct {
-	shares  *shares
+	quotas  *quotas
 	key     ownerKey
 	session sessionKey
 	owner   *ownerUsage
@@ -93,13 +91,18 @@ type browserCall struct {
 }
 
 // begin starts to account for a request. The caller must call [browserCall.end].
-func (s *shares) begin(token *auth.Claims) *browserCall {
-	c := &browserCall{shares: s, key: ownerKey{token.Site, token.Owner}, session: sessionKey{token.Workspace, token.Session}}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c.owner = s.owners[c.key]; c.owner == nil {
+func (q *quotas) begin(b Browser) *browserCall {
+	c := &browserCall{
+		quotas:  q,
+		key:     ownerKey{site: b.Site, owner: b.Owner},
+		session: sessionKey{workspace: b.Workspace, id: b.Session},
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	c.owner = q.owners[c.key]
+	if c.owner == nil {
 		c.owner = &ownerUsage{turns: semaphore.NewWeighted(ownerTurns), waiters: map[sessionKey]int{}}
-		s.owners[c.key] = c.owner
+		q.owners[c.key] = c.owner
 	}
 	c.owner.requests++
 	return c
@@ -109,48 +112,50 @@ func (c *browserCall) end() {
 	if c.endTurn != nil {
 		c.endTurn()
 	}
-	c.shares.mu.Lock()
-	defer c.shares.mu.Unlock()
-	if c.owner.requests--; c.owner.requests == 0 {
-		delete(c.shares.owners, c.key)
+	c.quotas.mu.Lock()
+	defer c.quotas.mu.Unlock()
+	c.owner.requests--
+	if c.owner.requests == 0 {
+		delete(c.quotas.owners, c.key)
 	}
 }
 
-// take counts n more of a resource, or names the share that has no room.
+// take counts n more of a resource, or names the quota that has no room.
 func (c *browserCall) take(r resource, n int) error {
-	c.shares.mu.Lock()
-	defer c.shares.mu.Unlock()
-	s := &c.shares.of[r]
-	total := s.total
+	c.quotas.mu.Lock()
+	defer c.quotas.mu.Unlock()
+	q := &c.quotas.of[r]
+	total := q.total
 	switch {
 	case c.owner.used[r] == c.held[r]: // the owner holds nothing else
-		total = s.ceiling
-	case c.owner.used[r]+n > s.perOwner:
-		return s.ownerFull
+		total = q.ceiling
+	case c.owner.used[r]+n > q.perOwner:
+		return q.ownerFull
 	case r == waiting && c.owner.waiters[c.session] >= maxSessionWaiters:
-		return c.shares.sessionFull
+		return c.quotas.sessionFull
 	}
-	if s.used+n > total && s.used > c.held[r] {
-		return s.browsersFull
+	if q.used+n > total && q.used > c.held[r] {
+		return q.browsersFull
 	}
 	c.add(r, n)
 	return nil
 }
 
 func (c *browserCall) give(r resource, n int) {
-	c.shares.mu.Lock()
-	defer c.shares.mu.Unlock()
+	c.quotas.mu.Lock()
+	defer c.quotas.mu.Unlock()
 	c.add(r, -n)
 }
 
 func (c *browserCall) add(r resource, n int) {
 	c.held[r] += n
 	c.owner.used[r] += n
-	c.shares.of[r].used += n
+	c.quotas.of[r].used += n
 	if r != waiting {
 		return
 	}
-	if c.owner.waiters[c.session] += n; c.owner.waiters[c.session] == 0 {
+	c.owner.waiters[c.session] += n
+	if c.owner.waiters[c.session] == 0 {
 		delete(c.owner.waiters, c.session)
 	}
 }
