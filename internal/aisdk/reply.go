@@ -2,9 +2,7 @@ package aisdk
 
 import (
 	"cmp"
-	"strconv"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/runctl/runctl/internal/run"
@@ -19,54 +17,34 @@ const (
 // Cut ends a reply early. The client would take a stream that merely stops for a whole reply.
 var Cut = Chunk{Type: "error", ErrorText: "The connection ended before the reply did."}
 
-// A Chunk is one item of a UI message stream. The client refuses a field that it does not know.
-type Chunk struct {
-	Type       string            `json:"type"`
-	ID         string            `json:"id,omitzero"`
-	Delta      string            `json:"delta,omitzero"`
-	MessageID  string            `json:"messageId,omitzero"`
-	Metadata   map[string]string `json:"messageMetadata,omitzero"`
-	ApprovalID string            `json:"approvalId,omitzero"`
-	ToolCallID string            `json:"toolCallId,omitzero"`
-	ToolName   string            `json:"toolName,omitzero"`
-	Input      jsontext.Value    `json:"input,omitzero"`
-	Output     jsontext.Value    `json:"output,omitzero"`
-	Data       *data             `json:"data,omitzero"`
-	ErrorText  string            `json:"errorText,omitzero"`
-}
-
-type data struct {
+// eventData is that of a data part, for an event that the SDK has no part for.
+type eventData struct {
 	Message  string         `json:"message"`
 	Metadata jsontext.Value `json:"metadata"`
 }
 
 // A Reply turns the events of one message's jobs into chunks.
 type Reply struct {
+	writer
 	messageID string
 	past      bool
-	chunks    []Chunk
-	ended     bool
-
-	// afterPause mutes the events up to the answer of that pause, since the client has them.
+	// runID is the attempt under way.
+	runID string
+	// afterPause is the pause up to whose answer the writer is muted.
 	afterPause string
-	// runID is the attempt under way, and announced says that its worker's take needs no chunk.
-	runID     string
-	announced bool
-	// shown says that the client has output, which no later attempt can take back.
-	shown bool
-	// block is the text or reasoning that is open, and blocks counts them.
-	block  Chunk
-	blocks int
-	// calls says of each tool call whether it was refused. paused is the one that was asked about last.
-	calls  map[string]bool
-	paused string
+	pause      *pause
+
+	calls   []*call
+	partIDs map[string]bool
+	// stepDone says that the latest step has had its last result.
+	stepDone bool
 }
 
 // NewReply begins the reply to a queued message. One that is past leaves out the attempts
 // that failed.
 func NewReply(messageID string, past bool) *Reply {
-	r := &Reply{messageID: messageID, past: past, calls: map[string]bool{}}
-	r.chunks = []Chunk{{Type: "start", MessageID: messageID, Metadata: map[string]string{"queued_message_id": messageID}}}
+	r := &Reply{messageID: messageID, past: past, partIDs: map[string]bool{}}
+	r.emit(Chunk{Type: "start", MessageID: messageID, Metadata: map[string]string{"queued_message_id": messageID}})
 	return r
 }
 
@@ -75,8 +53,8 @@ func NewReply(messageID string, past bool) *Reply {
 func ContinueReply(messageID, clientID, pauseID string) *Reply {
 	r := NewReply(messageID, false)
 	r.chunks[0].MessageID = cmp.Or(clientID, messageID)
-	r.chunks = append(r.chunks, Chunk{Type: "start-step"}) // or the client would send its approval again without end
-	r.afterPause, r.shown = pauseID, true
+	r.afterPause = pauseID
+	r.muted = true
 	return r
 }
 
@@ -88,32 +66,26 @@ func (r *Reply) Take() (chunks []Chunk, ended bool) {
 
 // Add translates an event of one of the session's runs, which is given as it is now.
 func (r *Reply) Add(from *run.Run, e run.Event) {
-	if from.Job != nil && from.Job.MessageID == r.messageID && e.Type == run.Started && (!r.past || from.Cancelled || from.Status.Succeeded()) {
+	if e.Type == run.Started && r.isAttempt(from) {
 		r.runID = from.ID
 	}
 	if from.ID != r.runID || r.ended {
 		return
 	}
-	switch fields := fieldsOf(e.Metadata); {
-	case e.Type == run.Started:
-		r.announce()
-	case e.Type == run.CancelRequested: // the end says so
-	case e.Type == run.StatusChanged:
-		r.changeStatus(fields, from)
-	case e.Type == run.Finished:
+	switch e.Type {
+	case run.Started:
+		r.emit(Chunk{Type: "message-metadata", Metadata: map[string]string{"run_id": r.runID}})
+	case run.CancelRequested: // the end says so
+	case run.StatusChanged:
+		r.changeStatus(from, fieldsOf(e.Metadata))
+	case run.Finished:
 		r.finish(from)
-	case e.Type == "delta":
-		r.write("text", e.Message)
-	case e.Type == "reasoning":
-		r.write("reasoning", e.Message)
-	case e.Type == "tool_call" && fields.text("id") != "" && fields.text("name") != "":
-		r.call(fields.text("id"), fields.text("name"), fields["input"])
-	case e.Type == "tool_result" && r.called(fields.text("id")):
-		if id := fields.text("id"); !r.calls[id] {
-			r.show(Chunk{Type: "tool-output-available", ToolCallID: id, Output: or(fields["result"], "null")})
-		}
+	case "delta":
+		r.showText("text", e.Message)
+	case "reasoning":
+		r.showText("reasoning", e.Message)
 	default:
-		r.show(Chunk{Type: "data-" + e.Type, Data: &data{e.Message, or(e.Metadata, "{}")}})
+		r.showEvent(e)
 	}
 }
 
@@ -126,136 +98,63 @@ func (r *Reply) Gone(failed bool) {
 	}
 }
 
-func (r *Reply) changeStatus(fields object, from *run.Run) {
-	switch pause, resumed := fieldsOf(fields["pause"]), fieldsOf(fields["resumed"]); {
-	case pause != nil:
-		// A request that names no tool is shown as a call of its own.
-		request := fieldsOf(pause["request"])
-		if r.paused = cmp.Or(request.text("id"), pause.text("id")); request.text("name") == "" {
-			request = object{"input": pause["request"]}
-		}
-		if r.closeBlock(); !r.called(r.paused) {
-			r.call(r.paused, cmp.Or(request.text("name"), "approval"), request["input"])
-		}
-		if open := from.Job.Pause; open != nil && open.ID == pause.text("id") && from.Status.Paused() {
-			r.show(Chunk{Type: "tool-approval-request", ApprovalID: open.ID, ToolCallID: r.paused})
-			r.end(Chunk{Type: "finish"})
-		}
-	case resumed != nil:
-		ours := resumed.text("id") == r.afterPause
-		if ours {
-			r.afterPause = ""
-		}
-		if r.calls[r.paused] = string(fieldsOf(resumed["answer"])["approved"]) == "false"; r.calls[r.paused] {
-			r.show(Chunk{Type: "tool-output-denied", ToolCallID: r.paused})
-		}
-		if ours {
-			r.announce()
-			r.announced = true
-		}
-	default:
-		r.announce()
+func (r *Reply) isAttempt(job *run.Run) bool {
+	if job.Job == nil || job.Job.MessageID != r.messageID {
+		return false
+	}
+	return !r.past || job.Cancelled || job.Status.Succeeded()
+}
+
+func (r *Reply) showText(kind, piece string) {
+	if piece != "" {
+		r.beginOutput()
+		r.write(kind, piece)
 	}
 }
 
-func (r *Reply) announce() {
-	if !r.announced {
-		r.emit(Chunk{Type: "message-metadata", Metadata: map[string]string{"run_id": r.runID}})
+// showEvent shows a tool's call or result, and any other event as data.
+func (r *Reply) showEvent(e run.Event) {
+	fields := fieldsOf(e.Metadata)
+	t := toolOf(fields)
+	if e.Type == "tool_call" && t.id != "" && t.name != "" {
+		r.showCall(t)
+		return
 	}
-	r.announced = false
+	if e.Type == "tool_result" {
+		if c := r.callOfResult(t.id); c != nil {
+			r.showResult(c, fields["result"])
+			return
+		}
+	}
+	r.show(Chunk{Type: "data-" + e.Type, Data: eventData{Message: e.Message, Metadata: or(e.Metadata, "{}")}})
+}
+
+func (r *Reply) changeStatus(job *run.Run, fields object) {
+	if paused := fieldsOf(fields["pause"]); paused != nil {
+		p := pauseOf(paused)
+		r.showPause(p, job.Status.Paused() && job.Job.Pause != nil && job.Job.Pause.ID == p.id)
+	}
+	if resumed := fieldsOf(fields["resumed"]); resumed != nil {
+		if resumed.text("id") == r.afterPause {
+			r.muted = false
+		}
+		r.showAnswer(fieldsOf(resumed["answer"]))
+	}
 }
 
 func (r *Reply) finish(job *run.Run) {
+	if r.pause != nil && r.pause.byOperator {
+		r.showOperatorPause("ended")
+	}
 	switch {
 	case job.Cancelled:
 		r.end(Chunk{Type: "abort"})
 	case job.Status.Succeeded():
+		r.closeStep()
 		r.end(Chunk{Type: "finish"})
 	case !job.Job.WillRetry:
 		r.end(Chunk{Type: "error", ErrorText: textFailed})
 	case r.shown:
 		r.end(Chunk{Type: "error", ErrorText: textRetrying})
 	}
-}
-
-// write adds a piece to the open block of that kind, or to a new one.
-func (r *Reply) write(kind, piece string) {
-	if piece == "" {
-		return
-	}
-	if r.block.Type != kind {
-		r.blocks++
-		r.show(Chunk{Type: kind + "-start", ID: strconv.Itoa(r.blocks)})
-		r.block = Chunk{Type: kind, ID: strconv.Itoa(r.blocks)}
-	}
-	r.emit(Chunk{Type: kind + "-delta", ID: r.block.ID, Delta: piece})
-}
-
-func (r *Reply) call(id, name string, input jsontext.Value) {
-	if refused := r.calls[id]; !refused {
-		r.calls[id] = false
-		r.show(Chunk{Type: "tool-input-available", ToolCallID: id, ToolName: name, Input: or(input, "{}")})
-	}
-}
-
-func (r *Reply) called(id string) bool {
-	_, called := r.calls[id]
-	return called
-}
-
-// show adds output that follows the open block.
-func (r *Reply) show(c Chunk) {
-	r.closeBlock()
-	r.emit(c)
-	r.shown = true
-}
-
-func (r *Reply) closeBlock() {
-	if r.block.Type != "" {
-		r.emit(Chunk{Type: r.block.Type + "-end", ID: r.block.ID})
-	}
-	r.block = Chunk{}
-}
-
-func (r *Reply) emit(c Chunk) {
-	if r.afterPause == "" {
-		r.chunks = append(r.chunks, c)
-	}
-}
-
-func (r *Reply) end(c Chunk) {
-	if r.ended {
-		return
-	}
-	r.closeBlock()
-	r.chunks, r.ended = append(r.chunks, c), true
-}
-
-// An object is the members of a JSON object, and nil for any other value.
-type object map[string]jsontext.Value
-
-func fieldsOf(value jsontext.Value) (fields object) {
-	if value.Kind() == '{' {
-		_ = json.Unmarshal(value, &fields) // it has been checked
-	}
-	return fields
-}
-
-func (o object) text(name string) string { return textOf(o[name]) }
-
-// textOf returns a string or a number, and "" for any other value.
-func textOf(value jsontext.Value) (text string) {
-	if value.Kind() == '0' {
-		return string(value)
-	}
-	_ = json.Unmarshal(value, &text) // any other kind leaves it empty
-	return text
-}
-
-// or returns missing in place of a value that is absent or null.
-func or(value jsontext.Value, missing string) jsontext.Value {
-	if len(value) == 0 || value.Kind() == 'n' {
-		return jsontext.Value(missing)
-	}
-	return value
 }

@@ -16,6 +16,8 @@ import (
 type Turn struct {
 	// ID is the client's id of that message.
 	ID string
+	// QueuedID is the queued_message_id in its metadata, which a page sets on a message that it has loaded.
+	QueuedID string
 	// Text joins the text parts, and Files is a list of the file parts, or nil.
 	Text  string
 	Files jsontext.Value
@@ -38,9 +40,10 @@ func (a Approval) Answer() jsontext.Value {
 }
 
 type message struct {
-	ID    jsontext.Value   `json:"id"`
-	Role  string           `json:"role"`
-	Parts []jsontext.Value `json:"parts"`
+	ID       jsontext.Value   `json:"id"`
+	Role     string           `json:"role"`
+	Parts    []jsontext.Value `json:"parts"`
+	Metadata jsontext.Value   `json:"metadata"`
 }
 
 type part struct {
@@ -81,7 +84,8 @@ func (m message) turn() (turn Turn, err error) {
 	var files []jsontext.Value
 	for _, raw := range m.Parts {
 		var p part
-		switch err := json.Unmarshal(raw, &p); {
+		err := json.Unmarshal(raw, &p)
+		switch {
 		case err != nil:
 			return turn, errors.New("has a part whose type, text, state or approval has the wrong JSON type")
 		case p.Type == "text":
@@ -94,7 +98,10 @@ func (m message) turn() (turn Turn, err error) {
 			turn.Approval = p.Approval
 		}
 	}
-	if turn.ID, turn.Text = textOf(m.ID), strings.Join(texts, "\n"); len(files) > 0 {
+	turn.ID = textOf(m.ID)
+	turn.QueuedID = fieldsOf(m.Metadata).text("queued_message_id")
+	turn.Text = strings.Join(texts, "\n")
+	if len(files) > 0 {
 		turn.Files, err = json.Marshal(files)
 	}
 	return turn, err

@@ -69,7 +69,7 @@ scenario('a tool call', async (page) => {
   await job.finish();
   await sent;
   shows(page, 'find', '[tool-search output-available]Two.');
-  const [{ input, output }] = page.lastMessage.parts;
+  const [, { input, output }] = page.lastMessage.parts;
   assert.deepEqual([input, output], [{ q: 'cats' }, { hits: 2 }]);
 });
 

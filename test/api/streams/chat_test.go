@@ -71,7 +71,9 @@ func (s replyStream) expect(types string) (chunk Obj) {
 	return chunk
 }
 
-const wholeReply = "message-metadata text-start text-delta text-end finish"
+const wholeReply = "message-metadata start-step text-start text-delta text-end finish-step finish"
+
+const bareApproval = "message-metadata start-step tool-input-available tool-approval-request finish-step finish"
 
 func answer(c *Chat, message string) {
 	job := c.Take(message, 1)
@@ -145,7 +147,7 @@ func TestChatHidesOnlyTheAttemptsThatShowedNothing(t *testing.T) {
 		job := c.Take("hello", 2)
 		job.Say("delta", "half")
 		job.Call("finish", failure).Want(200)
-		if text := s.expect("message-metadata message-metadata text-start text-delta text-end error")["errorText"].(string); strings.Contains(text, "secret") {
+		if text := s.expect("message-metadata message-metadata start-step text-start text-delta text-end error")["errorText"].(string); strings.Contains(text, "secret") {
 			t.Errorf("a browser got %q", text)
 		}
 		waiting := reload(t, c.B)
@@ -169,7 +171,8 @@ func TestChatHidesOnlyTheAttemptsThatShowedNothing(t *testing.T) {
 func TestChatApprovals(t *testing.T) {
 	EachJobChat(t, func(t *testing.T, c *Chat) {
 		browser := c.Browser(c.A.Post("/v1/tokens", Obj{"session_id": "s", "allow": []string{"resume"}}).Want(201).Text("token"))
-		const question = "message-metadata text-start text-delta text-end tool-input-available tool-approval-request finish"
+		const call = "message-metadata start-step text-start text-delta text-end tool-input-available"
+		const question = call + " tool-approval-request finish-step finish"
 		for id, approved := range map[string]bool{"yes": true, "no": false} {
 			s := ask(t, browser, say(id, "publish"))
 			job := c.Take("publish", 1)
@@ -189,9 +192,9 @@ func TestChatApprovals(t *testing.T) {
 			job.Has("resumed.answer", Obj{"approved": approved, "reason": "why"})
 			job.Call("events", Obj{"type": "tool_result", "metadata": Obj{"id": "c1"}}).Want(201)
 			job.End("completed")
-			rest := map[bool]string{true: " message-metadata tool-output-available finish", false: " tool-output-denied message-metadata finish"}[approved]
-			s.expect("start-step" + rest)
-			reloaded.expect("message-metadata text-start text-delta text-end tool-input-available" + rest)
+			rest := map[bool]string{true: "tool-input-available tool-output-available finish", false: "tool-output-denied finish"}[approved]
+			s.expect(rest)
+			reloaded.expect(call + " finish-step " + rest)
 		}
 		browser.Post("/v1/chat", approve("pause_old", true)).Refused(409, "status_changed")
 	})
@@ -202,7 +205,7 @@ func TestChatMessageCancelsAJobBeforeItThatIsPausedOrPauses(t *testing.T) {
 		ask(t, c.A, say("m1", "publish"))
 		job := c.Take("publish", 1)
 		job.Pause(nil, nil)
-		ask(t, c.A, say("m1", "publish")).expect("message-metadata tool-input-available tool-approval-request finish")
+		ask(t, c.A, say("m1", "publish")).expect(bareApproval)
 		s := ask(t, c.A, say("m2", "never mind"))
 		c.A.Get(job.Path).Has("status", "cancelled")
 
@@ -211,7 +214,7 @@ func TestChatMessageCancelsAJobBeforeItThatIsPausedOrPauses(t *testing.T) {
 		job.Call("pause", nil).Want(200).Has("status", "cancelled")
 		s.expect("message-metadata abort")
 		c.Take("stop", 1).Call("pause", nil).Want(200).Has("status", "approval_required")
-		last.expect("message-metadata tool-input-available tool-approval-request finish")
+		last.expect(bareApproval)
 	})
 }
 
