@@ -1242,7 +1242,20 @@ paths:
       operationId: script
       tags: [Service]
       summary: The client for browsers
-      description: An ES module with no dependencies. A page of any origin may import it.
+      description: An ES module, whose parts are under `/js/`. A page of any origin may import it.
+      security: []
+      responses:
+        "200":
+          description: The module, with an `ETag`.
+          content: {text/javascript: {}}
+        "304": {description: The copy that `If-None-Match` names is current.}
+
+  /runctl-chat.js:
+    get:
+      operationId: chatScript
+      tags: [Service]
+      summary: The chat element
+      description: An ES module that defines `<runctl-chat>`. A page of any origin may import it.
       security: []
       responses:
         "200":

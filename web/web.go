@@ -1,9 +1,10 @@
-// Package web holds runctl.js, the browser client that the server serves.
+// Package web holds the scripts that the server serves to browsers: runctl.js, the client,
+// and runctl-chat.js, the chat element. Their modules are under js/.
 package web
 
-import _ "embed"
+import "embed"
 
-// Client is runctl.js.
+// Scripts has each script at the path where it is served.
 //
-//go:embed runctl.js
-var Client []byte
+//go:embed *.js js
+var Scripts embed.FS

@@ -25,7 +25,7 @@ func (a *API) addOpenRoutes() {
 	a.router.Get("/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		responseOf(w).send(http.StatusOK, "application/yaml", runctl.OpenAPI)
 	})
-	a.router.Get("/runctl.js", scriptHandler())
+	a.addScripts()
 	docs := docsHandler()
 	a.router.Method(http.MethodGet, "/docs", docs)
 	a.router.Method(http.MethodGet, "/docs/*", docs)

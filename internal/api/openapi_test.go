@@ -70,7 +70,7 @@ func TestDocumentHasEveryRoute(t *testing.T) {
 	var served, documented []string
 	a := New(Config{Metrics: prometheus.NewRegistry(), MetricsHandler: http.NotFoundHandler()})
 	err := chi.Walk(a.router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		if route != "/docs/*" { // the page's own scripts
+		if route != "/docs/*" && !strings.HasPrefix(route, "/js/") { // the parts of a page or a script
 			served = append(served, method+" "+route)
 		}
 		return nil
