@@ -100,7 +100,8 @@ func (g *Group[P, K, V]) run(ctx context.Context, part P, p *partition[K, V], q 
 		q.err = ctx.Err()
 	}
 	if q.err == nil && g.Throttle != nil {
-		if q.err = g.Throttle.acquire(ctx); q.err == nil {
+		q.err = g.Throttle.acquire(ctx)
+		if q.err == nil {
 			defer g.Throttle.release(time.Now())
 		}
 	}
@@ -118,7 +119,8 @@ func (g *Group[P, K, V]) run(ctx context.Context, part P, p *partition[K, V], q 
 func (g *Group[P, K, V]) leave(part P, p *partition[K, V]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if p.queries--; p.queries == 0 {
+	p.queries--
+	if p.queries == 0 {
 		delete(g.partitions, part)
 	}
 }

@@ -31,7 +31,8 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	wait, contended := true, false
 	var prefetch []Key
 	for _, c := range calls {
-		wait, contended = wait && slices.Equal(c.mutexes, calls[0].mutexes), contended || c.contended
+		wait = wait && slices.Equal(c.mutexes, calls[0].mutexes)
+		contended = contended || c.contended
 		prefetch = append(prefetch, c.prefetch...)
 		for _, mutex := range c.mutexes {
 			t.locks[mutex] = rowLocked
@@ -44,7 +45,8 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	case wait && contended:
 		// PHP releases by deleting the row, and a busy PHP inserts it again before
 		// we could look and then act. An INSERT queues behind that DELETE, and wins.
-		trip, prefetch = append(trip, t.createLocks(mutexes)...), nil
+		trip = append(trip, t.createLocks(mutexes)...)
+		prefetch = nil
 	case wait || t.Embedded():
 		trip = append(trip, t.takeLocks(mutexes, free)...)
 	default:
@@ -56,7 +58,8 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	}
 	// A row that is missing is created, and may then turn out to be free.
 	for tries := 2; err == nil; tries-- {
-		if trip = t.judgeLocks(mutexes, seen); len(trip) == 0 || tries == 0 {
+		trip = t.judgeLocks(mutexes, seen)
+		if len(trip) == 0 || tries == 0 {
 			t.rows.fill(seen, t.rowsUnderMutex(calls, seen)) // only this read came after every mutex
 			break
 		}
@@ -95,7 +98,7 @@ func (t *transaction) skipLocked(ctx context.Context, mutexes []Key) ([]Key, *sn
 	trip := append([]statement{rollback, {sql: t.dialect.begin}}, t.lockRows(mutexes, "SKIP LOCKED", ours)...)
 	seen, err := t.sendAndRead(ctx, trip, mutexes)
 	if causeOf(err) == causeRowLocked { // it waits for no row, so a whole table is locked
-		err = &lockedTableError{err}
+		err = &lockedTableError{error: err}
 	}
 	return slices.DeleteFunc(mutexes, func(mutex Key) bool { return seen.rows[mutex].exists() && !ours[mutex] }), seen, err
 }
@@ -119,7 +122,8 @@ func (t *transaction) judgeLocks(mutexes []Key, seen *snapshot) []statement {
 	}
 	trip := t.createLocks(missing)
 	for value, mutexes := range takeable {
-		if trip = append(trip, t.takeLocks(mutexes, value)...); value != free {
+		trip = append(trip, t.takeLocks(mutexes, value)...)
+		if value != free {
 			t.expired = append(t.expired, mutexes...)
 		}
 	}

@@ -14,7 +14,10 @@ type cache struct {
 	charset  Charset
 	cells    map[Key]*cell
 	now      time.Time
-	effects  []func()
+	// uptime is what availability said at now.
+	uptime       uptime
+	availability *availability
+	effects      []func()
 	// err is the first failed fetch. It dooms the transaction, whatever the
 	// change that met it does next.
 	err error
@@ -36,7 +39,13 @@ type write struct {
 
 func (s *Store) newCache(fetch func(Table, []Key) (*snapshot, error)) *cache {
 	// The margin leaves room for the rest of a statement.
-	return &cache{fetch: fetch, maxValue: s.dialect.maxPacket - 4096, charset: s.Charset(), cells: map[Key]*cell{}}
+	return &cache{
+		fetch:        fetch,
+		maxValue:     s.dialect.maxPacket - 4096,
+		charset:      s.Charset(),
+		cells:        map[Key]*cell{},
+		availability: &s.availability,
+	}
 }
 
 // begin makes the first read, which sets the clock.
@@ -82,8 +91,9 @@ func (c *cache) read(t Table, keys []Key) error {
 
 // fill adds some rows of a snapshot. The first sets the clock.
 func (c *cache) fill(snap *snapshot, keys []Key) {
-	if c.now.IsZero() {
+	if c.now.IsZero() && !snap.now.IsZero() {
 		c.now = snap.now
+		c.uptime = c.availability.noteRead(snap.now)
 	}
 	for _, key := range keys {
 		cell := &cell{stored: snap.rows[key]}

@@ -113,7 +113,8 @@ func (c *connector) bind(query string, args []driver.NamedValue) (string, error)
 			return "", driver.ErrSkip
 		}
 	}
-	if out = append(out, query...); len(out) >= c.maxPacket-1 {
+	out = append(out, query...)
+	if len(out) >= c.maxPacket-1 {
 		return "", driver.ErrSkip
 	}
 	return string(out), nil

@@ -289,7 +289,8 @@ func (r replica) read(key store.Key) (value string) {
 	r.f.Helper()
 	r.f.ok(r.View(r.f.Context(), nil, func(tx *store.Tx) (err error) {
 		var exists bool
-		if value, exists, err = tx.Get(key); !exists {
+		value, exists, err = tx.Get(key)
+		if !exists {
 			value = absent
 		}
 		return err

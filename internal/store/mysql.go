@@ -60,7 +60,8 @@ func (s *Store) openPools(cfg *mysql.Config, vars variables) (err error) {
 	if vars.has("wsrep_sync_wait") {
 		settings += ", wsrep_sync_wait=1"
 	}
-	if s.reader, err = s.openPool(cfg, settings, size/2); err != nil {
+	s.reader, err = s.openPool(cfg, settings, size/2)
+	if err != nil {
 		return err
 	}
 
@@ -74,7 +75,8 @@ func (s *Store) openPools(cfg *mysql.Config, vars variables) (err error) {
 	}
 	cfg.ReadTimeout, cfg.WriteTimeout = ioTimeout, ioTimeout
 	settings += fmt.Sprintf(", %s=%[2]d, net_read_timeout=%[2]d, net_write_timeout=%[2]d", idleTimeout, ttl)
-	if s.writer, err = s.openPool(cfg, settings, size-size/2); err != nil {
+	s.writer, err = s.openPool(cfg, settings, size-size/2)
+	if err != nil {
 		return errors.Join(err, s.reader.Close())
 	}
 	s.writer.SetConnMaxIdleTime(maxIdle)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -29,14 +30,19 @@ type snapshot struct {
 
 // View runs read on the latest committed rows, with no mutex. Rows fetched at
 // different moments may disagree with each other. If read writes, nothing is
-// stored, and View returns [ErrWouldWrite].
-func (s *Store) View(ctx context.Context, prefetch []Key, read func(*Tx) error) error {
+// stored, and View returns [ErrWouldWrite]. If it panics, that is View's error.
+func (s *Store) View(ctx context.Context, prefetch []Key, read func(*Tx) error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = panicked(p)
+		}
+	}()
 	rows := s.newCache(func(t Table, keys []Key) (*snapshot, error) { return s.reads.Do(ctx, t, keys...) })
 	if err := rows.begin(prefetch); err != nil {
 		return err
 	}
 	tx := &Tx{cache: rows, prefetched: len(rows.cells)}
-	err := read(tx)
+	err = read(tx)
 	if tx.mustCommit || (err == nil && len(tx.writes) > 0) {
 		return ErrWouldWrite
 	}
@@ -50,7 +56,7 @@ func (tx *Tx) Confirm(keys ...Key) error {
 	if len(tx.cache.cells) == tx.prefetched {
 		return nil
 	}
-	latest := &cache{fetch: tx.cache.fetch, cells: map[Key]*cell{}}
+	latest := &cache{fetch: tx.cache.fetch, cells: map[Key]*cell{}, now: tx.cache.now}
 	if err := latest.load(keys); err != nil {
 		return err
 	}
@@ -64,18 +70,27 @@ func (tx *Tx) Confirm(keys ...Key) error {
 
 // readRows reads outside any transaction, where trying again is always safe. Its
 // snapshot always has the time.
-func (s *Store) readRows(ctx context.Context, _ Table, keys []Key) (*snapshot, error) {
-	snap, err := s.fetch(ctx, s.reader, keys)
-	if err != nil && ctx.Err() == nil {
-		snap, err = s.fetch(ctx, s.reader, keys)
-	}
-	if err == nil && snap.now.IsZero() {
-		var seconds []float64
-		if err = s.Select(ctx, &seconds, "SELECT "+s.dialect.clock); err == nil {
-			snap.now = s.clock(seconds[0])
+func (s *Store) readRows(ctx context.Context, _ Table, keys []Key) (snap *snapshot, err error) {
+	began := time.Now()
+	defer func() {
+		// ctx is the batch's own, so its deadline is no caller's.
+		if errors.Is(err, context.DeadlineExceeded) && time.Since(began) > minSilence {
+			s.availability.noteTimeout(began)
 		}
+	}()
+	err = s.tryTwice(ctx, func() (err error) {
+		snap, err = s.fetch(ctx, s.reader, keys)
+		return err
+	})
+	if err != nil || !snap.now.IsZero() {
+		return snap, err
 	}
-	return snap, err
+	var seconds []float64
+	if err := s.Select(ctx, &seconds, "SELECT "+s.dialect.clock); err != nil {
+		return nil, err
+	}
+	snap.now = s.clock(seconds[0])
+	return snap, nil
 }
 
 func (s *Store) fetch(ctx context.Context, db database, keys []Key) (*snapshot, error) {
@@ -118,7 +133,8 @@ func (s *Store) scanRow(rows *sql.Rows, t Table, snap *snapshot) error {
 		row.value = value.String
 	}
 	row.ids = append(row.ids, id)
-	snap.rows[key], snap.now = row, s.clock(seconds)
+	snap.rows[key] = row
+	snap.now = s.clock(seconds)
 	return nil
 }
 

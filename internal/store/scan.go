@@ -8,77 +8,7 @@ import (
 	"time"
 )
 
-const (
-	// maxScanBytes ends a page of a scan early.
-	maxScanBytes  = 4 << 20
-	selectTimeout = time.Minute
-)
-
-// A Row is one result of a scan.
-type Row struct {
-	Key   Key
-	Value string
-}
-
-// Scan returns up to limit rows whose names have the prefix and sort after
-// after, in order. Large rows make a page shorter; only an empty one is the last.
-func (s *Store) Scan(ctx context.Context, t Table, prefix, after string, limit int) ([]Row, error) {
-	cols := columnsOf(t)
-	condition, args := s.dialect.nameRange(cols.name, prefix, after)
-	query := "SELECT " + cols.name + "," + cols.value + from(t) + condition + " ORDER BY " + cols.name
-	if t.Network != 0 {
-		query += "," + cols.id
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*ioTimeout)
-	defer cancel()
-	rows, err := s.reader.QueryContext(ctx, query+" LIMIT ?", append(args, limit)...)
-	if err != nil {
-		return nil, failure(err)
-	}
-	defer rows.Close()
-	var page []Row
-	for size := 0; size < maxScanBytes && rows.Next(); {
-		var name string
-		var value sql.NullString
-		if err := rows.Scan(&name, &value); err != nil {
-			return nil, failure(err)
-		}
-		if key := t.Key(canonical(name)); len(page) == 0 || page[len(page)-1].Key != key {
-			page = append(page, Row{key, value.String})
-			size += len(value.String)
-		}
-	}
-	if err := rows.Err(); err != nil {
-		return nil, failure(err)
-	}
-	return page, nil
-}
-
-// Walk calls visit with each page of the rows whose names have the prefix.
-func (s *Store) Walk(ctx context.Context, t Table, prefix string, visit func([]Row) error) error {
-	for after := ""; ; {
-		page, err := s.Scan(ctx, t, prefix, after, 200)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		after = page[len(page)-1].Key.Name
-		if err := visit(page); err != nil {
-			return err
-		}
-	}
-}
-
-// WalkRows is Walk, a row at a time.
-func (s *Store) WalkRows(ctx context.Context, t Table, prefix string, visit func(Row) error) error {
-	return s.Walk(ctx, t, prefix, func(page []Row) error {
-		for _, row := range page {
-			if err := visit(row); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
+const selectTimeout = time.Minute
 
 // A Range is the first Limit rows whose names have the prefix and sort after After.
 type Range struct {
@@ -110,32 +40,55 @@ func (s *Store) ScanRanges(ctx context.Context, t Table, ranges ...Range) (pages
 	var seconds float64
 	trip = append(trip, statement{sql: "SELECT " + s.dialect.clock, scan: func(rows *sql.Rows) error { return rows.Scan(&seconds) }})
 	err = s.read(ctx, func() { pages = make([][]Row, len(ranges)) }, trip)
-	return pages, s.clock(seconds), err
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	now = s.clock(seconds)
+	s.availability.noteRead(now)
+	return pages, now, nil
 }
 
-// Count returns how many rows of an options table have each prefix.
-func (s *Store) Count(ctx context.Context, t Table, prefixes ...string) (counts []int, err error) {
+// Count returns how many rows of an options table have each prefix. It reads, and so
+// counts, at most limit rows of each.
+func (s *Store) Count(ctx context.Context, t Table, limit int, prefixes ...string) (counts []int, err error) {
 	var trip []statement
 	for i, prefix := range prefixes {
 		condition, args := s.dialect.nameRange("option_name", prefix, "")
-		trip = append(trip, statement{sql: "SELECT COUNT(*)" + from(t) + condition, args: args, scan: func(rows *sql.Rows) error { return rows.Scan(&counts[i]) }})
+		trip = append(trip, statement{
+			sql:  "SELECT COUNT(*) FROM (SELECT 1" + from(t) + condition + " LIMIT ?) AS counted",
+			args: append(args, limit),
+			scan: func(rows *sql.Rows) error { return rows.Scan(&counts[i]) },
+		})
 	}
 	err = s.read(ctx, func() { counts = make([]int, len(prefixes)) }, trip)
 	return counts, err
 }
 
 // read sends statements that only read, and so can be tried twice. reset comes before each try.
-func (s *Store) read(ctx context.Context, reset func(), trip []statement) (err error) {
+func (s *Store) read(ctx context.Context, reset func(), trip []statement) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*ioTimeout)
 	defer cancel()
-	for try := 0; try == 0 || (try == 1 && err != nil && ctx.Err() == nil); try++ {
+	try := func() error {
 		reset()
-		err = s.send(ctx, s.reader, trip...)
+		return s.send(ctx, s.reader, trip...)
 	}
-	if err != nil {
+	if err := s.tryTwice(ctx, try); err != nil {
 		return failure(err)
 	}
 	return nil
+}
+
+// tryTwice repeats a read that fails, since its connection may only have been stale.
+func (s *Store) tryTwice(ctx context.Context, try func() error) error {
+	err := try()
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	err = try()
+	if ctx.Err() == nil {
+		s.availability.noteFailure(err)
+	}
+	return err
 }
 
 // Digests returns a short fingerprint of each of the rows that exists, in one round
@@ -170,10 +123,7 @@ func (s *Store) Select(ctx context.Context, dest any, query string, args ...any)
 		ctx, cancel = context.WithTimeout(ctx, selectTimeout)
 		defer cancel()
 	}
-	err := s.reader.SelectContext(ctx, dest, query, args...)
-	if err != nil && ctx.Err() == nil {
-		err = s.reader.SelectContext(ctx, dest, query, args...)
-	}
+	err := s.tryTwice(ctx, func() error { return s.reader.SelectContext(ctx, dest, query, args...) })
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}

@@ -4,6 +4,8 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -49,6 +51,88 @@ func TestWalkOnSQLiteVisitsEachRowOnce(t *testing.T) {
 	if got := walk(t, f.open().Store, store.Table{Name: "counted"}); got != rows || visits.Load()-before > rows+20 {
 		t.Errorf("the walk gave %d rows of %d, and visited %d", got, rows, visits.Load()-before)
 	}
+}
+
+// sessionStatus reads a counter of the store's only read connection.
+func (r replica) sessionStatus(name string) int {
+	var status []struct {
+		Name  string `db:"Variable_name"`
+		Value int    `db:"Value"`
+	}
+	r.f.ok(r.Select(r.f.Context(), &status, "SHOW SESSION STATUS LIKE '"+name+"'"))
+	return status[0].Value
+}
+
+func oneReader(o *store.Options) { o.Connections = store.MinConnections }
+
+// fill adds rows named runctl_row_00000 and so on.
+func (f *fixture) fill(rows int, value func(i int) string) {
+	for first := 0; first < rows; first += 1000 {
+		var args []any
+		for i := first; i < min(rows, first+1000); i++ {
+			args = append(args, fmt.Sprintf("runctl_row_%05d", i), value(i))
+		}
+		f.db.MustExec("INSERT INTO wp_options (option_name,option_value) VALUES (?,?)"+strings.Repeat(",(?,?)", len(args)/2-1), args...)
+	}
+}
+
+func TestWalkTransfersLargeRowsOnce(t *testing.T) {
+	t.Parallel()
+	const rows, size = 24, 1_000_000
+	f := onMySQL(t)
+	for i := range rows {
+		f.db.MustExec("INSERT INTO wp_options (option_name,option_value) VALUES (?,REPEAT('x',?))", fmt.Sprint("runctl_row_", i), size)
+	}
+	r := f.open(oneReader)
+	before, walked := r.sessionStatus("Bytes_sent"), 0
+	f.ok(r.Walk(f.Context(), options, "runctl_row_", func(page []store.Row) error {
+		if len(page) > 5 {
+			t.Errorf("a page holds %d MB", len(page))
+		}
+		for _, row := range page {
+			walked += len(row.Value)
+		}
+		return nil
+	}))
+	if sent := r.sessionStatus("Bytes_sent") - before; walked != rows*size || sent > (rows+1)*size {
+		t.Errorf("the walk gave %d bytes of %d, and the server sent %d", walked, rows*size, sent)
+	}
+}
+
+func TestWalkContainingKeepsOnlyRowsWithTheText(t *testing.T) {
+	everywhere(t, func(f *fixture) {
+		const text = `a_%"b`
+		values := map[int]string{
+			0: text, 4999: "<" + text + ">", 5000: text + strings.Repeat("large", 10_000), 5100: text,
+			1: `A_%"B`, 2: `axy"b`,
+		}
+		f.fill(5101, func(i int) string { return values[i] })
+		var got, want []store.Row
+		for _, i := range []int{0, 4999, 5000, 5100} {
+			want = append(want, store.Row{Key: options.Key(fmt.Sprintf("runctl_row_%05d", i)), Value: values[i]})
+		}
+		f.ok(f.open().WalkContaining(f.Context(), options, "runctl_row_", text, func(page []store.Row) error {
+			got = append(got, page...)
+			return nil
+		}))
+		if !slices.Equal(got, want) {
+			f.Errorf("got %.40v", got)
+		}
+	})
+}
+
+func TestCountReadsNoMoreThanItsLimit(t *testing.T) {
+	everywhere(t, func(f *fixture) {
+		f.fill(1000, func(int) string { return "" })
+		r := f.open(oneReader)
+		counts, err := r.Count(f.Context(), options, 20, "runctl_row_", "runctl_row_0000", "runctl_none_")
+		if err != nil || !slices.Equal(counts, []int{20, 10, 0}) {
+			f.Errorf("counted %v, %v", counts, err)
+		}
+		if !r.Embedded() && r.sessionStatus("Handler_read_next") > 60 {
+			f.Errorf("it read %d rows", r.sessionStatus("Handler_read_next"))
+		}
+	})
 }
 
 func BenchmarkWalkOnSQLite(b *testing.B) {

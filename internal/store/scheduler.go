@@ -145,7 +145,8 @@ func (s *scheduler) lockedTable(c *call) Table {
 
 // noteLocks learns from a batch's error, given the locked table that the batch tried, if any.
 func (s *scheduler) noteLocks(tried Table, err error) {
-	if delete(s.locked, tried); tried != (Table{}) && causeOf(err) == causeRowLocked {
+	delete(s.locked, tried)
+	if tried != (Table{}) && causeOf(err) == causeRowLocked {
 		s.locked[tried] = false
 	}
 	if locked, ok := errors.AsType[*lockedTableError](err); ok {

@@ -22,9 +22,9 @@ type columns struct{ id, name, value string }
 
 func columnsOf(t Table) columns {
 	if t.Network != 0 {
-		return columns{"meta_id", "meta_key", "meta_value"}
+		return columns{id: "meta_id", name: "meta_key", value: "meta_value"}
 	}
-	return columns{"option_id", "option_name", "option_value"}
+	return columns{id: "option_id", name: "option_name", value: "option_value"}
 }
 
 // A schema is how locking statements refer to a table.

@@ -83,6 +83,7 @@ func (s *Store) Ping(ctx context.Context, t Table) error {
 	readOnly, err := s.readOnly(ctx)
 	if readOnly {
 		s.reconnect()
+		s.availability.noteOutage()
 		return ErrReadOnly
 	}
 	return err

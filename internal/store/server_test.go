@@ -130,7 +130,8 @@ func TestReadOnlyAnswerRetiresEveryConnection(t *testing.T) {
 	before := reader()
 	breakAt(proxy, 1, storetest.Commits, storetest.Refuse(1290))
 	f.ok(r.update(lockA, add(rowA, "2")))
-	if f.holds(rowA, "12"); reader() == before {
+	f.holds(rowA, "12")
+	if reader() == before {
 		f.Error("reads still go to the server that refused the write")
 	}
 }
@@ -171,7 +172,8 @@ func TestErrorsThatLeaveNothingBehindAreRetried(t *testing.T) {
 		}{{begins, 4031}, {storetest.Commits, 4031}, {storetest.Commits, 3101}, {begins, 1927}, {begins, 1053}} {
 			refused := breakAt(proxy, 1, c.at, storetest.Refuse(c.number))
 			f.ok(r.update(lockA, add(rowA, "x")))
-			if f.holds(rowA, strings.Repeat("x", i+1)); !refused() {
+			f.holds(rowA, strings.Repeat("x", i+1))
+			if !refused() {
 				f.Errorf("error %d was not sent", c.number)
 			}
 		}

@@ -35,11 +35,13 @@ func (s *Store) openSQLite(ctx context.Context) error {
 	}
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(1000)" +
 		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)"}
-	if s.writer, err = sqlx.ConnectContext(ctx, "sqlite", dsn.String()); err != nil {
+	s.writer, err = sqlx.ConnectContext(ctx, "sqlite", dsn.String())
+	if err != nil {
 		return fmt.Errorf("open %s: %w", path, err)
 	}
 	s.writer.SetMaxOpenConns(1)
-	if s.reader, err = sqlx.Open("sqlite", dsn.String()); err != nil {
+	s.reader, err = sqlx.Open("sqlite", dsn.String())
+	if err != nil {
 		return errors.Join(err, s.writer.Close())
 	}
 	s.reader.SetMaxOpenConns(4)

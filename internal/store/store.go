@@ -106,6 +106,7 @@ type Store struct {
 	opts           Options
 	metrics        *metrics
 	generation     atomic.Int64 // see [connector]
+	availability   availability
 
 	schemas  sync.Map // Table to schema
 	guarded  sync.Map // the Key of a first guard to struct{}

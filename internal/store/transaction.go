@@ -62,6 +62,7 @@ func (s *Store) transact(calls []*call) (again []*call, err error) {
 		case err == nil || errors.Is(err, ErrOutcomeUnknown):
 			c.awaitMutex(t.lockOf(c), pause)
 		case !c.prepareRetry(err, len(calls), pause):
+			s.availability.noteFailure(err)
 			c.done <- failure(err)
 			continue
 		}
@@ -85,7 +86,8 @@ func (c *call) awaitMutex(state lockState, pause time.Time) {
 	if c.batchMode != withAny { // it has waited, so a call that has yet to try goes first
 		c.notBefore = pause
 	}
-	c.batchMode, c.contended = max(c.batchMode, withSameMutex), state == heldByOther
+	c.batchMode = max(c.batchMode, withSameMutex)
+	c.contended = state == heldByOther
 	if c.contended {
 		// There is no row lock to wait on, so we poll: eagerly at first, since
 		// PHP holds a mutex for a few milliseconds, and then less often.
@@ -98,15 +100,18 @@ func (c *call) awaitMutex(state lockState, pause time.Time) {
 func (c *call) prepareRetry(err error, size int, pause time.Time) bool {
 	switch causeOf(err) {
 	case causeConflict:
-		if c.conflicts++; c.conflicts > 1 {
-			c.batchMode, c.notBefore = max(c.batchMode, withSameMutex), pause
+		c.conflicts++
+		if c.conflicts > 1 {
+			c.batchMode = max(c.batchMode, withSameMutex)
+			c.notBefore = pause
 		}
 	case causeRowLocked:
 		if _, ok := errors.AsType[*lockedTableError](err); ok {
 			break // the scheduler keeps that table's calls apart
 		}
 		// The pause gives its place to a call that has yet to try.
-		c.batchMode, c.notBefore = max(c.batchMode, withSameMutex), pause
+		c.batchMode = max(c.batchMode, withSameMutex)
+		c.notBefore = pause
 	case causeConnection, causeReadOnly:
 		c.breaks++
 		c.notBefore = pause
@@ -127,7 +132,8 @@ func (t *transaction) run(ctx context.Context, calls []*call) (err error) {
 		}
 	}()
 	// A plain connection, since sql.Tx starts a goroutine for every statement.
-	if t.db, err = t.writer.Connx(ctx); err != nil {
+	t.db, err = t.writer.Connx(ctx)
+	if err != nil {
 		return err
 	}
 	defer t.end(ctx)
@@ -176,7 +182,7 @@ func (t *transaction) runChanges(calls []*call) error {
 			prefetch = append(prefetch, c.prefetch...)
 		}
 	}
-	if t.rows.load(prefetch) != nil {
+	if err := t.rows.load(prefetch); err != nil {
 		return t.rows.err
 	}
 	for _, c := range ready {

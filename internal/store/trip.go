@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -35,7 +34,8 @@ var (
 func (st statement) size() int {
 	size := len(st.sql) + 64
 	for _, arg := range st.args {
-		switch size += 24; arg := arg.(type) {
+		size += 24
+		switch arg := arg.(type) {
 		case string:
 			size += 2 * len(arg)
 		case []byte:
@@ -68,7 +68,7 @@ func (s *Store) send(ctx context.Context, db database, statements ...statement) 
 		case packet[len(packet)-1].sql == commit.sql && mayHaveCommitted(failed, err):
 			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 		default:
-			return &TableError{failed.table, err}
+			return &TableError{Table: failed.table, Err: err}
 		}
 	}
 	return nil
@@ -78,7 +78,8 @@ func (s *Store) send(ctx context.Context, db database, statements ...statement) 
 func (s *Store) fit(statements []statement) int {
 	n, room := 1, min(s.dialect.maxPacket-1024, maxTripBytes)-statements[0].size()
 	for ; s.dialect.multiStatements && n < len(statements); n++ {
-		if room -= statements[n].size(); room < 0 {
+		room -= statements[n].size()
+		if room < 0 {
 			break
 		}
 	}
@@ -106,8 +107,12 @@ func sendOne(ctx context.Context, db database, st statement) error {
 	if err != nil || st.mismatch == nil {
 		return err
 	}
-	if n, err := result.RowsAffected(); n != int64(st.rows) {
-		return cmp.Or(err, st.mismatch)
+	n, err := result.RowsAffected()
+	if err != nil {
+		return err
+	}
+	if n != int64(st.rows) {
+		return st.mismatch
 	}
 	return nil
 }
@@ -124,7 +129,8 @@ func sendTogether(ctx context.Context, db database, packet []statement) (stateme
 	var args []any
 	var answered []statement
 	for _, st := range packet {
-		queries, args = append(queries, st.sql), append(args, st.args...)
+		queries = append(queries, st.sql)
+		args = append(args, st.args...)
 		if st.mismatch != nil {
 			queries = append(queries, countCheck(st.rows))
 		}
@@ -138,7 +144,10 @@ func sendTogether(ctx context.Context, db database, packet []statement) (stateme
 	}
 	for i, st := range answered {
 		if i > 0 && !rows.NextResultSet() {
-			err = cmp.Or(rows.Err(), errNoResult)
+			err = rows.Err()
+			if err == nil {
+				err = errNoResult
+			}
 		}
 		if err == nil {
 			err = st.read(rows)

@@ -36,6 +36,9 @@ func (tx *Tx) Now() time.Time { return tx.cache.now }
 // Charset is [Store.Charset].
 func (tx *Tx) Charset() Charset { return tx.cache.charset }
 
+// MaxValue is the size of the largest row that can be put. A larger one is [ErrTooLarge].
+func (tx *Tx) MaxValue() int { return tx.cache.maxValue }
+
 // Load fetches rows in one statement, ahead of their use.
 func (tx *Tx) Load(keys ...Key) error { return tx.cache.load(keys) }
 
@@ -131,7 +134,9 @@ func (tx *Tx) keep() {
 			tx.cache.cells[key] = c
 		}
 		c.unread = c.unread || (w.unread && c.stored.exists())
-		c.value, c.conditional, c.dirty = w.value, c.conditional || w.conditional, true
+		c.value = w.value
+		c.conditional = c.conditional || w.conditional
+		c.dirty = true
 		tx.mustCommit = true
 	}
 	clear(tx.writes)

@@ -62,6 +62,7 @@ func (s *Store) awaitGuards(ctx context.Context, mutex Key, deadline time.Time) 
 		case err == nil:
 			return nil
 		case causeOf(err) != causeRowLocked:
+			s.availability.noteFailure(err)
 			return failure(err)
 		case !time.Now().Before(deadline):
 			return ErrLockTimeout
@@ -69,10 +70,13 @@ func (s *Store) awaitGuards(ctx context.Context, mutex Key, deadline time.Time) 
 	}
 }
 
-// timedOut tells a held mutex from a silent server. A server that makes us
-// wait for a row lock answers again within two seconds.
+// minSilence is longer than a server takes to answer when it makes us wait for a lock.
+const minSilence = 2500 * time.Millisecond
+
+// timedOut tells a held mutex from a silent server.
 func (s *Store) timedOut() error {
-	if s.calls.sinceAnswer() > max(s.opts.LockWait, 2500*time.Millisecond) {
+	if s.calls.sinceAnswer() > max(s.opts.LockWait, minSilence) {
+		s.availability.noteTimeout(time.Now().Add(-minSilence))
 		return fmt.Errorf("%w: it does not answer", ErrUnavailable)
 	}
 	return ErrLockTimeout
@@ -111,7 +115,8 @@ func (c *call) run(tx *Tx) {
 		if p := recover(); p != nil {
 			c.result = panicked(p)
 		}
-		if c.wrote = c.result == nil && len(tx.writes) > 0; c.result == nil {
+		c.wrote = c.result == nil && len(tx.writes) > 0
+		if c.result == nil {
 			tx.keep()
 		} else {
 			tx.deletedMutexes = nil

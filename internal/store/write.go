@@ -31,13 +31,13 @@ const (
 )
 
 var (
-	insertConditional = editKind{verbInsert, true, "off"}
-	insertPlain       = editKind{verbInsert, false, "no"}
+	insertConditional = editKind{verb: verbInsert, conditional: true, autoload: "off"}
+	insertPlain       = editKind{verb: verbInsert, autoload: "no"}
 	// touchConditional precedes the update of a row that keeps its bytes. Galera
 	// certifies only real changes, so we make one and then undo it.
-	touchConditional  = editKind{verbUpdate, true, "no"}
-	updateConditional = editKind{verbUpdate, true, "off"}
-	updatePlain       = editKind{verbUpdate, false, "no"}
+	touchConditional  = editKind{verb: verbUpdate, conditional: true, autoload: "no"}
+	updateConditional = editKind{verb: verbUpdate, conditional: true, autoload: "off"}
+	updatePlain       = editKind{verb: verbUpdate, autoload: "no"}
 	deleteConditional = editKind{verb: verbDelete, conditional: true}
 	deletePlain       = editKind{verb: verbDelete}
 	deleteUnread      = editKind{verb: verbDeleteByName}
@@ -117,7 +117,8 @@ func chunks(edits []edit, budget int) iter.Seq[[]edit] {
 		for len(edits) > 0 {
 			n, size := 0, 0
 			for n < min(len(edits), maxRows/2) {
-				if size += len(edits[n].value) + len(edits[n].seen) + 256; size > budget && n > 0 {
+				size += len(edits[n].value) + len(edits[n].seen) + 256
+				if size > budget && n > 0 {
 					break
 				}
 				n++

@@ -85,7 +85,8 @@ func (w *Install) HomeURL(ctx context.Context, site Site) (home string, err erro
 		home, _, err = tx.Get(key)
 		return err
 	})
-	if home = strings.TrimRight(strings.TrimSpace(home), "/"); home == "" && err == nil {
+	home = strings.TrimRight(strings.TrimSpace(home), "/")
+	if home == "" && err == nil {
 		err = fmt.Errorf("%s has no option named home", key.Table.Name)
 	}
 	return home, err
@@ -132,7 +133,7 @@ func (w *Install) SitesFrom(ctx context.Context, first int64, limit int) (sites 
 	}
 	// The home site's table is in use even if WordPress no longer lists the site.
 	if i, listed := slices.BinarySearchFunc(blogs, w.home.ID, func(b blog, id int64) int { return cmp.Compare(b.ID, id) }); !listed && first <= w.home.ID {
-		blogs = slices.Insert(blogs, i, blog{w.home.ID, w.home.Network})
+		blogs = slices.Insert(blogs, i, blog{ID: w.home.ID, Network: w.home.Network})
 	}
 	if len(blogs) > limit {
 		blogs, next = blogs[:limit], blogs[limit].ID

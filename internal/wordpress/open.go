@@ -38,7 +38,8 @@ func Open(ctx context.Context, st *store.Store, cfg Config) (*Install, error) {
 	var networks []int64
 	if cfg.Multisite == nil || *cfg.Multisite {
 		var err error
-		if networks, err = w.networks(ctx); err != nil {
+		networks, err = w.networks(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +81,8 @@ func (w *Install) openNetwork(ctx context.Context, cfg Config, networks []int64)
 	}
 	w.home = home
 	// Each of the two is complete only once the other is known.
-	if w.main, err = w.site(ctx, main.ID, main.Network); err != nil {
+	w.main, err = w.site(ctx, main.ID, main.Network)
+	if err != nil {
 		return err
 	}
 	w.home, err = w.site(ctx, home.ID, home.Network)

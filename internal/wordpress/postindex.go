@@ -66,7 +66,8 @@ func (x *postIndex) catchUp(ctx context.Context, site Site, latest int64) error 
 	began, loaded := time.Now(), 0
 	for to := latest; to > from && loaded < indexSize && time.Since(began) < catchUpTime; to -= catchUpStep {
 		n, err := x.load(ctx, site, "CAST(meta_key AS BINARY)=? AND meta_id>? AND meta_id<=?", metaSessionID, max(from, to-catchUpStep), to)
-		if loaded += n; err != nil {
+		loaded += n
+		if err != nil {
 			return err
 		}
 	}

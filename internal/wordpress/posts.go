@@ -3,6 +3,7 @@ package wordpress
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,17 @@ const (
 	scanTimeout = 15 * time.Second
 )
 
+// ErrNeedsScan is [Posts.Find]'s answer, under [WithoutScan], for an id that only a scan could find.
+var ErrNeedsScan = errors.New("the session is not where it should be, and only a scan can tell whether it exists")
+
+type withoutScanKey struct{}
+
+// WithoutScan returns a context under which [Posts.Find] waits for no search, and fails
+// with [ErrNeedsScan] instead.
+func WithoutScan(ctx context.Context) context.Context {
+	return context.WithValue(ctx, withoutScanKey{}, true)
+}
+
 // A Post is the meta of a session post that names the conversation's owner.
 // What is missing is empty.
 type Post struct {
@@ -54,11 +66,12 @@ type Posts struct {
 	recent, scans *batch.Group[Site, string, struct{}]
 }
 
-// A sessionPost is a post that counts as a session: it has the type, and is
-// neither in the trash nor an auto-draft.
+// A sessionPost is a post of the sessions' type.
 type sessionPost struct {
-	id         int64
-	date       string
+	id   int64
+	date string
+	// trashed is also set for an auto-draft. Neither counts as a session.
+	trashed    bool
 	sessionIDs []string
 	meta       map[string]postMeta
 }
@@ -83,28 +96,34 @@ func (w *Install) Posts() *Posts {
 // Find returns the site's session whose id is exactly id, or nil.
 func (p *Posts) Find(ctx context.Context, site Site, id string) (*Post, error) {
 	known := p.index.posts(site, id)
-	post, err := p.findIndexed(ctx, site, id)
-	if post != nil || err != nil {
+	post, trashed, err := p.findIndexed(ctx, site, id)
+	if post != nil || trashed || err != nil {
 		return post, err
+	}
+	if ctx.Value(withoutScanKey{}) != nil {
+		return nil, ErrNeedsScan
 	}
 	if _, err := p.recent.Do(ctx, site, id); err != nil {
 		return nil, err
 	}
 	if !slices.Equal(known, p.index.posts(site, id)) {
-		if post, err := p.findIndexed(ctx, site, id); post != nil || err != nil {
+		post, trashed, err = p.findIndexed(ctx, site, id)
+		if post != nil || trashed || err != nil {
 			return post, err
 		}
 	}
 	if _, err := p.scans.Do(ctx, site, id); err != nil {
 		return nil, err
 	}
-	return p.findIndexed(ctx, site, id)
+	post, _, err = p.findIndexed(ctx, site, id)
+	return post, err
 }
 
-func (p *Posts) findIndexed(ctx context.Context, site Site, id string) (*Post, error) {
+// findIndexed looks only where the index says. trashed reports that a post with the id is in the trash.
+func (p *Posts) findIndexed(ctx context.Context, site Site, id string) (found *Post, trashed bool, err error) {
 	posts, err := p.reads.Do(ctx, site, id)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	// PHP takes the newest post whose id matches in any letter case. We take
 	// the same one, and then insist on the exact id.
@@ -114,17 +133,21 @@ func (p *Posts) findIndexed(ctx context.Context, site Site, id string) (*Post, e
 		if post == nil || !slices.ContainsFunc(post.sessionIDs, func(s string) bool { return strings.EqualFold(s, id) }) {
 			continue
 		}
+		if post.trashed {
+			trashed = trashed || slices.Contains(post.sessionIDs, id)
+			continue
+		}
 		if newest == nil || post.date > newest.date || (post.date == newest.date && post.id > newest.id) {
 			newest = post
 		}
 	}
 	if newest == nil || !slices.Contains(newest.sessionIDs, id) {
-		return nil, nil
+		return nil, trashed, nil
 	}
 	return &Post{
 		WorkspaceType: newest.text(metaWorkspaceType), WorkspaceID: newest.text(metaWorkspaceID),
 		OwnerType: newest.text(metaOwnerType), OwnerKey: newest.text(metaOwnerKey),
-	}, nil
+	}, trashed, nil
 }
 
 // text unwraps a value that WordPress serialized because it looked serialized.
@@ -156,7 +179,7 @@ func (p *Posts) read(ctx context.Context, site Site, ids []string) (map[int64]*s
 	return posts, err
 }
 
-// readPosts adds those of ids that are sessions to posts, and returns the
+// readPosts adds those of ids that have the sessions' type to posts, and returns the
 // highest meta id of the site.
 func (p *Posts) readPosts(ctx context.Context, site Site, ids []int64, posts map[int64]*sessionPost) (latest int64, err error) {
 	postmeta := "`" + site.table("postmeta") + "`"
@@ -164,14 +187,15 @@ func (p *Posts) readPosts(ctx context.Context, site Site, ids []int64, posts map
 	var rows []struct {
 		Post, ID, Latest int64
 		Date, Name       string
+		Trashed          bool
 		Value            sql.NullString
 	}
 	if len(ids) > 0 {
 		// Columns inside functions keep the optimizer to the indexes on post ids.
-		err = p.install.selectIn(ctx, &rows, "SELECT p.ID AS post, p.post_date AS date, m.meta_id AS id,"+
+		err = p.install.selectIn(ctx, &rows, "SELECT p.ID AS post, p.post_date AS date, p.post_status IN ('trash','auto-draft') AS trashed, m.meta_id AS id,"+
 			" m.meta_key AS name, "+p.install.store.UTF8("m.meta_value")+" AS value, "+highest+" AS latest"+
 			" FROM `"+site.table("posts")+"` p STRAIGHT_JOIN "+postmeta+" m ON m.post_id=p.ID"+
-			" WHERE p.ID IN (?) AND CONCAT(p.post_type)='"+sessionPostType+"' AND p.post_status NOT IN ('trash','auto-draft')"+
+			" WHERE p.ID IN (?) AND CONCAT(p.post_type)='"+sessionPostType+"'"+
 			" AND CAST(m.meta_key AS BINARY) IN ('"+metaSessionID+"','"+metaWorkspaceType+"','"+metaWorkspaceID+"','"+metaOwnerType+"','"+metaOwnerKey+"')", ids)
 		if err != nil {
 			return 0, err
@@ -187,13 +211,13 @@ func (p *Posts) readPosts(ctx context.Context, site Site, ids []int64, posts map
 	for _, row := range rows {
 		post := posts[row.Post]
 		if post == nil {
-			post = &sessionPost{id: row.Post, date: row.Date, meta: make(map[string]postMeta, 4)}
+			post = &sessionPost{id: row.Post, date: row.Date, trashed: row.Trashed, meta: make(map[string]postMeta, 4)}
 			posts[row.Post] = post
 		}
 		if row.Name == metaSessionID {
 			post.sessionIDs = append(post.sessionIDs, row.Value.String)
 		} else if first, ok := post.meta[row.Name]; !ok || row.ID < first.id {
-			post.meta[row.Name] = postMeta{row.ID, row.Value.String}
+			post.meta[row.Name] = postMeta{id: row.ID, value: row.Value.String}
 		}
 	}
 	return rows[0].Latest, nil

@@ -2,12 +2,14 @@ package wordpress_test
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/runctl/runctl/internal/store/storetest"
+	"github.com/runctl/runctl/internal/wordpress"
 )
 
 // searches counts the statements that search post meta for an id.
@@ -128,4 +130,28 @@ func (n network) rowsScanned(t *testing.T) (rows int) {
 		rows += s.Value
 	}
 	return rows
+}
+
+func TestKnownPostInTheTrashNeedsNoScan(t *testing.T) {
+	n := openNetwork(t)
+	n.addPost(100, "2026-01-01", "wanted-trashed", "2")
+	n.MustExec("UPDATE wp_posts SET post_status='trash' WHERE ID=100")
+	searches := n.searches("wanted-trashed")
+	post, err := n.Posts().Find(t.Context(), n.Main(), "wanted-trashed")
+	if post != nil || err != nil || searches.Load() != 0 {
+		t.Errorf("got %+v, %v after %d searches", post, err, searches.Load())
+	}
+}
+
+func TestWithoutScanRefusesOnlyWhatNeedsOne(t *testing.T) {
+	n := openNetwork(t)
+	n.addPost(100, "2026-01-01", "wanted-live", "2")
+	searches := n.searches("wanted-")
+	posts, ctx := n.Posts(), wordpress.WithoutScan(t.Context())
+	if post, err := posts.Find(ctx, n.Main(), "wanted-live"); post == nil {
+		t.Errorf("the live session gave %v", err)
+	}
+	if _, err := posts.Find(ctx, n.Main(), "wanted-unknown"); !errors.Is(err, wordpress.ErrNeedsScan) || searches.Load() != 0 {
+		t.Errorf("the unknown session gave %v after %d searches", err, searches.Load())
+	}
 }

@@ -154,7 +154,7 @@ type Counts struct {
 
 // Count counts the entries. Ready ones include those in a delay.
 func (ix Index) Count(ctx context.Context) (Counts, error) {
-	counts, err := ix.Store.Count(ctx, ix.Table, prefix(chat.Ready), prefix(chat.Running), prefix(chat.Paused))
+	counts, err := ix.Store.Count(ctx, ix.Table, math.MaxInt32, prefix(chat.Ready), prefix(chat.Running), prefix(chat.Paused))
 	if err != nil {
 		return Counts{}, err
 	}

@@ -60,7 +60,8 @@ func (c *Config) Database() (*mysql.Config, error) {
 		into *string
 	}{{"DB_NAME", &cfg.DBName}, {"DB_USER", &cfg.User}, {"DB_PASSWORD", &cfg.Passwd}, {"DB_HOST", &host}} {
 		var err error
-		if *field.into, err = c.text(field.name, c.state.constant(field.name), fix); err != nil {
+		*field.into, err = c.text(field.name, c.state.constant(field.name), fix)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -68,7 +69,8 @@ func (c *Config) Database() (*mysql.Config, error) {
 		return nil, invalid("DB_NAME", c.state.constant("DB_NAME"), "is empty", fix)
 	}
 	var ok bool
-	if cfg.Net, cfg.Addr, ok = address(host, c.sockets); !ok {
+	cfg.Net, cfg.Addr, ok = address(host, c.sockets)
+	if !ok {
 		return nil, invalid("DB_HOST", c.state.constant("DB_HOST"), "is not host, host:port, [address]:port or localhost:/socket", fix)
 	}
 

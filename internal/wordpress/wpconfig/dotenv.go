@@ -171,7 +171,8 @@ func dotenvValue(text string, at position, get func(string, position) value) val
 			return part // as phpdotenv leaves it
 		}
 		s, u := toString(v, at)
-		if size += len(s); size > maxFileSize {
+		size += len(s)
+		if size > maxFileSize {
 			s, u = "", unknownAt(at, "a value is too long")
 		}
 		if u != nil {

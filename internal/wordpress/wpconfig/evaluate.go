@@ -177,7 +177,8 @@ func (in *interpreter) makeArray(n *node) value {
 		key := strconv.FormatInt(next, 10)
 		if element.kind == nodePair {
 			var u *unknown
-			if key, u = toString(in.run(element.kids[0]), element.at); u != nil {
+			key, u = toString(in.run(element.kids[0]), element.at)
+			if u != nil {
 				return u
 			}
 			element = element.kids[1]

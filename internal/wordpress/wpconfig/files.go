@@ -37,7 +37,8 @@ func (in *interpreter) locate(path string) (string, error) {
 
 // readFile returns the contents and real path of a regular file.
 func (in *interpreter) readFile(path string) (contents, resolved string, err error) {
-	if resolved, err = in.locate(path); err != nil {
+	resolved, err = in.locate(path)
+	if err != nil {
 		return "", "", err
 	}
 	if info, err := os.Stat(resolved); err != nil {

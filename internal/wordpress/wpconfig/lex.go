@@ -66,7 +66,8 @@ func lex(src string, at position) ([]token, error) {
 		if n == 0 {
 			return nil, fmt.Errorf("%s: PHP syntax error: a stray character, or a quote or comment that is not closed", at)
 		}
-		if t.at = at; t.kind != tokenEnd {
+		t.at = at
+		if t.kind != tokenEnd {
 			tokens = append(tokens, t)
 		}
 		at.line += countLines(src[:n])

@@ -20,7 +20,8 @@ func (c *Config) Multisite() (bool, error) {
 // CurrentNetwork returns the ids of the network that the file names, and of its
 // main site. Each is 0 if WordPress would look for it in the database.
 func (c *Config) CurrentNetwork() (network, mainSite int64, err error) {
-	if network, err = c.id("SITE_ID_CURRENT_SITE"); err != nil {
+	network, err = c.id("SITE_ID_CURRENT_SITE")
+	if err != nil {
 		return 0, 0, err
 	}
 	if network == 0 {

@@ -113,7 +113,8 @@ func (p *parser) fail(cause string) {
 
 // descend bounds recursion. Use it as defer p.descend()().
 func (p *parser) descend() func() {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		p.fail("nested too deeply")
 	}
 	return func() { p.depth-- }

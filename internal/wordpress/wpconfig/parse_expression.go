@@ -44,7 +44,8 @@ func (p *parser) expression(above int) *node {
 
 func (p *parser) unary() *node {
 	n := p.node(nodeUnary)
-	switch n.text = p.word(); {
+	n.text = p.word()
+	switch {
 	case p.accept("@"):
 		return p.expression(bindUnary)
 	case p.accept("!", "-", "+", "~", "&", "...", "$", "++", "--", "clone", "print", "throw"):

@@ -23,7 +23,8 @@ func callPure(c call) (value, bool) {
 	args := make([]string, len(c.args))
 	for i := range args {
 		var u *unknown
-		if args[i], u = c.text(i); u != nil {
+		args[i], u = c.text(i)
+		if u != nil {
 			return u, true
 		}
 	}

@@ -82,7 +82,8 @@ func (in *interpreter) maybe(u *unknown, code ...*node) (last value) {
 	in.doubt = cmp.Or(outer, u)
 	for _, n := range code {
 		if n != nil {
-			if last = in.run(n); in.jump != jumpNone {
+			last = in.run(n)
+			if in.jump != jumpNone {
 				in.mayHave[in.jump], in.jump = in.doubt, jumpNone
 			}
 		}
@@ -181,7 +182,8 @@ func (in *interpreter) run(n *node) value {
 		}
 		in.functions[n.text] = n
 	case nodeReturn:
-		if in.result = in.run(n.kids[0]); in.jump == jumpNone {
+		in.result = in.run(n.kids[0])
+		if in.jump == jumpNone {
 			in.jump = jumpReturn
 		}
 	case nodeBreak:
