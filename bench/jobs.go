@@ -58,10 +58,17 @@ func (w *workload) submit(c *client, t *timer, session string) error {
 	return err
 }
 
+var errNoJob = errors.New("a take got no job")
+
 type job struct {
 	RunID   string `json:"run_id"`
 	Token   string `json:"claim_token"`
 	Message message
+}
+
+// post makes a call of the job's worker. Each of the fields ends with a comma.
+func (j *job) post(c *client, route, fields string, status int) ([]byte, error) {
+	return c.call(http.MethodPost, "/v1/runs/"+j.RunID+route, "{"+fields+`"claim_token":"`+j.Token+`"}`, status)
 }
 
 // take returns the next job, or nil if there is none.
@@ -86,13 +93,12 @@ func (w *workload) take(c *client, body string) (*job, error) {
 // work appends one event to a job, and finishes it.
 func (w *workload) work(c *client, j *job) error {
 	if j == nil {
-		return errors.New("a take got no job")
+		return errNoJob
 	}
-	path, token := "/v1/runs/"+j.RunID, `"claim_token":"`+j.Token+`"`
-	_, err := c.call(http.MethodPost, path+"/events", `{"type":"delta","writer":"w","seq":0,"message":"`+filler+`",`+token+`}`, 201)
-	if err == nil {
-		_, err = c.call(http.MethodPost, path+"/finish", "{"+token+"}", 200)
+	if _, err := j.post(c, "/events", `"type":"delta","writer":"w","seq":0,"message":"`+filler+`",`, 201); err != nil {
+		return err
 	}
+	_, err := j.post(c, "/finish", "", 200)
 	return err
 }
 
@@ -145,16 +151,49 @@ func (l *lab) jobs(r *report) error {
 	if err := openEverySession(replica); err != nil {
 		return err
 	}
-	err = l.interleave(r, []trial{
-		{jobsOurs, func() (sample, error) {
-			return newWorkload(replica).wholeJobs(l.duration, l.metered(replica)...)
-		}},
-		{jobsRiver, func() (sample, error) { return rival.wholeJobs(l.duration) }},
-	})
-	if err == nil {
-		r.atLeast("whole jobs, against River", jobsOurs, jobsRiver, 0.5)
+	on := func(replica *process) func() (sample, error) {
+		return func() (sample, error) { return newWorkload(replica).wholeJobs(l.duration, l.metered(replica)...) }
 	}
-	return err
+	trials := []trial{
+		{name: jobsOurs, run: on(replica)},
+		{name: jobsRiver, run: func() (sample, error) { return rival.wholeJobs(l.duration) }},
+	}
+	if l.release != "" {
+		old, err := l.serveRelease("jobs")
+		if err != nil {
+			return err
+		}
+		defer old.stop()
+		trials = append(trials, trial{name: onRelease(jobsOurs), run: on(old)})
+	}
+	if err := l.interleave(r, trials); err != nil {
+		return err
+	}
+	r.atLeast("whole jobs, against River", jobsOurs, jobsRiver, 0.6)
+	if l.release != "" {
+		r.atLeast("whole jobs, against the release", jobsOurs, onRelease(jobsOurs), 0.9)
+	}
+	return nil
+}
+
+// takeEach sends a message to each of the first n sessions, and returns their jobs.
+func takeEach(replica *process, n int) ([]*job, error) {
+	w, jobs := newWorkload(replica), make([]*job, n)
+	if err := w.submitToEach(n); err != nil {
+		return nil, err
+	}
+	err := inCrowd(replica, n, func(c *client, i int) (err error) {
+		jobs[i], err = w.take(c, `{"wait_seconds":10}`)
+		if err == nil && jobs[i] == nil {
+			return errNoJob
+		}
+		return err
+	})
+	return jobs, errors.Join(err, w.verify())
+}
+
+func (w *workload) submitToEach(n int) error {
+	return inCrowd(w.replica, n, func(c *client, i int) error { return w.submit(c, new(timer), fmt.Sprint("s-", i+1)) })
 }
 
 // takeOne returns a caller that sends, takes and works one job, and times the take.

@@ -39,11 +39,17 @@ func newLab(opts options) (l *lab, err error) {
 	if err := build.Run(); err != nil {
 		return l, fmt.Errorf("build runctl-server: %w", err)
 	}
-	l.mariadb, err = testdb.Start(testdb.Options{Durable: true, Args: []string{"--innodb-buffer-pool-size=4G", "--innodb-log-file-size=1G"}})
-	if err == nil {
-		l.atEnd(l.mariadb.Stop)
+	return l, l.startMariaDB("--innodb-buffer-pool-size=4G", "--innodb-log-file-size=1G")
+}
+
+func (l *lab) startMariaDB(args ...string) error {
+	server, err := testdb.Start(testdb.Options{Durable: true, Args: args})
+	if err != nil {
+		return err
 	}
-	return l, err
+	l.mariadb = server
+	l.atEnd(server.Stop)
+	return nil
 }
 
 func (l *lab) atEnd(stop func()) { l.stops = append(l.stops, stop) }
@@ -67,7 +73,7 @@ func (l *lab) start(addr, program string, args ...string) (*process, error) {
 		return nil, err
 	}
 	defer log.Close()
-	p := &process{addr, exec.Command(program, args...)}
+	p := &process{addr: addr, cmd: exec.Command(program, args...)}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = l.dir, log, log
 	if err := p.cmd.Start(); err != nil {
 		return nil, err

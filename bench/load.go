@@ -11,6 +11,7 @@ import (
 type sample struct {
 	rate     float64 // calls a second
 	p50, p99 time.Duration
+	slowest  time.Duration
 	memory   int             // peak resident bytes, where the server is runctl
 	cpu      []time.Duration // for each call, in each process that was metered
 }
@@ -30,7 +31,7 @@ func (t timer) summary(elapsed time.Duration) sample {
 		return sample{}
 	}
 	slices.Sort(t)
-	return sample{rate: float64(len(t)) / elapsed.Seconds(), p50: t[len(t)/2], p99: t[len(t)*99/100]}
+	return sample{rate: float64(len(t)) / elapsed.Seconds(), p50: t[len(t)/2], p99: t[len(t)*99/100], slowest: t[len(t)-1]}
 }
 
 // A caller makes one round of calls, and times each.
@@ -55,10 +56,16 @@ func drive(d time.Duration, callers []caller, metered ...int) (sample, error) {
 	})
 	elapsed, after, calls := time.Since(began), cpuTimes(metered), slices.Concat(timers...)
 	s := calls.summary(elapsed)
-	for i := range after {
-		s.cpu = append(s.cpu, (after[i]-before[i])/time.Duration(max(len(calls), 1)))
-	}
+	s.cpu = cpuForEach(len(calls), before, after)
 	return s, err
+}
+
+// cpuForEach shares out the CPU time that each process has used among so many calls.
+func cpuForEach(calls int, before, after []time.Duration) (each []time.Duration) {
+	for i := range after {
+		each = append(each, (after[i]-before[i])/time.Duration(max(calls, 1)))
+	}
+	return each
 }
 
 // alternate runs rounds of each caller in turn, so that they meet the same noise.
@@ -100,4 +107,18 @@ func inParallel(n int, work func(i int) error) error {
 	}
 	wg.Wait()
 	return errors.Join(errs...)
+}
+
+// inCrowd shares n pieces of work among 64 goroutines, each with a connection of its own.
+func inCrowd(replica *process, n int, work func(c *client, i int) error) error {
+	return inParallel(crowd, func(first int) error {
+		c := &client{addr: replica.addr}
+		defer c.close()
+		for i := first; i < n; i += crowd {
+			if err := work(c, i); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

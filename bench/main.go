@@ -4,12 +4,14 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -20,6 +22,52 @@ type options struct {
 	duration      time.Duration
 	storedRuns    int
 	sweepInterval time.Duration
+	release       string
+	divisor       int
+}
+
+// sized returns a size that -divide has made smaller.
+func (o options) sized(n int) int { return max(n/o.divisor, 1) }
+
+// A part is what -only can name.
+type part struct {
+	name string
+	run  func(*lab, *report) error
+}
+
+var parts = []part{
+	{"throughput", (*lab).throughput},
+	{"jobs", (*lab).jobs},
+	{"appends", (*lab).appends},
+	{"drain", (*lab).drain},
+	{"wakes", (*lab).wakes},
+	{"visitors", (*lab).visitors},
+	{"calls", (*lab).modelCalls},
+	{"binlog", (*lab).binlog},
+	{"distance", (*lab).distance},
+	{"sites", (*lab).manySites},
+	{"tokens", (*lab).tokens},
+	{"bystander", (*lab).bystander},
+	{"idle", (*lab).idleSites},
+	{"php", (*lab).besidePHP},
+	{"depth", (*lab).depth},
+	{"streams", (*lab).streams},
+	{"scale", (*lab).scale},
+}
+
+// choose returns the parts that a list names, or all of them if it is empty.
+func choose(list string) (chosen []part, _ error) {
+	if list == "" {
+		return parts, nil
+	}
+	for name := range strings.SplitSeq(list, ",") {
+		i := slices.IndexFunc(parts, func(p part) bool { return p.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("-only: there is no part %q", name)
+		}
+		chosen = append(chosen, parts[i])
+	}
+	return chosen, nil
 }
 
 func main() {
@@ -28,27 +76,26 @@ func main() {
 	flag.DurationVar(&opts.duration, "duration", 3*time.Second, "how long a loaded trial lasts")
 	flag.IntVar(&opts.storedRuns, "stored-runs", 1_000_000, "how many runs, and how many idle sessions, the large database holds")
 	flag.DurationVar(&opts.sweepInterval, "sweep-interval", time.Second, "the time between a replica's sweeps")
-	only := flag.String("only", "throughput,jobs,wakes,distance,sites,tokens,bystander,idle,php,depth,streams,scale", "the parts to run")
+	flag.StringVar(&opts.release, "release", "", "the absolute path of an earlier runctl-server, to run beside this one in throughput, jobs and appends")
+	flag.IntVar(&opts.divisor, "divide", 1, "divide the sizes in appends, drain, visitors, calls and binlog, to try the benchmark itself")
+	only := flag.String("only", "", "the parts to run, with commas between; docs/performance.md lists them")
 	chart := flag.String("chart", "", "write an SVG chart to this file")
 	flag.Parse()
 	debug.SetGCPercent(400) // leave the cores to the servers
 
-	if err := run(opts, strings.Split(*only, ","), *chart); err != nil {
+	if err := run(opts, *only, *chart); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(opts options, parts []string, chart string) error {
-	known := map[string]func(*lab, *report) error{
-		"throughput": (*lab).throughput, "php": (*lab).besidePHP, "depth": (*lab).depth, "streams": (*lab).streams, "scale": (*lab).scale,
-		"distance": (*lab).distance, "sites": (*lab).manySites, "tokens": (*lab).tokens, "bystander": (*lab).bystander, "idle": (*lab).idleSites,
-		"jobs": (*lab).jobs, "wakes": (*lab).wakes,
+func run(opts options, only, chart string) error {
+	chosen, err := choose(only)
+	if err != nil {
+		return err
 	}
-	for _, part := range parts {
-		if known[part] == nil {
-			return fmt.Errorf("-only: there is no part %q", part)
-		}
+	if min(opts.repeats, opts.divisor) < 1 {
+		return errors.New("-repeats and -divide must be at least 1")
 	}
 	// An interrupt reaches the servers too. The call that then fails ends the
 	// run, and the lab is cleared away.
@@ -64,9 +111,9 @@ func run(opts options, parts []string, chart string) error {
 		return err
 	}
 	r := &report{samples: map[string][]sample{}}
-	for _, part := range parts {
-		if err := known[part](l, r); err != nil {
-			return err
+	for _, p := range chosen {
+		if err := p.run(l, r); err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
 		}
 	}
 	fmt.Printf("%d cores, %s/%s, %s. An fsync takes %s. Medians of %d repeats; nothing was lost or repeated.\n",

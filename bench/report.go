@@ -43,6 +43,8 @@ func median[T cmp.Ordered](samples []sample, pick func(sample) T) T {
 func rate(s sample) float64 { return s.rate }
 func p50(s sample) float64  { return s.p50.Seconds() }
 
+func p99Millis(s sample) float64 { return s.p99.Seconds() * 1e3 }
+
 // ratio compares two trials repeat by repeat, and returns the median, with the
 // range in its text.
 func (r *report) ratio(ours, theirs string, pick func(sample) float64) (float64, string) {
@@ -58,18 +60,23 @@ func (r *report) ratio(ours, theirs string, pick func(sample) float64) (float64,
 // atLeast judges a ratio of throughputs.
 func (r *report) atLeast(measure, ours, theirs string, goal float64) {
 	ratio, text := r.ratio(ours, theirs, rate)
-	r.targets = append(r.targets, target{measure, text, fmt.Sprintf("at least %g×", goal), ratio >= goal})
+	r.targets = append(r.targets, target{measure: measure, result: text, goal: fmt.Sprintf("at least %g×", goal), met: ratio >= goal})
 }
 
 // atMost judges a ratio of median latencies.
 func (r *report) atMost(measure, ours, theirs string, goal float64) {
-	ratio, text := r.ratio(ours, theirs, p50)
-	r.targets = append(r.targets, target{measure, text, fmt.Sprintf("at most %g×", goal), ratio <= goal})
+	r.atMostBy(p50, measure, ours, theirs, goal)
+}
+
+// atMostBy judges a ratio of what pick takes from the samples.
+func (r *report) atMostBy(pick func(sample) float64, measure, ours, theirs string, goal float64) {
+	ratio, text := r.ratio(ours, theirs, pick)
+	r.targets = append(r.targets, target{measure: measure, result: text, goal: fmt.Sprintf("at most %g×", goal), met: ratio <= goal})
 }
 
 // within judges a plain figure.
 func (r *report) within(measure string, value, limit float64) {
-	r.targets = append(r.targets, target{measure, grouped(value), fmt.Sprintf("at most %g", limit), value <= limit})
+	r.targets = append(r.targets, target{measure: measure, result: rounded(value), goal: "at most " + rounded(limit), met: value <= limit})
 }
 
 // print writes Markdown tables.
@@ -102,6 +109,14 @@ func millis(d time.Duration) string {
 		return grouped(d.Seconds()*1e3) + " ms"
 	}
 	return fmt.Sprintf("%.3g ms", d.Seconds()*1e3)
+}
+
+// rounded keeps three digits of a small number.
+func rounded(n float64) string {
+	if n >= 100 {
+		return grouped(n)
+	}
+	return fmt.Sprintf("%.3g", n)
 }
 
 // grouped rounds a number, and puts commas in it.

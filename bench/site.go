@@ -21,6 +21,8 @@ type site struct {
 	lab   *lab
 	name  string
 	posts int
+	// binary is the server that serves it.
+	binary string
 }
 
 // newSite makes a database with the tables of the test dump, and none of its
@@ -62,7 +64,7 @@ func (l *lab) install(dumpFile, name string, posts int) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &site{lab: l, name: name}
+	s := &site{lab: l, name: name, binary: l.binary}
 	s.DB, err = l.connect(name)
 	if err != nil {
 		return nil, err
@@ -126,7 +128,7 @@ func (s *site) serveVia(dbAddr, layout string, args ...string) (*process, error)
 	if !slices.Contains(args, noSweeps) {
 		args = append(args, "--sweep-interval="+s.lab.sweepInterval.String())
 	}
-	return s.lab.start(addr, s.lab.binary, append(args, "--listen", addr, "--db", s.dsn(dbAddr), "--api-key", apiKey,
+	return s.lab.start(addr, s.binary, append(args, "--listen", addr, "--db", s.dsn(dbAddr), "--api-key", apiKey,
 		"--sessions", "posts", "--layout", layout)...)
 }
 

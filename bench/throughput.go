@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -72,7 +73,7 @@ func (l *lab) throughput(r *report) error {
 		return func() (sample, error) { return drive(l.duration, many(n, newCaller), metered...) }
 	}
 	cycle := func(w *workload, _ int) caller { return w.cycle(sessions) }
-	err = l.interleave(r, []trial{
+	trials := []trial{
 		{spreadOurs, ours(crowd, cycle)},
 		{spreadFloor, theirs(crowd, func(int) caller { return s.floor(sessions) })},
 		{spreadEtcd, theirs(crowd, func(i int) caller { return rival.guardedPut(i, sessions) })},
@@ -85,9 +86,23 @@ func (l *lab) throughput(r *report) error {
 		{loneFloor, theirs(1, func(int) caller { return s.floor(sessions) })},
 		{leaseOurs, ours(crowd, (*workload).lease)},
 		{leaseEtcd, theirs(crowd, rival.lease)},
-	})
-	if err != nil {
+	}
+	if l.release != "" {
+		old, err := l.serveRelease("throughput")
+		if err != nil {
+			return err
+		}
+		defer old.stop()
+		trials = slices.Insert(trials, 1, trial{name: onRelease(spreadOurs), run: func() (sample, error) {
+			w := newWorkload(old)
+			return w.measure(l.duration, crowd, func(int) caller { return w.cycle(sessions) }, l.metered(old)...)
+		}})
+	}
+	if err := l.interleave(r, trials); err != nil {
 		return err
+	}
+	if l.release != "" {
+		r.atLeast("64 callers on 1,000 sessions, against the release", spreadOurs, onRelease(spreadOurs), 0.9)
 	}
 	r.atLeast("64 callers on 1,000 sessions, against the floor", spreadOurs, spreadFloor, 0.45)
 	r.atLeast("64 callers on 1,000 sessions, against etcd", spreadOurs, spreadEtcd, 2)

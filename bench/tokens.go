@@ -43,7 +43,7 @@ func (l *lab) tokens(r *report) error {
 		return err
 	}
 	r.within("of 50 PHP workers at 50 tokens a second, those that fall behind", float64(mostBehind), 0)
-	r.within("a token to its reader, p99 in ms", median(r.samples[name], func(s sample) float64 { return s.p99.Seconds() * 1e3 }), 150)
+	r.within("a token to its reader, p99 in ms", median(r.samples[name], p99Millis), 150)
 	return nil
 }
 

@@ -78,7 +78,7 @@ func (l *lab) wakes(r *report) error {
 	}
 	for _, i := range []int{1, 3} {
 		r.atMost(names[i]+", p50 against a lone call's", names[i], names[0], 3)
-		r.within(names[i+1]+", p99 in ms", median(r.samples[names[i+1]], func(s sample) float64 { return s.p99.Seconds() * 1e3 }), 250)
+		r.within(names[i+1]+", p99 in ms", median(r.samples[names[i+1]], p99Millis), 250)
 	}
 	var err error
 	for _, w := range replicas {

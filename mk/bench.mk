@@ -1,6 +1,7 @@
 BENCHFLAGS ?=
 
 .PHONY: bench
-bench: ## Measure runctl beside MariaDB, PHP, etcd, Redis and River (BENCHFLAGS='-only throughput')
-	bash .ci/apt-install mariadb-server php-cli php-mysql etcd-server redis-server postgresql
+bench: ## Measure runctl under WordPress, and beside MariaDB, PHP, etcd, Redis and River (BENCHFLAGS='-only throughput')
+	bash .ci/apt-install mariadb-server php-cli php-fpm php-curl php-mysql nginx-light wordpress zip unzip \
+		etcd-server redis-server postgresql
 	cd bench && go run . $(BENCHFLAGS)
