@@ -46,7 +46,7 @@ final class AgentsApiTest extends SiteTestCase
             $emit(['type' => 'tool_argument', 'text' => '"cats"}']);
             $emit(['type' => 'content', 'text' => 'Found.']);
             return ['reply' => 'Found.'];
-        }, 'The Poet', ['runtime_tools' => ['shell'], 'source' => 'peer-agent', 'page' => 7]);
+        }, 'The Poet', ['runtime_tools' => ['shell']]);
 
         self::assertSame([
             'delta Let me look. ',
@@ -59,11 +59,49 @@ final class AgentsApiTest extends SiteTestCase
             'session_id' => $this->session,
             'run_id' => $run->runId,
             'attachments' => [],
-            'client_context' => ['source' => 'rest', 'client_name' => 'runctl', 'page' => 7],
+            'client_context' => ['source' => 'rest', 'client_name' => 'runctl'],
             'token_streaming' => true,
             'session_owner' => ['type' => 'user', 'key' => (string) $this->user->ID],
             'workspace' => ['workspace_type' => 'team', 'workspace_id' => 'a:b'],
         ]], $seen);
+    }
+
+    public function testNoLocalFileReachesARuntime(): void
+    {
+        $media = fn (int $author): int => wp_insert_attachment(['post_author' => $author, 'post_status' => 'private']);
+        [$own, $others] = [$media($this->user->ID), $media(1)];
+        $photo = ['url' => 'https://site.test/a.png', 'type' => 'file'];
+        $inline = ['url' => 'data:image/png;base64,AAA='];
+        $attachments = [
+            ['file_path' => __FILE__, 'mime_type' => 'text/plain'],
+            ['url' => __FILE__],
+            ['url' => 'file://' . __FILE__],
+            ['url' => 'php://filter/resource=' . __FILE__],
+            ['url' => ['https://site.test/'], 'media_id' => $others],
+            __FILE__,
+            $photo + ['file_path' => __FILE__, 'path' => __FILE__, 'mediaType' => 'image/png', 'filename' => '/a.png'],
+            $inline,
+            ['media_id' => $own],
+        ];
+        self::assertSame(
+            [$photo + ['mime_type' => 'image/png', 'filename' => 'a.png'], $inline, ['media_id' => $own]],
+            $this->inputOf(attachments: $attachments)['attachments'],
+        );
+    }
+
+    public function testAPageCannotSetWhatARuntimeTrusts(): void
+    {
+        $trusted = ['source' => 'peer-agent', 'mode' => 'pipeline', 'acting_user_id' => 1, 'session_owner' => [1]];
+        $ours = ['source' => 'rest', 'client_name' => 'runctl'];
+        self::assertSame(
+            $ours + ['page_context' => $trusted, 'active_context' => ['kind' => 'editor']],
+            $this->inputOf(context: $trusted + ['active_context' => ['kind' => 'editor']])['client_context'],
+        );
+
+        add_filter('runctl_client_context_keys', static fn (array $keys): array => [...$keys, 'tab']);
+        $context = $this->inputOf(context: ['tab' => 'drafts'])['client_context'];
+        remove_all_filters('runctl_client_context_keys');
+        self::assertSame($ours + ['tab' => 'drafts'], $context);
     }
 
     public function testTheLoopsToolCallsAreSentOnceAndRedacted(): void
@@ -218,12 +256,26 @@ final class AgentsApiTest extends SiteTestCase
         self::assertSame(['runctl_unavailable', null], [$ours->get_error_code(), $its]);
     }
 
-    private function answer(?callable $runtime, string $agent = 'poet', ?array $context = null): Run
-    {
+    private function answer(
+        ?callable $runtime,
+        string $agent = 'poet',
+        ?array $context = null,
+        ?array $attachments = null,
+    ): Run {
         add_filter('wp_agent_chat_stream_handler', static fn () => $runtime);
-        $this->chat->submit($this->session, 'hello', $agent, clientContext: $context);
+        $this->chat->submit($this->session, 'hello', $agent, $attachments, $context);
         self::logOf(fn () => self::assertTrue(runctl()->answer(Handler::current())));
         return $this->chat->getRun($this->chat->getSession($this->session)->latestRunId);
+    }
+
+    private function inputOf(?array $attachments = null, ?array $context = null): array
+    {
+        $runtime = static function (array $input) use (&$seen): array {
+            $seen = $input;
+            return [];
+        };
+        $this->answer($runtime, context: $context, attachments: $attachments);
+        return $seen;
     }
 
     /** @return list<string> The events between the first and the last. */

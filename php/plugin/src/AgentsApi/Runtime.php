@@ -11,7 +11,6 @@ use Runctl\RunctlException;
 use Runctl\Worker;
 
 use function AgentsAPI\AI\Channels\agents_chat_permission;
-use function AgentsAPI\AI\Channels\agents_chat_strip_runtime_tool_declaration_fields;
 
 /** Answers a job with the chat runtime that is registered with agents-api. */
 final class Runtime
@@ -27,7 +26,7 @@ final class Runtime
 
     public static function answer(Message $message, Worker $worker): void
     {
-        $input = self::input($message, $worker);
+        $input = Input::of($worker->job);
         if (!agents_chat_permission($input)) {
             throw new DoNotRetry("agents-api does not let this owner chat with the agent \"{$input['agent']}\".");
         }
@@ -56,29 +55,6 @@ final class Runtime
         } catch (RunctlException $e) {
             self::fail($e->getMessage(), $mayRetry);
         }
-    }
-
-    /** A page chooses the agent, the attachments and the context, so they are cleaned as agents-api's routes do. */
-    private static function input(Message $message, Worker $worker): array
-    {
-        $job = $worker->job;
-        $context = agents_chat_strip_runtime_tool_declaration_fields($message->clientContext);
-        $input = [
-            'agent' => sanitize_title($message->agent),
-            'message' => $message->message,
-            'session_id' => $message->sessionId,
-            'run_id' => $job->run->runId,
-            'attachments' => array_values(array_filter($message->attachments, is_array(...))),
-            'client_context' => ['source' => 'rest', 'client_name' => 'runctl'] + $context,
-            'token_streaming' => true,
-        ];
-        if ($job->ownerType !== null) {
-            $input['session_owner'] = ['type' => $job->ownerType, 'key' => $job->ownerKey];
-        }
-        if ($job->workspace !== null) {
-            $input['workspace'] = array_combine(['workspace_type', 'workspace_id'], explode(':', $job->workspace, 2));
-        }
-        return $input;
     }
 
     /** @return callable(array, callable): mixed */
