@@ -56,7 +56,7 @@ func TestLiveSite(t *testing.T) {
 }
 
 func testHandlerIdentity(t *testing.T, s *chatSite) {
-	for owner, user := range map[string]int{"user:1": 1, "visitor:1": 0, "user:999": 0, "user:1x": 0} {
+	for owner, user := range map[string]int{"user:1": 1, "visitor:1": 0, "user:1x": 0} {
 		if got, want := s.submit(t, owner, "whoami").answer(t), fmt.Sprintf("user %d on site %d", user, s.id); got != want {
 			t.Errorf("%s was answered by %s, want %s", owner, got, want)
 		}

@@ -5,6 +5,8 @@ declare(strict_types=1);
 namespace Runctl\WordPress;
 
 use Runctl\Client;
+use Runctl\DoNotRetry;
+use Runctl\Job;
 use Runctl\Message;
 use Runctl\Worker;
 use Runctl\WordPress\AgentsApi\Runtime;
@@ -13,6 +15,7 @@ use Runctl\WordPress\AgentsApi\Runtime;
 final class Handler
 {
     private static ?self $own = null;
+    private static ?Worker $worker = null;
 
     private function __construct(private readonly \Closure $answer, public readonly int $ttlSeconds)
     {
@@ -33,21 +36,51 @@ final class Handler
         return self::$own ?? (Runtime::isAvailable() ? new self(Runtime::answer(...), Client::TTL_SECONDS) : null);
     }
 
+    /** The worker of the job that is being answered, or null outside a job. */
+    public static function worker(): ?Worker
+    {
+        return self::$worker;
+    }
+
     /** Answers as the job's user, or logged out if its owner is no user. */
     public function __invoke(Message $message, Worker $worker): void
     {
-        $userId = (new Owner($worker->job->ownerType ?? '', $worker->job->ownerKey ?? ''))->userId();
+        $userId = self::userOf($worker->job);
         $previous = get_current_user_id();
         $switches = count($GLOBALS['_wp_switched_stack'] ?? []);
-        wp_set_current_user($userId > 0 && get_userdata($userId) !== false ? $userId : 0);
+        // WordPress keeps the current user's capabilities if the id stays the same.
+        wp_set_current_user(0);
+        wp_set_current_user($userId);
+        self::$worker = $worker;
         try {
             ($this->answer)($message, $worker);
         } finally {
+            self::$worker = null;
             // A cancel, a pause or a failure skips the handler's restore_current_blog(), and another job may follow.
             while (count($GLOBALS['_wp_switched_stack'] ?? []) > $switches) {
                 restore_current_blog();
             }
             wp_set_current_user($previous);
         }
+    }
+
+    /** The id of the job's user, whose rows are then in the cache, or 0 if its owner is no user. */
+    private static function userOf(Job $job): int
+    {
+        $userId = (new Owner($job->ownerType ?? '', $job->ownerKey ?? ''))->userId();
+        if ($userId === 0) {
+            return 0;
+        }
+        try {
+            $user = Database::checked("read user $userId", static function () use ($userId): \WP_User|false {
+                get_user_meta($userId);
+                return get_userdata($userId);
+            });
+        } catch (\RuntimeException $e) {
+            // WordPress has cached the failed read as a user with no roles.
+            wp_cache_delete($userId, 'user_meta');
+            throw $e;
+        }
+        return $user === false ? throw new DoNotRetry("The job's owner, user $userId, does not exist.") : $userId;
     }
 }

@@ -14,6 +14,7 @@ use Runctl\WordPress\Handler;
 use Runctl\WordPress\HomeWorkspaces;
 use Runctl\WordPress\MovedSiteTransport;
 use Runctl\WordPress\Owner;
+use Runctl\WordPress\RequestState;
 use Runctl\WordPress\Script;
 use Runctl\WordPress\Workspaces;
 
@@ -88,12 +89,7 @@ function runctl_serve(int $maxJobs = 1000, int $maxMemoryMb = 256): int
     if ($handler === null) {
         throw new UnavailableException('No handler is registered with runctl_on_message().', 'no_handler');
     }
-    $answer = static function (Message $message, Worker $worker) use ($handler): void {
-        // WordPress would go on serving the options, users and capabilities that an earlier job read.
-        if (wp_cache_supports('flush_runtime')) {
-            wp_cache_flush_runtime();
-        }
-        $handler($message, $worker);
-    };
+    $state = new RequestState();
+    $answer = static fn (Message $message, Worker $worker) => $state->isolate(fn () => $handler($message, $worker));
     return runctl()->serve($answer, $maxJobs, $maxMemoryMb, $handler->ttlSeconds);
 }

@@ -41,9 +41,14 @@ final class ObjectCache
         return $this->redis->del($name) > 0;
     }
 
-    public function flush(): bool
+    public function flushRuntime(): void
     {
         $this->seen = [];
+    }
+
+    public function flush(): bool
+    {
+        $this->flushRuntime();
         return $this->redis->flushAll();
     }
 

@@ -44,6 +44,17 @@ function wp_cache_flush(): bool
     return $GLOBALS['wp_object_cache']->flush();
 }
 
+function wp_cache_supports(string $feature): bool
+{
+    return $feature === 'flush_runtime';
+}
+
+function wp_cache_flush_runtime(): bool
+{
+    $GLOBALS['wp_object_cache']->flushRuntime();
+    return true;
+}
+
 function wp_cache_switch_to_blog(int|string $site): void
 {
     $GLOBALS['wp_object_cache']->site = (int) $site;
