@@ -28,7 +28,8 @@ func TestManualHasEveryFlag(t *testing.T) {
 
 	for _, flag := range parser.Model.DefaultCmd.Flags {
 		got, listed := defaults[flag.Name]
-		if delete(defaults, flag.Name); !listed {
+		delete(defaults, flag.Name)
+		if !listed {
 			t.Errorf("--%s is not listed", flag.Name)
 		} else if flag.HasDefault && got != "`"+flag.Default+"`" {
 			t.Errorf("the default of --%s is %s, not %s", flag.Name, flag.Default, got)

@@ -76,7 +76,8 @@ func TestBareStartPrintsLinesThatWork(t *testing.T) {
 		}
 		var welcome, script string
 		for lines := bufio.NewScanner(stdout); !strings.HasSuffix(script, "/events\n") && lines.Scan(); {
-			if welcome += lines.Text() + "\n"; strings.HasPrefix(lines.Text(), "  ") {
+			welcome += lines.Text() + "\n"
+			if strings.HasPrefix(lines.Text(), "  ") {
 				script += lines.Text() + "\n"
 			}
 		}

@@ -70,7 +70,7 @@ func (c *cancelCommand) find(ctx context.Context, api client) (targets []target,
 			ids = []string{s.Run.ID}
 		}
 		for _, id := range ids {
-			targets = append(targets, target{id, s})
+			targets = append(targets, target{runID: id, session: s})
 		}
 	}
 	if err != nil || c.RunID == nil {
@@ -88,7 +88,8 @@ func (c *cancelCommand) find(ctx context.Context, api client) (targets []target,
 }
 
 func (c *cancelCommand) cancel(ctx context.Context, api client, t target) (r runView, err error) {
-	if api, err = api.asOwnerOf(t.session); err != nil {
+	api, err = api.asOwnerOf(t.session)
+	if err != nil {
 		return r, err
 	}
 	in := fields{"withdraw": c.Withdraw}

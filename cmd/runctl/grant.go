@@ -83,7 +83,8 @@ func (g *grant) refreshInTime(ctx context.Context) error {
 			return fmt.Errorf("it could not be refreshed in time: %w", last)
 		case <-time.After(pause):
 		}
-		if last = g.refresh(ctx); last == nil || refused(last, "lease_lost") {
+		last = g.refresh(ctx)
+		if last == nil || refused(last, "lease_lost") {
 			return last
 		}
 	}

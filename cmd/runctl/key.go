@@ -23,12 +23,14 @@ func readKey(file string) (string, error) {
 	keys := strings.Split(list, ",")
 	if list == "" && file != "" {
 		var err error
-		if keys, err = readKeyLines(file); err != nil {
+		keys, err = readKeyLines(file)
+		if err != nil {
 			return "", fmt.Errorf("read the API key: %w", err)
 		}
 	}
 	for _, key := range keys {
-		if key = padding.ReplaceAllString(key, ""); key != "" {
+		key = padding.ReplaceAllString(key, "")
+		if key != "" {
 			return key, nil
 		}
 	}

@@ -66,9 +66,9 @@ func (c *lockCommand) Run(ctx context.Context, api client) error {
 
 	command, err := startProcess(c.Command, "RUNCTL_LEASE="+c.Name, "RUNCTL_LEASE_TOKEN="+held.token, fmt.Sprint("RUNCTL_FENCE=", held.fence))
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return &exitError{exitNotFound, err}
+		return &exitError{status: exitNotFound, cause: err}
 	} else if err != nil {
-		return &exitError{exitCannotRun, err}
+		return &exitError{status: exitCannotRun, cause: err}
 	}
 	keeping, stopKeeping := context.WithCancel(ctx)
 	defer stopKeeping()
@@ -80,7 +80,7 @@ func (c *lockCommand) Run(ctx context.Context, api client) error {
 			command.forward(sig.(syscall.Signal))
 		case err := <-lost:
 			command.stop(held.grace())
-			return &exitError{exitLost, fmt.Errorf("stopped the command, because lease %s is lost: %w", quote(c.Name), err)}
+			return &exitError{status: exitLost, cause: fmt.Errorf("stopped the command, because lease %s is lost: %w", quote(c.Name), err)}
 		case status := <-command.exited:
 			return &exitError{status: status}
 		}
@@ -100,9 +100,9 @@ func (c *lockCommand) acquire(ctx context.Context, held *grant, signals <-chan o
 		return &exitError{status: exitSignalBase + int(sig.(syscall.Signal))}
 	case err := <-done:
 		if p, ok := errors.AsType[*problem](err); ok && p.Code == "lease_held" {
-			return &exitError{exitHeld, fmt.Errorf("lease %s is held by %s", quote(c.Name), quote(p.Holder))}
+			return &exitError{status: exitHeld, cause: fmt.Errorf("lease %s is held by %s", quote(c.Name), quote(p.Holder))}
 		} else if err != nil {
-			return &exitError{exitLockFailed, fmt.Errorf("acquire lease %s: %w", quote(c.Name), err)}
+			return &exitError{status: exitLockFailed, cause: fmt.Errorf("acquire lease %s: %w", quote(c.Name), err)}
 		}
 		return nil
 	}

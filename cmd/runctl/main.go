@@ -70,11 +70,11 @@ func run(args []string) error {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		return &exitError{exitUsage, fmt.Errorf("%w: see runctl --help", err)}
+		return &exitError{status: exitUsage, cause: fmt.Errorf("%w: see runctl --help", err)}
 	}
 	api, err := all.Connection.client()
 	if err != nil {
-		return &exitError{exitUsage, err}
+		return &exitError{status: exitUsage, cause: err}
 	}
 	return command.Run(api)
 }

@@ -48,7 +48,7 @@ func (c *retryCommand) Run(ctx context.Context, api client) error {
 		if len(ids) == 0 {
 			continue
 		}
-		done = append(done, retried{s.ID, s.Site, ids})
+		done = append(done, retried{SessionID: s.ID, Site: s.Site, MessageIDs: ids})
 		if !c.Format.JSON {
 			say("Sent %d again in %s.", len(ids), s.describe())
 		}
@@ -63,7 +63,8 @@ func (c *retryCommand) Run(ctx context.Context, api client) error {
 }
 
 func retryFailed(ctx context.Context, api client, s session) (ids []string, err error) {
-	if api, err = api.asOwnerOf(s); err != nil {
+	api, err = api.asOwnerOf(s)
+	if err != nil {
 		return nil, err
 	}
 	var failed struct {

@@ -116,7 +116,8 @@ func (c client) sessions(ctx context.Context, id string, states ...string) (foun
 // busySessions returns those that run, wait or are paused, and whether the layout has
 // jobs. With jobs, an index gives them at a cost that idle sessions do not raise.
 func (c client) busySessions(ctx context.Context, id string) (found []session, hasJobs bool, err error) {
-	if found, err = c.sessions(ctx, id, "ready", "active", "paused"); !refused(err, "layout_unsupported") {
+	found, err = c.sessions(ctx, id, "ready", "active", "paused")
+	if !refused(err, "layout_unsupported") {
 		return found, true, err
 	}
 	found, err = c.sessions(ctx, id, anyState)

@@ -28,7 +28,8 @@ func (o operator) wantPs(flags string, want ...string) {
 	for _, s := range decode[[]Obj](o.t, o.exits(0, "runctl ps --json "+flags)) {
 		got = append(got, s["session_id"].(string)+" "+s["cause"].(string))
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		o.t.Errorf("ps %s lists %q, want %q", flags, got, want)
 	}
 }

@@ -41,7 +41,7 @@ func (c *whyCommand) Run(ctx context.Context, api client) error {
 	explanations := make([]explanation, len(found))
 	for i, s := range found {
 		advice, command := advise(s)
-		explanations[i] = explanation{s, advice, command}
+		explanations[i] = explanation{session: s, Advice: advice, Command: command}
 	}
 	if c.Format.JSON {
 		return printJSON(explanations)

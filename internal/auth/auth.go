@@ -56,7 +56,7 @@ func (k *Keys) Authenticate(credential string) (Principal, error) {
 	if err != nil || c.Subject == "" || c.Session == "" {
 		return Principal{}, ErrUnauthenticated
 	}
-	return Principal{Token: &Claims{c.Site, c.Workspace, c.Subject, c.Session, c.ExpiresAt.Time, c.Allow}}, nil
+	return Principal{Token: &Claims{Site: c.Site, Workspace: c.Workspace, Owner: c.Subject, Session: c.Session, ExpiresAt: c.ExpiresAt.Time, Allow: c.Allow}}, nil
 }
 
 // Claims are what a browser token says.
@@ -81,7 +81,7 @@ type jwtClaims struct {
 // Sign returns a browser token. Its expiry is in whole seconds.
 func (k *Keys) Sign(c Claims) (string, error) {
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwtClaims{
-		jwt.RegisteredClaims{Subject: c.Owner, ExpiresAt: jwt.NewNumericDate(c.ExpiresAt)},
-		c.Site, c.Workspace, c.Session, c.Allow,
+		RegisteredClaims: jwt.RegisteredClaims{Subject: c.Owner, ExpiresAt: jwt.NewNumericDate(c.ExpiresAt)},
+		Site:             c.Site, Workspace: c.Workspace, Session: c.Session, Allow: c.Allow,
 	}).SignedString(k.signing.Keys[0])
 }

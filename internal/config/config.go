@@ -89,7 +89,8 @@ func (c *Config) Check() error {
 	origins := make([]string, len(c.CORSOrigins))
 	for i, origin := range c.CORSOrigins {
 		var ok bool
-		if origins[i], ok = cleanOrigin(origin); !ok {
+		origins[i], ok = cleanOrigin(origin)
+		if !ok {
 			return fmt.Errorf("--cors-origin %q must be a scheme and a host with no path, such as https://example.com, or *", origin)
 		}
 	}

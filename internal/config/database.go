@@ -64,7 +64,8 @@ func (d Database) Resolve() (t Target, err error) {
 		if err != nil {
 			return t, fmt.Errorf("--db %w", err)
 		}
-		if t.Store.SQLite = path; parsed != nil {
+		t.Store.SQLite = path
+		if parsed != nil {
 			secure, t.Store.MySQL = parsed.tls, parsed.Config
 		}
 	}
@@ -76,7 +77,8 @@ func (d Database) Resolve() (t Target, err error) {
 	case d.WPConfig == "":
 		t.WordPress.Prefix = cmp.Or(t.WordPress.Prefix, "wp_")
 	default:
-		if err = d.readWPConfig(&t); err != nil {
+		err = d.readWPConfig(&t)
+		if err != nil {
 			return t, fmt.Errorf("--wp-config: %w", err)
 		}
 	}
@@ -93,18 +95,21 @@ func (d Database) readWPConfig(t *Target) error {
 		return err
 	}
 	if d.DB == "" {
-		if t.Store.MySQL, err = file.Database(); err != nil {
+		t.Store.MySQL, err = file.Database()
+		if err != nil {
 			return err
 		}
 	}
 	if !store.NamesCharset(t.Store.MySQL) {
-		if t.Store.Charset, err = file.Charset(); err != nil {
+		t.Store.Charset, err = file.Charset()
+		if err != nil {
 			return err
 		}
 		t.Store.Charset, t.WasUTF8MB4 = cmp.Or(t.Store.Charset, store.ServerCharset), file.NamesUTF8MB3()
 	}
 	if d.TablePrefix == "" {
-		if t.WordPress.Prefix, err = file.TablePrefix(); err != nil {
+		t.WordPress.Prefix, err = file.TablePrefix()
+		if err != nil {
 			return err
 		}
 	}

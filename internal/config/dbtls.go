@@ -121,7 +121,8 @@ func (s *tlsSettings) apply(cfg *mysql.Config, caFlag string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.caName, err)
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
+		secure.RootCAs = x509.NewCertPool()
+		if !secure.RootCAs.AppendCertsFromPEM(pem) {
 			return fmt.Errorf("%s: %s holds no PEM certificate", s.caName, s.caFile)
 		}
 	}

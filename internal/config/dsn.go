@@ -113,7 +113,8 @@ func parseDSN(address, query string) (_ *dsn, err error) {
 	if len(rest) > 0 {
 		address += "?" + strings.Join(rest, "&")
 	}
-	if db.Config, err = mysql.ParseDSN(address); err != nil {
+	db.Config, err = mysql.ParseDSN(address)
+	if err != nil {
 		return nil, errors.New("is not a valid DSN: it must be " + dbForms + ", with known parameters")
 	}
 	return &db, nil

@@ -24,7 +24,8 @@ const minKeyLength = 16
 // or keeps one in a file beside a SQLite database and returns the file's path.
 func (c Config) LoadKeys(sqlitePath string) (keys []string, ownFile string, err error) {
 	for _, key := range c.APIKey {
-		if key, err = cleanKey(key); err != nil {
+		key, err = cleanKey(key)
+		if err != nil {
 			return nil, "", fmt.Errorf("--api-key (where a comma separates keys) %w", err)
 		}
 		keys = append(keys, key)
@@ -38,7 +39,8 @@ func (c Config) LoadKeys(sqlitePath string) (keys []string, ownFile string, err 
 		if sqlitePath == "" {
 			return nil, "", errors.New("no API key: give --api-key or --api-key-file, such as the output of: openssl rand -hex 32")
 		}
-		if ownFile, err = ensureKeyFile(filepath.Dir(sqlitePath)); err != nil {
+		ownFile, err = ensureKeyFile(filepath.Dir(sqlitePath))
+		if err != nil {
 			return nil, "", fmt.Errorf("keep an API key beside --db (or give --api-key): %w", err)
 		}
 		files = []string{ownFile}
@@ -66,7 +68,8 @@ func readWPConfigKey(path string) ([]string, error) {
 	case !ok:
 		return nil, fmt.Errorf("no API key: define RUNCTL_API_KEY in %s, or give --api-key or --api-key-file, such as the output of: openssl rand -hex 32", path)
 	}
-	if key, err = cleanKey(key); err != nil {
+	key, err = cleanKey(key)
+	if err != nil {
 		return nil, fmt.Errorf("--wp-config: RUNCTL_API_KEY in %s %w", path, err)
 	}
 	return []string{key}, nil
@@ -107,7 +110,8 @@ func readKeys(path string) (keys []string, err error) {
 		return nil, fmt.Errorf("%s is not text: save it as UTF-8", path)
 	}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-		if line = comment.ReplaceAllString(strings.TrimPrefix(line, "\ufeff"), ""); strings.TrimSpace(line) == "" {
+		line = comment.ReplaceAllString(strings.TrimPrefix(line, "\ufeff"), "")
+		if strings.TrimSpace(line) == "" {
 			continue
 		}
 		key, err := cleanKey(line)

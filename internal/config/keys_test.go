@@ -84,7 +84,8 @@ func TestReplicasAgreeOnOnePrivateKeyFile(t *testing.T) {
 	for i := range got {
 		replicas.Go(func() {
 			keys, _, err := (Config{}).LoadKeys(filepath.Join(dir, "runctl.db"))
-			if got[i] = strings.Join(keys, ""); err != nil {
+			got[i] = strings.Join(keys, "")
+			if err != nil {
 				t.Error(err)
 			}
 		})

@@ -21,7 +21,8 @@ type Wake struct {
 
 // Check spells out a URL that was given by name, and reports the first setting that is wrong.
 func (w *Wake) Check() error {
-	if w.URL = strings.TrimSpace(w.URL); strings.EqualFold(w.URL, "wordpress") {
+	w.URL = strings.TrimSpace(w.URL)
+	if strings.EqualFold(w.URL, "wordpress") {
 		w.URL = wordPressWakeURL
 	}
 	sample := strings.NewReplacer("{site}", "1", "{home}", "https://example.com").Replace(w.URL)

@@ -20,7 +20,8 @@ func Escape(data string, plain func(string) bool) string {
 			out = appendEscaped(out, s)
 		}
 	}
-	if d.value(false); d.err != nil {
+	d.value(false)
+	if d.err != nil {
 		return data
 	}
 	return string(out) + data[copied:]

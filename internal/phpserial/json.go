@@ -99,7 +99,8 @@ func appendJSON(dst []byte, v Value) []byte {
 			break
 		}
 		start := len(dst)
-		if dst = appendFloat(dst, v); bytes.IndexByte(dst[start:], '.') < 0 {
+		dst = appendFloat(dst, v)
+		if bytes.IndexByte(dst[start:], '.') < 0 {
 			dst = append(dst, ".0"...)
 		}
 		return dst

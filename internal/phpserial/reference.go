@@ -57,7 +57,7 @@ func (d *decoder) reference(start int) {
 	case d.data[start] == 'r' && strings.IndexByte("OEr", d.data[m.slots[slot].start]) < 0:
 		d.fail("object reference to something else")
 	default:
-		m.references = append(m.references, reference{span{start, d.pos}, slot})
+		m.references = append(m.references, reference{span: span{start: start, end: d.pos}, slot: slot})
 	}
 }
 

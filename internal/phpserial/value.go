@@ -83,7 +83,7 @@ func (b *builder) put(key, v Value) {
 	if b.positions != nil {
 		b.positions[key] = len(b.array)
 	}
-	b.array = append(b.array, Entry{key, v})
+	b.array = append(b.array, Entry{Key: key, Value: v})
 }
 
 // IsIntKey reports whether PHP turns s into an integer when it is used as an

@@ -48,7 +48,7 @@ func (s *Store) Server(ctx context.Context) (ServerInfo, error) {
 		return ServerInfo{}, err
 	}
 	readOnly, err := s.readOnly(ctx)
-	return ServerInfo{version, readOnly}, err
+	return ServerInfo{Version: version, ReadOnly: readOnly}, err
 }
 
 var hourlyLimit = regexp.MustCompile(`MAX_[A-Z]+_PER_HOUR [1-9][0-9]*`)

@@ -47,7 +47,8 @@ const startTimeout = 3 * time.Minute
 // Start creates a server and waits until it answers. The caller must Stop it.
 func Start(opts Options) (_ *Server, err error) {
 	s := &Server{}
-	if s.binary, err = LookPath(cmp.Or(opts.Binary, "mariadbd")); err != nil {
+	s.binary, err = LookPath(cmp.Or(opts.Binary, "mariadbd"))
+	if err != nil {
 		return nil, err
 	}
 	version, err := exec.Command(s.binary, "--no-defaults", "--version").Output()
@@ -55,7 +56,8 @@ func Start(opts Options) (_ *Server, err error) {
 		return nil, fmt.Errorf("run %s: %w", s.binary, err)
 	}
 	mariadb := bytes.Contains(version, []byte("MariaDB"))
-	if s.Dir, err = os.MkdirTemp("", "testdb"); err != nil {
+	s.Dir, err = os.MkdirTemp("", "testdb")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -76,13 +78,15 @@ func Start(opts Options) (_ *Server, err error) {
 
 	// Another process may take the port between our finding it and the server's binding it.
 	for range 3 {
-		if s.Addr, err = FreeAddr(); err != nil {
+		s.Addr, err = FreeAddr()
+		if err != nil {
 			return nil, err
 		}
 		_, port, _ := net.SplitHostPort(s.Addr)
 		// The socket's path is relative to the data, since it must be short.
 		s.args = slices.Concat(base, []string{"--bind-address=127.0.0.1", "--port=" + port, "--socket=server.sock", "--max-connections=1000"}, opts.Args)
-		if err = s.Restart(); err == nil {
+		err = s.Restart()
+		if err == nil {
 			return s, nil
 		} else if !strings.Contains(err.Error(), "Address already in use") {
 			break
@@ -111,7 +115,8 @@ func (s *Server) initialize(mariadb bool, base []string) error {
 	if mariadb {
 		install, err := exec.LookPath(filepath.Join(filepath.Dir(s.binary), "..", "bin", "mariadb-install-db"))
 		if err != nil {
-			if install, err = LookPath("mariadb-install-db"); err != nil {
+			install, err = LookPath("mariadb-install-db")
+			if err != nil {
 				return err
 			}
 		}
@@ -193,7 +198,8 @@ func (s *Server) await() error {
 	for {
 		_, err := os.Stat(s.socket())
 		if err == nil {
-			if err = execute(s.config(""), "DO 1"); err == nil {
+			err = execute(s.config(""), "DO 1")
+			if err == nil {
 				return nil
 			}
 		}

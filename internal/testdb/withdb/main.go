@@ -58,7 +58,8 @@ func run(mysqld string, command []string) error {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 10 * time.Second
-	if err = cmd.Run(); err != nil {
+	err = cmd.Run()
+	if err != nil {
 		err = fmt.Errorf("%s: %w", command[0], err)
 	}
 	_, copyErr := skips.WriteTo(os.Stderr)

@@ -34,7 +34,7 @@ func (in *interpreter) call(n *node) value {
 				in.assign(kid, u)
 			}
 			if n.text == "global" && in.locals != &in.globals {
-				in.globals.set(kid.text, &binding{u, n.at})
+				in.globals.set(kid.text, &binding{value: u, at: n.at})
 			}
 		}
 		return nil
@@ -50,7 +50,7 @@ func (in *interpreter) call(n *node) value {
 		}
 		return in.callDeclared(function, args)
 	}
-	c := call{n.text, n.at, args}
+	c := call{name: n.text, at: n.at, args: args}
 	for _, library := range []func(call) (value, bool){in.callDefining, in.callEnvironment, in.callFiles, callPure} {
 		if v, ok := library(c); ok {
 			return v
@@ -120,7 +120,7 @@ func (in *interpreter) callDefining(c call) (value, bool) {
 		name, u := c.text(0)
 		switch {
 		case u != nil:
-			in.constants.hidden = cmp.Or(in.constants.hidden, &unknown{c.at, "a constant with a computed name may be this one", "define it before that"})
+			in.constants.hidden = cmp.Or(in.constants.hidden, &unknown{at: c.at, why: "a constant with a computed name may be this one", fix: "define it before that"})
 		case c.name == "define":
 			in.define(name, in.bind(c.arg(1, c.unsupported()), c.at))
 		case c.name == "config::remove" && in.uncertain() == nil:
@@ -176,14 +176,14 @@ func (in *interpreter) callDefining(c call) (value, bool) {
 			if err == nil {
 				return in.runFile(program), true
 			}
-			u = &unknown{c.at, err.Error(), "correct that"}
+			u = &unknown{at: c.at, why: err.Error(), fix: "correct that"}
 		}
 		in.lose(u)
 		return u, true
 	case "exit":
 		// Where a request may end here, what matters is the requests that go on.
 		if in.uncertain() == nil {
-			in.constants.hidden = cmp.Or(in.constants.hidden, &unknown{c.at, "PHP would exit first", "give this process PHP's environment and files"})
+			in.constants.hidden = cmp.Or(in.constants.hidden, &unknown{at: c.at, why: "PHP would exit first", fix: "give this process PHP's environment and files"})
 			in.globals.hidden = cmp.Or(in.globals.hidden, in.constants.hidden)
 			in.jump = jumpEnd
 		}
@@ -194,7 +194,7 @@ func (in *interpreter) callDefining(c call) (value, bool) {
 
 func (in *interpreter) callMethod(n *node) value {
 	args := in.arguments(n.kids)
-	c := call{n.text, n.at, args[1:]}
+	c := call{name: n.text, at: n.at, args: args[1:]}
 	if d, ok := args[0].(*dotenv); ok {
 		return in.callDotenv(d, c)
 	}

@@ -103,8 +103,8 @@ func (in *interpreter) loadDotenv(d *dotenv, optional bool) *unknown {
 			}
 		}); u != nil {
 			for name := range loaded { // the rest of the file may have changed them
-				in.env.arrays.set(name, &binding{u, u.at})
-				in.env.process.set(name, &binding{u, u.at})
+				in.env.arrays.set(name, &binding{value: u, at: u.at})
+				in.env.process.set(name, &binding{value: u, at: u.at})
 			}
 			return u
 		}
@@ -130,15 +130,15 @@ var (
 // parseDotenv calls set for each variable in a .env file, in order. get
 // supplies the value of each ${NAME}.
 func parseDotenv(src, file string, get func(string, position) value, set func(string, value, position)) *unknown {
-	at := position{file, 1}
+	at := position{file: file, line: 1}
 	if strings.Contains(src, "\x00") {
-		return &unknown{at, "the .env file is UTF-16 or not text", "save it as UTF-8"}
+		return &unknown{at: at, why: "the .env file is UTF-16 or not text", fix: "save it as UTF-8"}
 	}
 	src = newlines.Replace(strings.TrimPrefix(src, "\uFEFF"))
 	for src != "" {
 		m := dotenvLine.FindStringSubmatchIndex(src)
 		if m == nil {
-			return &unknown{at, "a line of the .env file is not NAME=value", "put a value that holds spaces or backslashes in single quotes"}
+			return &unknown{at: at, why: "a line of the .env file is not NAME=value", fix: "put a value that holds spaces or backslashes in single quotes"}
 		}
 		if m[4] >= 0 {
 			set(src[m[2]:m[3]], dotenvValue(src[m[4]:m[5]], at, get), at)

@@ -32,7 +32,7 @@ func (e *environment) get(from *table, name string, unset value, at position) va
 	if from.hidden != nil {
 		return from.hidden
 	}
-	return missing{name, unset}
+	return missing{name: name, as: unset}
 }
 
 // hide records that variables may have been added out of our sight.
@@ -71,7 +71,7 @@ func (in *interpreter) callEnvironment(c call) (value, bool) {
 		name, s, ok := strings.Cut(setting, "=")
 		var v value = s
 		if !ok {
-			v = missing{name, false}
+			v = missing{name: name, as: false}
 		}
 		in.env.process.set(name, in.bind(v, c.at))
 		return true, true

@@ -21,7 +21,7 @@ func (in *interpreter) evaluate(n *node) value {
 			return v
 		}
 		// The name stays out: it may be the tail of a "pass$word".
-		return &unknown{n.at, "it uses a variable or key that is not set", "set that, or put text that holds a $ in single quotes"}
+		return &unknown{at: n.at, why: "it uses a variable or key that is not set", fix: "set that, or put text that holds a $ in single quotes"}
 	case nodeArray:
 		return in.makeArray(n)
 	case nodeAssign:
@@ -54,7 +54,7 @@ func (in *interpreter) evaluate(n *node) value {
 		u := unknownAt(n.at, "it comes from "+n.text)
 		for _, name := range n.kids {
 			s, _ := toString(name.value, name.at)
-			in.define(s, &binding{u, name.at})
+			in.define(s, &binding{value: u, at: name.at})
 		}
 		return u
 	}
@@ -81,7 +81,7 @@ func (in *interpreter) readConstant(n *node) value {
 		return unknownAt(n.at, "it depends on "+n.text)
 	}
 	// The name stays out: it may be a password that lacks its quotes.
-	return &unknown{n.at, "it uses a constant that is not defined here", "define that constant, or put text in straight quotes"}
+	return &unknown{at: n.at, why: "it uses a constant that is not defined here", fix: "define that constant, or put text in straight quotes"}
 }
 
 var superglobals = []string{"GLOBALS", "_SERVER", "_ENV", "_GET", "_POST", "_COOKIE", "_FILES", "_REQUEST", "_SESSION"}

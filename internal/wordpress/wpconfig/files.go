@@ -60,7 +60,7 @@ func (in *interpreter) parseFile(path string) (*node, error) {
 }
 
 func unreadable(at position, err error) *unknown {
-	return &unknown{at, err.Error(), "make that file readable by this process"}
+	return &unknown{at: at, why: err.Error(), fix: "make that file readable by this process"}
 }
 
 func (in *interpreter) include(n *node) value {
@@ -95,7 +95,7 @@ func (in *interpreter) include(n *node) value {
 	}
 	program, err := in.parseFile(path)
 	if err != nil {
-		u = &unknown{n.at, "a file that may set it cannot be followed: " + err.Error(), "fix that"}
+		u = &unknown{at: n.at, why: "a file that may set it cannot be followed: " + err.Error(), fix: "fix that"}
 		in.lose(u)
 		return u
 	}

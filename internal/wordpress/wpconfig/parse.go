@@ -61,7 +61,7 @@ func (in *interpreter) parse(src, file string) (*node, error) {
 	if tag == nil {
 		return nil, fmt.Errorf("%s: no <?php tag; it must be a PHP file, saved as UTF-8", file)
 	}
-	tokens, err := lex(src[tag[1]:], position{file, 1 + countLines(src[:tag[1]])})
+	tokens, err := lex(src[tag[1]:], position{file: file, line: 1 + countLines(src[:tag[1]])})
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func (in *interpreter) bind(v value, at position) *binding {
 	if u := in.uncertain(); u != nil {
 		v = u
 	}
-	return &binding{v, at}
+	return &binding{value: v, at: at}
 }
 
 // maybe follows code that runs or not depending on u, and returns the value

@@ -19,7 +19,7 @@ func (t *table) get(name string) *binding {
 		return b
 	}
 	if t.hidden != nil {
-		return &binding{t.hidden, t.hidden.at}
+		return &binding{value: t.hidden, at: t.hidden.at}
 	}
 	return nil
 }
@@ -48,7 +48,7 @@ func (s *state) define(name string, b *binding) {
 		return
 	}
 	if s.constants.hidden != nil {
-		b = &binding{s.constants.hidden, b.at}
+		b = &binding{value: s.constants.hidden, at: b.at}
 	}
 	s.constants.set(name, b)
 }

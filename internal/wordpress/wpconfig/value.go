@@ -22,7 +22,7 @@ type unknown struct {
 
 const plainFix = "give it a plain value"
 
-func unknownAt(at position, why string) *unknown { return &unknown{at, why, plainFix} }
+func unknownAt(at position, why string) *unknown { return &unknown{at: at, why: why, fix: plainFix} }
 
 // causes returns the doubt that follows from u. Where u has a fix of its own,
 // that is the one to make.
@@ -30,7 +30,7 @@ func (u *unknown) causes(at position, why, fix string) *unknown {
 	if u.fix != plainFix {
 		return u
 	}
-	return &unknown{at, why + ", because " + u.why, fix}
+	return &unknown{at: at, why: why + ", because " + u.why, fix: fix}
 }
 
 // missing is an environment variable that is not set. Tests and fallbacks see
@@ -90,7 +90,7 @@ func toString(v value, at position) (string, *unknown) {
 	case string:
 		return v, nil
 	case missing:
-		return "", &unknown{at, "the environment variable " + v.name + " is not set", "set it for this process as it is set for PHP"}
+		return "", &unknown{at: at, why: "the environment variable " + v.name + " is not set", fix: "set it for this process as it is set for PHP"}
 	case *unknown:
 		return "", v
 	}
