@@ -56,6 +56,10 @@ linters:
           files: ["**/internal/phpserial/**", "!$test"]
           list-mode: lax
           deny: &internal [{pkg: github.com/runctl/runctl/internal, desc: imports point one way; see .golangci.yaml}]
+        model:
+          files: ["**/internal/model/*.go", "!$test"]
+          list-mode: lax
+          deny: *internal
         batch:
           files: ["**/internal/batch/**", "!$test"]
           list-mode: lax

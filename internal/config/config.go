@@ -36,6 +36,9 @@ type Config struct {
 	MaxAttempts int  `default:"3" help:"Jobs that may fail or stall before their message is failed."`
 	Wake        Wake `embed:""`
 
+	ModelOrigins  []string `name:"model-origin" placeholder:"ORIGIN" help:"A further origin that model calls may go to, such as http://127.0.0.1:11434."`
+	MaxModelCalls int      `default:"1000" help:"Model calls under way at once. Past it, 429."`
+
 	TLSCert       string `name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain, which is read again when it changes."`
 	TLSKey        string `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
 	MetricsListen string `placeholder:"ADDR" help:"Serve /metrics on this address, and not on --listen."`
@@ -72,6 +75,8 @@ func (c *Config) Check() error {
 		return errors.New("--sweep-interval must be positive")
 	case c.MaxInFlight < 1, c.MaxWaiters < 1:
 		return errors.New("--max-in-flight and --max-waiters must be at least 1")
+	case c.MaxModelCalls < 1:
+		return errors.New("--max-model-calls must be at least 1")
 	case c.MaxAttempts < 1:
 		return errors.New("--max-attempts must be at least 1")
 	case c.SendLimit() < 0:
@@ -95,5 +100,8 @@ func (c *Config) Check() error {
 		}
 	}
 	c.CORSOrigins = origins
+	if err := c.cleanModelOrigins(); err != nil {
+		return err
+	}
 	return c.Wake.Check()
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -46,4 +47,19 @@ func originHost(host string) (string, error) {
 		return fmt.Sprintf("[::ffff:%x:%x]", binary.BigEndian.Uint16(b[:2]), binary.BigEndian.Uint16(b[2:])), nil
 	}
 	return "[" + ip.String() + "]", nil
+}
+
+// cleanModelOrigins spells each --model-origin in the one way that calls are compared with.
+func (c *Config) cleanModelOrigins() error {
+	var origins []string
+	for _, given := range c.ModelOrigins {
+		origin, ok := cleanOrigin(given)
+		if !ok || !strings.HasPrefix(origin, "http://") && !strings.HasPrefix(origin, "https://") {
+			// The value is not shown, since a URL that was pasted whole may hold a key.
+			return errors.New("--model-origin must be http:// or https:// and a host with no path, such as http://127.0.0.1:11434")
+		}
+		origins = append(origins, origin)
+	}
+	c.ModelOrigins = origins
+	return nil
 }

@@ -73,3 +73,22 @@ func TestOriginsAreAsBrowsersSendThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelOriginIsOneHTTPOrigin(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{
+		"HTTP://LocalHost:11434/":          "http://localhost:11434",
+		"https://example.com:443":          "https://example.com",
+		"*":                                "",
+		"localhost:11434":                  "",
+		"ftp://example.com":                "",
+		"https://example.com/v1?k=hunter2": "",
+		"https://me:hunter2@example.com":   "",
+	} {
+		c := Config{ModelOrigins: []string{text}}
+		err := c.cleanModelOrigins()
+		if (err == nil) != (want != "") || err == nil && c.ModelOrigins[0] != want || strings.Contains(fmt.Sprint(err), "hunter2") {
+			t.Errorf("%q: got %q, %v, want %q", text, c.ModelOrigins, err, want)
+		}
+	}
+}
