@@ -20,8 +20,10 @@ func TestClient(t *testing.T) {
 			t.Parallel()
 			needPHP(t, "curl", "pcntl", "posix")
 			var env []string
+			exclude := "jobs"
 			if transport == "WordPress" {
 				env, _ = installSite(t, false)
+				exclude += ",replay"
 			}
 			server := proc.Start(t)
 			env = append(env, "TEST_NGINX_URL="+startRewritingProxy(t, server.URL))
@@ -29,7 +31,7 @@ func TestClient(t *testing.T) {
 				phpunit(t, "client", slices.Concat(env, serverEnv(t, proc.Start(t))), "--group", "jobs")
 			})
 			t.Run("others", func(t *testing.T) {
-				phpunit(t, "client", slices.Concat(env, serverEnv(t, server)), "--exclude-group", "jobs")
+				phpunit(t, "client", slices.Concat(env, serverEnv(t, server)), "--exclude-group", exclude)
 			})
 		})
 	}

@@ -14,7 +14,8 @@ import (
 
 // startFaults starts a proxy that PHP scripts through its base URL. The nth
 // request under /ID/drop,busy meets the nth fault, and later ones pass.
-// GET /ID gives the number of requests so far.
+// GET /ID gives the number of requests so far. An attach is not counted, and
+// passes unless the script starts with "unattached". GET /words and /silence are models.
 func startFaults(t *testing.T, serverURL string) string {
 	t.Helper()
 	target, err := url.Parse(serverURL)
@@ -31,8 +32,18 @@ func startFaults(t *testing.T, serverURL string) string {
 		defer mu.Unlock()
 		fmt.Fprint(w, seen[r.PathValue("id")])
 	})
+	mux.HandleFunc("GET /words", streamWords)
+	mux.HandleFunc("GET /silence", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	mux.HandleFunc("/{id}/{script}/", func(w http.ResponseWriter, r *http.Request) {
 		id, script := r.PathValue("id"), r.PathValue("script")
+		server := http.StripPrefix("/"+id+"/"+script, upstream)
+		if strings.HasSuffix(r.URL.Path, "/attach") {
+			if strings.HasPrefix(script, "unattached") {
+				panic(http.ErrAbortHandler)
+			}
+			server.ServeHTTP(w, r)
+			return
+		}
 		mu.Lock()
 		n := seen[id]
 		seen[id]++
@@ -42,11 +53,19 @@ func startFaults(t *testing.T, serverURL string) string {
 		if faults := strings.Split(script, ","); n < len(faults) {
 			fault = faults[n]
 		}
-		inject(t, fault, http.StripPrefix("/"+id+"/"+script, upstream), w, r)
+		inject(t, fault, server, w, r)
 	})
 	proxy := httptest.NewServer(mux)
 	t.Cleanup(proxy.Close)
 	return proxy.URL
+}
+
+// streamWords stands in for a model that a handler calls by itself.
+func streamWords(w http.ResponseWriter, _ *http.Request) {
+	for range 300 {
+		fmt.Fprint(w, "word ")
+		_ = http.NewResponseController(w).Flush() // the handler may have hung up
+	}
 }
 
 func inject(t *testing.T, fault string, server http.Handler, w http.ResponseWriter, r *http.Request) {
@@ -63,7 +82,7 @@ func inject(t *testing.T, fault string, server http.Handler, w http.ResponseWrit
 	}
 
 	switch fault {
-	case "pass":
+	case "pass", "unattached":
 		server.ServeHTTP(w, r)
 	case "drop":
 		commit()

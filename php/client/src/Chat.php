@@ -6,6 +6,10 @@ namespace Runctl;
 
 use Runctl\Http\Connection;
 use Runctl\Http\Path;
+use Runctl\Http\SiteHooks;
+use Runctl\Work\EventWriter;
+use Runctl\Work\RunOutput;
+use Runctl\Work\WorkLoop;
 
 /**
  * One owner's sessions, runs and messages. Get one from Client::forOwner().
@@ -22,7 +26,7 @@ final class Chat
 
     /** @var array<string, EventWriter> For emit(), by run and token, with the least recently used first. */
     private array $writers = [];
-    /** @var list<RunOutput> Of the calls of work() that are in progress. */
+    /** @var list<RunOutput> Of the handlers that are running. */
     private array $outputs = [];
 
     /**
@@ -39,10 +43,14 @@ final class Chat
         return new self($this->connection->withPair('Runctl-Workspace', $type, $id));
     }
 
-    /** Creates a session, unless it is the owner's already, and returns its id. Needs the `builtin` session source. */
-    public function createSession(?string $sessionId = null): string
+    /**
+     * Creates a session, unless it is the owner's already, and returns its id. Needs the `builtin` session source.
+     *
+     * @param bool $temporary The server removes it once it has had no runs or messages for --retention.
+     */
+    public function createSession(?string $sessionId = null, bool $temporary = false): string
     {
-        $fields = ['session_id' => $sessionId ?? Connection::random('session_')];
+        $fields = ['session_id' => $sessionId ?? Connection::random('session_'), 'temporary' => $temporary ?: null];
         return $this->connection()->call('POST', '/v1/sessions', $fields)['session_id'];
     }
 
@@ -74,6 +82,29 @@ final class Chat
     {
         $reply = $this->connection()->call('GET', '/v1/sessions', ['state' => $state?->value, 'cursor' => $cursor]);
         return Page::fromArray($reply, 'sessions', Session::fromArray(...));
+    }
+
+    /**
+     * The newest turns of a conversation, oldest first. The page's cursor is the $before that leads to older ones.
+     *
+     * @return Page<Turn>
+     */
+    public function turns(string $sessionId, ?int $limit = null, ?string $before = null): Page
+    {
+        $path = Path::of('/v1/sessions/%s/turns', $sessionId);
+        $reply = $this->connection()->call('GET', $path, ['limit' => $limit, 'before' => $before]);
+        return Page::fromArray(['cursor' => $reply['before'] ?? ''] + $reply, 'turns', Turn::fromArray(...));
+    }
+
+    /**
+     * The owner's model calls, by UTC day and newest first.
+     *
+     * @return list<DailyUsage>
+     */
+    public function usage(?int $days = null): array
+    {
+        $reply = $this->connection()->call('GET', '/v1/usage', ['days' => $days]);
+        return array_map(DailyUsage::fromArray(...), $reply['days']);
     }
 
     /** Erases the owner's runs, events and messages in a session, even one that the session source has forgotten. */
@@ -186,6 +217,7 @@ final class Chat
     /**
      * Renews the run's deadline, and returns the run as it is now. $status pauses or resumes it.
      *
+     * @param Approver|null $retryBy See Worker::retryOnlyByOperator().
      * @throws ConflictException With `run_finished`, or `status_changed` if the status is not $ifStatus.
      */
     public function heartbeat(
@@ -193,8 +225,14 @@ final class Chat
         ?int $ttlSeconds = null,
         ?RunStatus $status = null,
         ?RunStatus $ifStatus = null,
+        ?Approver $retryBy = null,
     ): Run {
-        $fields = ['ttl_seconds' => $ttlSeconds, 'status' => $status?->value, 'if_status' => $ifStatus?->value];
+        $fields = [
+            'ttl_seconds' => $ttlSeconds,
+            'status' => $status?->value,
+            'if_status' => $ifStatus?->value,
+            'retry_by' => $retryBy?->value,
+        ];
         // Sent twice, a resume could also pass the run's next pause, and a pause could undo a resume.
         return $this->changeRun($run, 'heartbeat', $fields, repeatable: $status === null);
     }
@@ -235,10 +273,11 @@ final class Chat
     }
 
     /**
-     * Pauses a job, and voids its claim token. A handler calls Worker::pause() instead.
+     * Pauses a job, and voids its claim token. A handler calls Worker::approve() or Worker::pause() instead.
      *
      * @param array<string, mixed> $request
      * @param array<string, mixed> $state
+     * @param string|null $step The step that is to record the answer.
      * @return Run It is cancelled, and has no pause, if a cancel was asked or a newer message has superseded the job.
      */
     public function pause(
@@ -246,6 +285,8 @@ final class Chat
         array $request = [],
         array $state = [],
         RunStatus $status = RunStatus::ApprovalRequired,
+        ?string $step = null,
+        ?Approver $approver = null,
     ): Run {
         $path = Path::of('/v1/runs/%s/pause', $run->runId);
         return Run::fromArray($this->connection()->withIdempotencyKey()->call('POST', $path, [
@@ -253,6 +294,8 @@ final class Chat
             'status' => $status->value,
             'request' => (object) $request,
             'state' => (object) $state,
+            'step' => $step,
+            'approver' => $approver?->value,
         ]));
     }
 
@@ -443,33 +486,23 @@ final class Chat
      */
     public function work(Run $run, callable $handler, int $ttlSeconds = Client::TTL_SECONDS): Run
     {
-        $work = fn (Chat $chat, Worker $worker, RunOutput $output, Chat $atExit): Run
-            => (new WorkLoop($chat, $worker, $output, $ttlSeconds))->run($handler, $atExit);
-        return $this->withWorker($run, $ttlSeconds, null, $work);
+        $clock = $this->clock ?? static fn (): int|float => hrtime(true);
+        $output = new RunOutput($this->newWriter($run), $clock);
+        $loop = new WorkLoop($this->connection, $run, $output, $ttlSeconds, $clock);
+        return $this->whileWriting($output, fn (): Run => $loop->run($handler));
     }
 
     /**
-     * @internal Call Job::work().
-     * @param callable(Message, Worker): mixed $handler
+     * Does a worker's $work. Meanwhile each call of this Chat first sends the text that $output holds.
+     *
+     * @internal
      */
-    public function workJob(Job $job, callable $handler): void
-    {
-        $work = fn (Chat $chat, Worker $worker, RunOutput $output, Chat $atExit)
-            => (new JobRunner($chat, $worker, $output))->run($handler, $atExit);
-        $this->withWorker($job->run, $job->ttlSeconds, $job, $work);
-    }
-
-    /** @param \Closure(Chat, Worker, RunOutput, Chat): mixed $work Its last argument is for the end of the process. */
-    private function withWorker(Run $run, int $ttlSeconds, ?Job $job, \Closure $work): mixed
+    public function whileWriting(RunOutput $output, \Closure $work): mixed
     {
         $this->flushText();
-        $clock = $this->clock ?? static fn (): int|float => hrtime(true);
-        $this->outputs[] = $output = new RunOutput($this->newWriter($run), $clock);
-        // The worker and its loop decide for themselves when text goes out, so their Chat holds none.
-        $chat = new self($this->connection);
-        $worker = new Worker($chat, $run, $ttlSeconds, $output, $clock, $job);
+        $this->outputs[] = $output;
         try {
-            return $work($chat, $worker, $output, new self($this->connection->forExit()));
+            return SiteHooks::bypassDuring($work);
         } finally {
             $this->outputs = array_values(array_filter($this->outputs, fn (RunOutput $o): bool => $o !== $output));
         }

@@ -7,8 +7,10 @@ namespace Runctl;
 use Runctl\Http\Connection;
 use Runctl\Http\CurlTransport;
 use Runctl\Http\Path;
+use Runctl\Http\SiteHooks;
 use Runctl\Http\Transport;
 use Runctl\Http\WordPressTransport;
+use Runctl\Work\ServeLoop;
 
 /**
  * A runctl server, as one site sees it: its jobs and leases here, and each owner's conversations through forOwner().
@@ -30,6 +32,7 @@ final class Client
     /**
      * @param float $timeout Seconds allowed for one attempt, on top of any waitSeconds.
      * @param float $retryFor Seconds after a call's first failure in which it may be tried again; 0 never retries.
+     *     Otherwise a job's calls wait out an outage for 90 seconds.
      * @param Transport|null $transport By default WordPress's HTTP API if it is loaded, else curl.
      */
     public function __construct(
@@ -143,7 +146,8 @@ final class Client
         int $maxMemoryMb = 100,
         int $ttlSeconds = self::TTL_SECONDS,
     ): int {
-        return (new ServeLoop($this, $maxJobs, $maxMemoryMb, $ttlSeconds))->run($handler);
+        $loop = new ServeLoop($this, $maxJobs, $maxMemoryMb, $ttlSeconds);
+        return SiteHooks::bypassDuring(fn (): int => $loop->run($handler));
     }
 
     /**
@@ -155,12 +159,22 @@ final class Client
     {
         $fields = ['wait_seconds' => $waitSeconds, 'ttl_seconds' => $ttlSeconds, 'wake_id' => $wakeId];
         try {
-            $reply = $this->connection->withIdempotencyKey()->call('POST', '/v1/jobs/take', $fields);
+            $reply = $this->connection->withIdempotencyKey()->postForJson('/v1/jobs/take', $fields);
         } catch (ConflictException $e) {
             // A reply was lost, and the job had ended by the retry.
             return $e->errorCode === 'claim_expired' ? null : throw $e;
         }
-        return $reply === [] ? null : $this->jobOf($reply, $ttlSeconds);
+        return $reply === '' ? null : new Job($this->connection, $reply, $ttlSeconds);
+    }
+
+    /**
+     * The site's model calls, by UTC day and newest first.
+     *
+     * @return list<DailyUsage>
+     */
+    public function usage(?int $days = null): array
+    {
+        return (new Chat($this->connection))->usage($days);
     }
 
     public function status(): ServerStatus
@@ -358,26 +372,6 @@ final class Client
         $copy = clone $this;
         $copy->connection = $this->connection->forExit();
         return $copy;
-    }
-
-    /** @param array<string, mixed> $reply Of a take. */
-    private function jobOf(array $reply, int $ttlSeconds): Job
-    {
-        [$ownerType, $ownerKey] = isset($reply['owner']) ? explode(':', $reply['owner'], 2) : [null, null];
-        $chat = $ownerType === null ? $this->unowned() : $this->forOwner($ownerType, $ownerKey);
-        if (isset($reply['workspace'])) {
-            $chat = $chat->inWorkspace(...explode(':', $reply['workspace'], 2));
-        }
-        return new Job(
-            $chat,
-            Run::fromArray($reply),
-            Message::fromArray($reply['message']),
-            $ownerType,
-            $ownerKey,
-            $reply['workspace'] ?? null,
-            isset($reply['resumed']) ? Resumed::fromArray($reply['resumed']) : null,
-            $ttlSeconds,
-        );
     }
 
     /**

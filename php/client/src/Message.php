@@ -13,6 +13,7 @@ final class Message
      * @param int $attempt 1 at the first delivery, and one more each time that it went back.
      * @param string|null $reason For a failed message: `failed`, `stalled` or `owner_forbidden`.
      * @param string|null $error For a failed message, what its last worker gave as the cause. Keep it from browsers.
+     * @param Approver|null $retryBy For a failed message, who may retry it.
      */
     public function __construct(
         public readonly string $queuedMessageId,
@@ -26,6 +27,7 @@ final class Message
         public readonly int $attempt,
         public readonly ?string $reason = null,
         public readonly ?string $error = null,
+        public readonly ?Approver $retryBy = null,
     ) {
     }
 
@@ -44,6 +46,7 @@ final class Message
             $data['attempt'],
             $data['reason'] ?? null,
             $data['error'] ?? null,
+            Approver::tryFrom($data['retry_by'] ?? ''),
         );
     }
 }

@@ -15,6 +15,7 @@ class RetryAfter extends \RuntimeException
     public function __construct(int $seconds, string $message = '', ?\Throwable $previous = null)
     {
         $this->seconds = max(0, min($seconds, self::MAX_SECONDS));
+        $message = $message === '' ? "The handler asked to be tried again in $this->seconds s." : $message;
         parent::__construct($message, previous: $previous);
     }
 }

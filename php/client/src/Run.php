@@ -15,7 +15,8 @@ final class Run
      * @param \DateTimeImmutable|null $deadlineAt When an active run ends unless it is heard from.
      * @param string|null $error What its worker gave as the cause of a failure. Keep it from browsers.
      * @param string|null $messageId With $attempt, set for a job.
-     * @param Pause|null $pause Set while a job waits for its owner's answer.
+     * @param Pause|null $pause Set while a job waits for an answer.
+     * @param Usage|null $usage Set once runctl has made a model call for it.
      */
     public function __construct(
         public readonly string $runId,
@@ -32,6 +33,7 @@ final class Run
         public readonly ?string $messageId = null,
         public readonly ?int $attempt = null,
         public readonly ?Pause $pause = null,
+        public readonly ?Usage $usage = null,
     ) {
     }
 
@@ -52,7 +54,8 @@ final class Run
             $data['error'] ?? null,
             $data['message_id'] ?? null,
             $data['attempt'] ?? null,
-            isset($data['pause']) ? new Pause($data['pause']['id'], $data['pause']['request'] ?? []) : null,
+            isset($data['pause']) ? Pause::fromArray($data['pause']) : null,
+            isset($data['usage']) ? Usage::fromArray($data['usage']) : null,
         );
     }
 }

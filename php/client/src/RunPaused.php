@@ -16,6 +16,8 @@ final class RunPaused extends \Exception
         public readonly array $request,
         public readonly array $state,
         public readonly RunStatus $status,
+        public readonly ?string $step = null,
+        public readonly ?Approver $approver = null,
     ) {
         parent::__construct('The job is pausing.');
     }

@@ -28,6 +28,12 @@ final class ScopedLease
         return hrtime(true) / 1e9;
     }
 
+    /** How many leases this process holds for work that is in progress. */
+    public static function count(): int
+    {
+        return count(self::$held);
+    }
+
     public static function noteRefresh(Lease $lease, float $safeUntil): void
     {
         $scope = self::$held[self::keyOf($lease)] ?? null;

@@ -15,7 +15,7 @@ final class Session
      * @param int $failed Messages that have failed.
      * @param int|null $site Set in listings, as are $workspace and $since where they apply.
      * @param string|null $cause In listings, what the session waits for, such as `silent`. $detail says it in words.
-     * @param string|null $causeRunId The run that the cause is about.
+     * @param string|null $causeRunId The run that the cause is about. $messageId and $pause are that run's.
      */
     public function __construct(
         public readonly string $sessionId,
@@ -32,6 +32,8 @@ final class Session
         public readonly ?string $cause = null,
         public readonly ?string $detail = null,
         public readonly ?string $causeRunId = null,
+        public readonly ?string $messageId = null,
+        public readonly ?Pause $pause = null,
     ) {
     }
 
@@ -54,6 +56,8 @@ final class Session
             $data['cause'] ?? null,
             $data['detail'] ?? null,
             $data['run']['run_id'] ?? null,
+            $data['run']['message_id'] ?? null,
+            isset($data['run']['pause']) ? Pause::fromArray($data['run']['pause']) : null,
         );
     }
 }

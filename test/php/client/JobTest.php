@@ -11,24 +11,14 @@ use Runctl\ForbiddenException;
 use Runctl\InvalidRequestException;
 use Runctl\Message;
 use Runctl\RetryAfter;
-use Runctl\Run;
 use Runctl\RunStatus;
 use Runctl\UnauthenticatedException;
 use Runctl\Worker;
 
-/**
- * A take covers the whole site, so these tests have a server to themselves, and each erases its session.
- *
- * @group jobs
- */
-final class JobTest extends ClientTestCase
+/** @group jobs */
+final class JobTest extends JobTestCase
 {
     use Programs;
-
-    protected function tearDown(): void
-    {
-        $this->chat->eraseSession($this->session);
-    }
 
     public function testAnswersOneMessageAsItsOwnerInItsWorkspace(): void
     {
@@ -87,6 +77,7 @@ final class JobTest extends ClientTestCase
             'no text' => [new \TypeError(), 'TypeError'],
             'bad UTF-8' => [new \Exception("a\xFFb"), "a\u{FFFD}b"],
             'long text' => [new \Exception('a' . str_repeat('é', 5000)), 'a' . str_repeat('é', 2047)],
+            'a delay with no text' => [new RetryAfter(3600), 'The handler asked to be tried again in 3600 s.'],
             'a delay beyond the limit' => [new RetryAfter(86400, 'quota'), 'quota'],
         ];
     }
@@ -181,7 +172,7 @@ final class JobTest extends ClientTestCase
         self::assertRefused(ConflictException::class, 'status_changed', fn () => $resume(['resume']));
 
         $this->client->answer($handler);
-        $resumed = '{"request":{"name":"delete"},"state":{"post":7},"answer":{"approved":true}}';
+        $resumed = '{"request":{"name":"delete"},"state":{"post":7},"answer":{"approved":true},"step":null}';
         self::assertSame([RunStatus::Completed, "May I? $resumed"], [$this->latestRun()->status, $this->written()]);
     }
 
@@ -264,16 +255,5 @@ final class JobTest extends ClientTestCase
     {
         $serve = fn () => (new Client(getenv('TEST_URL'), 'a-wrong-key'))->serve(fn () => null);
         self::assertRefused(UnauthenticatedException::class, 'unauthenticated', $serve);
-    }
-
-    private function latestRun(): Run
-    {
-        return $this->chat->getRun($this->chat->getSession($this->session)->latestRunId);
-    }
-
-    private function written(): string
-    {
-        $events = $this->chat->events($this->latestRun()->runId)->items;
-        return implode(array_map(fn ($event) => $event->type === 'delta' ? $event->message : '', $events));
     }
 }

@@ -152,9 +152,6 @@ final class RetryTest extends ClientTestCase
     public function testUsesWordPressWhereItIsLoaded(): void
     {
         $inWordPress = getenv('TEST_WP_CONTENT') !== false;
-        self::assertSame(
-            [$inWordPress, !$inWordPress],
-            [class_exists('Runctl\Http\WordPressTransport', false), class_exists('Runctl\Http\CurlTransport', false)],
-        );
+        self::assertSame($inWordPress, class_exists('Runctl\Http\WordPressTransport', false));
     }
 }

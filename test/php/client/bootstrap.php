@@ -10,4 +10,5 @@ if (getenv('TEST_WP_CONTENT') === false) {
 require __DIR__ . '/../ErrorLog.php';
 require __DIR__ . '/../Refusals.php';
 require __DIR__ . '/ClientTestCase.php';
+require __DIR__ . '/JobTestCase.php';
 require __DIR__ . '/Programs.php';

@@ -23,6 +23,8 @@ final class Connection
 
     /** @var array<string, string> */
     private array $headers = ['Accept' => 'application/json', 'User-Agent' => 'runctl-php'];
+    private ?Patience $patience = null;
+    private ?\Closure $afterReply = null;
 
     public function __construct(
         private readonly string $url,
@@ -44,6 +46,24 @@ final class Connection
         $copy = clone $this;
         $copy->timeout = min($this->timeout, self::EXIT_TIMEOUT_SECONDS);
         $copy->retryFor = min($this->retryFor, self::EXIT_RETRY_SECONDS);
+        $copy->patience = null;
+        $copy->afterReply = null;
+        return $copy;
+    }
+
+    /** For a job's calls, which wait out an outage unless the client was told never to retry. */
+    public function withPatience(Patience $patience): self
+    {
+        $copy = clone $this;
+        $copy->patience = $this->retryFor > 0 ? $patience : null;
+        return $copy;
+    }
+
+    /** Has $callback run after every call that succeeds. */
+    public function withAfterReply(\Closure $callback): self
+    {
+        $copy = clone $this;
+        $copy->afterReply = $callback;
         return $copy;
     }
 
@@ -87,29 +107,17 @@ final class Connection
      */
     public function call(string $method, string $path, array $fields = [], bool $repeatable = true): array
     {
-        $request = $this->request($method, $path, $fields, $repeatable);
-        $backoff = self::FIRST_BACKOFF_SECONDS;
-        $deadline = null;
-        $inDoubt = false;
-        while (true) {
-            $result = $this->attempt($request);
-            if (is_array($result)) {
-                return $result;
-            }
-            if (!$result->transient) {
-                throw $result->exception;
-            }
-            $inDoubt = $inDoubt || ($result->maybeApplied && $method !== 'GET');
+        return $this->exchange($this->request($method, $path, $fields, $repeatable))[0];
+    }
 
-            $now = hrtime(true) / 1e9;
-            $deadline ??= $now + $this->retryFor;
-            $pause = ($result->exception->retryAfter ?? 0) + $backoff * random_int(50, 100) / 100;
-            if (($inDoubt && !$repeatable) || $now + $pause > $deadline) {
-                throw $inDoubt ? $result->asOutcomeUnknown() : $result->exception;
-            }
-            usleep((int) ($pause * 1e6));
-            $backoff = min(2 * $backoff, self::MAX_BACKOFF_SECONDS);
-        }
+    /**
+     * A POST whose reply is returned as JSON text, which is empty if there is none.
+     *
+     * @param array<string, mixed> $fields
+     */
+    public function postForJson(string $path, array $fields, bool $repeatable = true): string
+    {
+        return $this->exchange($this->request('POST', $path, $fields, $repeatable))[1];
     }
 
     /** Keeps the API key out of var_dump() and print_r(). */
@@ -119,7 +127,7 @@ final class Connection
     }
 
     /** @param array<string, mixed> $fields */
-    private function request(string $method, string $path, array $fields, bool $repeatable): Request
+    public function request(string $method, string $path, array $fields, bool $repeatable = true): Request
     {
         $fields = array_filter($fields, static fn (mixed $value): bool => $value !== null);
         $url = $this->url . Path::forUrl($method, $path);
@@ -138,7 +146,38 @@ final class Connection
         return new Request($method, $url, $headers, $body, $timeout, $repeatable);
     }
 
-    /** @return array<string, mixed>|Failure */
+    /** @return array{array<string, mixed>, string} The reply, and its text. */
+    private function exchange(Request $request): array
+    {
+        $backoff = self::FIRST_BACKOFF_SECONDS;
+        $deadline = null;
+        $inDoubt = false;
+        while (true) {
+            $result = $this->attempt($request);
+            if (is_array($result)) {
+                $this->patience?->noteAnswer();
+                $this->afterReply?->__invoke();
+                return $result;
+            }
+            if (!$result->transient) {
+                $this->patience?->noteAnswer();
+                throw $result->exception;
+            }
+            $inDoubt = $inDoubt || ($result->maybeApplied && $request->method !== 'GET');
+
+            $now = hrtime(true) / 1e9;
+            $until = $this->patience?->noteFailure($this->retryFor) ?? $now + $this->retryFor;
+            $deadline ??= $until;
+            $pause = ($result->exception->retryAfter ?? 0) + $backoff * random_int(50, 100) / 100;
+            if (($inDoubt && !$request->repeatable) || $now + $pause > $deadline) {
+                throw $inDoubt ? $result->asOutcomeUnknown() : $result->exception;
+            }
+            usleep((int) ($pause * 1e6));
+            $backoff = min(2 * $backoff, self::MAX_BACKOFF_SECONDS);
+        }
+    }
+
+    /** @return array{array<string, mixed>, string}|Failure */
     private function attempt(Request $request): array|Failure
     {
         try {
@@ -147,9 +186,9 @@ final class Connection
             return Failure::ofTransport($e);
         }
         if ($response->status === 204) {
-            return [];
+            return [[], ''];
         }
-        $reply = $response->status < 300 ? json_decode($response->body, true, flags: JSON_BIGINT_AS_STRING) : null;
-        return is_array($reply) ? $reply : Failure::ofResponse($response);
+        $reply = $response->status < 300 ? Json::decode($response->body) : null;
+        return is_array($reply) ? [$reply, $response->body] : Failure::ofResponse($response);
     }
 }

@@ -32,8 +32,9 @@ final class CurlTransport implements Transport
     private static function exchange(\CurlHandle $curl, Request $request): Response
     {
         curl_reset($curl);
+        $route = Route::knownFor($request->url) ?? new Route();
         $headers = ['Expect:'];
-        foreach ($request->headers as $name => $value) {
+        foreach ($request->headers + $route->headers as $name => $value) {
             $headers[] = "$name: $value";
         }
         $retryAfter = '';
@@ -43,6 +44,8 @@ final class CurlTransport implements Transport
             CURLOPT_HTTPHEADER => $headers,
             CURLOPT_RETURNTRANSFER => true,
             CURLOPT_TIMEOUT_MS => (int) ceil($request->timeout * 1000),
+            // A call that waits for a model has a long timeout, and must still notice a host that has gone.
+            CURLOPT_TCP_KEEPALIVE => true,
             // When a reused connection dies without a reply, curl sends the request again by itself.
             CURLOPT_FRESH_CONNECT => !$request->repeatable,
             CURLOPT_HEADERFUNCTION => static function (\CurlHandle $curl, string $line) use (&$retryAfter): int {
@@ -51,7 +54,7 @@ final class CurlTransport implements Transport
                 }
                 return strlen($line);
             },
-        ]);
+        ] + self::optionsOf($route));
         if (Loopback::matches($request->url)) {
             curl_setopt($curl, CURLOPT_PROXY, '');
         }
@@ -67,5 +70,16 @@ final class CurlTransport implements Transport
         throw curl_getinfo($curl, CURLINFO_REQUEST_SIZE) > 0
             ? new TransportException(curl_error($curl))
             : TransportException::fromCurl(curl_errno($curl), curl_error($curl));
+    }
+
+    /** @return array<int, mixed> */
+    private static function optionsOf(Route $route): array
+    {
+        $proxy = array_filter([CURLOPT_PROXY => $route->proxy, CURLOPT_PROXYUSERPWD => $route->proxyLogin]);
+        return $proxy + match ($route->verify) {
+            true => [],
+            false => [CURLOPT_SSL_VERIFYPEER => false, CURLOPT_SSL_VERIFYHOST => 0],
+            default => [CURLOPT_CAINFO => $route->verify],
+        };
     }
 }

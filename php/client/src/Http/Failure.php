@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Runctl\Http;
 
+use Runctl\BudgetExceeded;
 use Runctl\ConflictException;
 use Runctl\ForbiddenException;
 use Runctl\InvalidRequestException;
@@ -71,7 +72,7 @@ final class Failure
         }
 
         $code = $problem['code'];
-        $class = self::CLASSES[$status] ?? RunctlException::class;
+        $class = $code === 'budget_exceeded' ? BudgetExceeded::class : self::CLASSES[$status] ?? RunctlException::class;
         $message = ($problem['detail'] ?? 'runctl refused the call') . " ($code)";
         return new self(
             new $class($message, $code, $status, $problem['request_id'], $retryAfter, $problem),

@@ -2,13 +2,21 @@
 
 declare(strict_types=1);
 
-namespace Runctl;
+namespace Runctl\Work;
 
+use Runctl\ConflictException;
+use Runctl\Event;
+use Runctl\ForbiddenException;
+use Runctl\InvalidRequestException;
+use Runctl\Log;
+use Runctl\NotFoundException;
 use Runctl\Process\ExitHook;
 use Runctl\Process\Pid;
+use Runctl\RunctlException;
+use Runctl\RunStatus;
 
 /**
- * A worker's events, in order: text that is joined into few `delta` events, and other events that go out at once.
+ * A worker's events, in order: text that is joined into few events, and other events that go out at once.
  *
  * Text belongs to the process that wrote it, so a forked child drops its copy of what the parent holds.
  *
@@ -29,7 +37,8 @@ final class RunOutput
     public int|float $repliedAt = -INF;
 
     private string $held = '';
-    /** @var list<string> Text that is cut into events. The first may have been sent with no reply. */
+    private string $heldType = self::TEXT_TYPE;
+    /** @var list<array{string, string}> The type and text of events. The first may have been sent with no reply. */
     private array $unsent = [];
     private bool $resend = false;
     private int|float $textSentAt = -INF;
@@ -43,19 +52,32 @@ final class RunOutput
         $this->pid = new Pid();
     }
 
-    /** Takes valid UTF-8, and sends all that is held if that is due. */
-    public function write(string $text): void
+    /** Takes valid UTF-8, and joins it to any text of that type that came just before. */
+    public function hold(string $type, string $text): void
     {
         $this->leaveParentsText();
         $this->hook ??= new ExitHook('send the last text of a run', function (): void {
             $this->writer->prepareForExit();
             $this->close();
         });
+        if ($type !== $this->heldType) {
+            $this->cutIntoEvents();
+            $this->heldType = $type;
+        }
         $this->held .= $text;
+    }
+
+    public function flushIfDue(): void
+    {
         $quiet = ($this->clock)() - $this->textSentAt >= self::INTERVAL_NS * 2 ** $this->doublings;
         if ($quiet || strlen($this->held) >= self::MAX_HELD_BYTES) {
             $this->flush();
         }
+    }
+
+    public function hasManyEvents(): bool
+    {
+        return $this->doublings > 0;
     }
 
     /**
@@ -73,10 +95,7 @@ final class RunOutput
     public function flush(): void
     {
         $this->leaveParentsText();
-        if ($this->held !== '') {
-            $this->unsent = [...$this->unsent, ...EventText::parts(self::TEXT_TYPE, $this->held, null)];
-            $this->held = '';
-        }
+        $this->cutIntoEvents();
         try {
             while ($this->unsent !== []) {
                 $this->sendNext();
@@ -90,7 +109,7 @@ final class RunOutput
     /** Flushes, except that a run with many events waits for its interval, so that no caller can use them all up. */
     public function flushSparingly(): void
     {
-        $this->doublings === 0 ? $this->flush() : $this->write('');
+        $this->hasManyEvents() ? $this->flushIfDue() : $this->flush();
     }
 
     /** Sends what is held for the last time. A failure is only logged, so that it hides no other. */
@@ -107,12 +126,21 @@ final class RunOutput
         }
     }
 
+    private function cutIntoEvents(): void
+    {
+        if ($this->held === '') {
+            return;
+        }
+        foreach (EventText::parts($this->heldType, $this->held, null) as $part) {
+            $this->unsent[] = [$this->heldType, $part];
+        }
+        $this->held = '';
+    }
+
     private function sendNext(): void
     {
         [$resend, $this->resend] = [$this->resend, true];
-        $reply = $resend
-            ? $this->writer->send(self::TEXT_TYPE, $this->unsent[0])
-            : $this->writer->append(self::TEXT_TYPE, $this->unsent[0]);
+        $reply = $resend ? $this->writer->send(...$this->unsent[0]) : $this->writer->append(...$this->unsent[0]);
         array_shift($this->unsent);
         $this->resend = false;
         $this->note($reply);

@@ -2,10 +2,21 @@
 
 declare(strict_types=1);
 
-namespace Runctl;
+namespace Runctl\Work;
 
+use Runctl\Chat;
+use Runctl\Claim;
+use Runctl\ConflictException;
+use Runctl\Http\Connection;
+use Runctl\Log;
+use Runctl\Message;
 use Runctl\Process\ExitHook;
 use Runctl\Process\Pid;
+use Runctl\Run;
+use Runctl\RunCancelled;
+use Runctl\RunctlException;
+use Runctl\RunStatus;
+use Runctl\Worker;
 
 /**
  * The loop behind Chat::work(). A child that the handler forks leaves it without touching the run or the message.
@@ -14,27 +25,34 @@ use Runctl\Process\Pid;
  */
 final class WorkLoop
 {
-    private readonly Run $run;
+    private readonly Chat $chat;
+    private readonly RunMonitor $monitor;
+    private readonly Reply $reply;
+    private readonly Worker $worker;
     private readonly Pid $pid;
     /** The claim that is neither acked nor nacked yet. */
     private ?Claim $claim = null;
 
+    /** @param \Closure(): (int|float) $clock Monotonic nanoseconds. */
     public function __construct(
-        private readonly Chat $chat,
-        private readonly Worker $worker,
+        private readonly Connection $connection,
+        private readonly Run $run,
         private readonly RunOutput $output,
         private readonly int $ttlSeconds,
+        \Closure $clock,
     ) {
-        $this->run = $worker->run;
+        // The worker and its loop decide for themselves when text goes out, so their Chat holds none.
+        $this->chat = new Chat($connection);
+        $this->monitor = new RunMonitor($this->chat, $run, $ttlSeconds, $output, $clock);
+        $this->reply = new Reply($output);
+        $this->worker = new Worker($this->monitor, $this->reply, $output);
         $this->pid = new Pid();
     }
 
-    /**
-     * @param callable(Message, Worker): mixed $handler
-     * @param Chat $atExit Makes the last calls if the process ends meanwhile.
-     */
-    public function run(callable $handler, Chat $atExit): Run
+    /** @param callable(Message, Worker): mixed $handler */
+    public function run(callable $handler): Run
     {
+        $atExit = new Chat($this->connection->forExit());
         $hook = new ExitHook("end the run {$this->run->runId}", fn () => $this->abandon($atExit));
         try {
             return $this->drain($handler);
@@ -50,7 +68,7 @@ final class WorkLoop
     /** @param callable(Message, Worker): mixed $handler */
     private function drain(callable $handler): Run
     {
-        $run = $this->worker->heartbeat();
+        $run = $this->monitor->heartbeat();
         $waitSeconds = null;
         while ($run->status !== RunStatus::Cancelling) {
             if ($run->status->isPaused()) {
@@ -61,7 +79,7 @@ final class WorkLoop
             $waitSeconds = null;
             if ($claim->runStatus === RunStatus::Cancelling || $claim->runStatus?->isPaused()) {
                 $this->returnClaim($this->chat);
-                $run = $this->worker->heartbeat();
+                $run = $this->monitor->heartbeat();
             } elseif ($claim->messages !== []) {
                 $run = $this->handle($claim, $handler);
                 if (!$this->pid->isCurrent()) {
@@ -72,7 +90,7 @@ final class WorkLoop
             } else {
                 // A message has just arrived, or another worker has yet to ack one. Waiting suits both.
                 $waitSeconds = 1;
-                $run = $this->worker->heartbeat();
+                $run = $this->monitor->heartbeat();
             }
         }
         throw new RunCancelled();
@@ -85,7 +103,8 @@ final class WorkLoop
     private function handle(Claim $claim, callable $handler): Run
     {
         try {
-            $handler($claim->messages[0], $this->worker);
+            $this->worker->asCurrent(fn () => $handler($claim->messages[0], $this->worker));
+            $this->monitor->throwDeferred();
         } catch (RunCancelled $cancel) {
             // Left unacked, the message that the user cancelled would be answered by the next run.
             if ($this->pid->isCurrent()) {
@@ -96,8 +115,8 @@ final class WorkLoop
         if (!$this->pid->isCurrent()) {
             return $this->run;
         }
-        $this->worker->flush();
-        $run = $this->worker->heartbeat();
+        $this->reply->end();
+        $run = $this->monitor->heartbeat();
         if ($run->status->isPaused()) {
             $this->returnClaim($this->chat);
         } else {

@@ -2,9 +2,11 @@
 
 declare(strict_types=1);
 
-namespace Runctl;
+namespace Runctl\Work;
 
 use Runctl\Http\Json;
+use Runctl\InvalidRequestException;
+use Runctl\Utf8;
 
 /**
  * Fits a message into the server's limit on an event, which counts its type, message and metadata.

@@ -2,10 +2,20 @@
 
 declare(strict_types=1);
 
-namespace Runctl;
+namespace Runctl\Work;
 
+use Runctl\Client;
+use Runctl\InvalidRequestException;
+use Runctl\Job;
+use Runctl\LockedException;
+use Runctl\Log;
+use Runctl\Message;
+use Runctl\OutcomeUnknownException;
 use Runctl\Process\ExitHook;
 use Runctl\Process\Pid;
+use Runctl\TooManyRequestsException;
+use Runctl\UnavailableException;
+use Runctl\Worker;
 
 /**
  * The loop behind Client::serve().
@@ -39,7 +49,8 @@ final class ServeLoop
         });
         try {
             for ($jobs = 0; $jobs < $this->maxJobs && !$this->stopping && $pid->isCurrent();) {
-                if (($job = $this->take()) === null) {
+                $job = $this->take();
+                if ($job === null) {
                     continue;
                 }
                 $job->work($handler);

@@ -2,8 +2,9 @@
 
 declare(strict_types=1);
 
-namespace Runctl;
+namespace Runctl\Work;
 
+use Runctl\ConflictException;
 use Runctl\Http\Connection;
 use Runctl\Http\Path;
 use Runctl\Process\Pid;

@@ -1,0 +1,27 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\Tests;
+
+use Runctl\Run;
+
+/** A take covers the whole site, so the group `jobs` has a server to itself, and each test erases its session. */
+abstract class JobTestCase extends ClientTestCase
+{
+    protected function tearDown(): void
+    {
+        $this->chat->eraseSession($this->session);
+    }
+
+    protected function latestRun(): Run
+    {
+        return $this->chat->getRun($this->chat->getSession($this->session)->latestRunId);
+    }
+
+    protected function written(): string
+    {
+        $events = $this->chat->events($this->latestRun()->runId)->items;
+        return implode(array_map(fn ($event) => $event->type === 'delta' ? $event->message : '', $events));
+    }
+}
