@@ -64,8 +64,6 @@ linters:
           files: ["**/internal/batch/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow:
-            - github.com/runctl/runctl/internal/store
         record:
           files: ["**/internal/record/**", "!$test"]
           list-mode: lax
@@ -83,14 +81,11 @@ linters:
           files: ["**/internal/run/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow:
-            - github.com/runctl/runctl/internal/phpserial
         queue:
           files: ["**/internal/queue/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
-            - github.com/runctl/runctl/internal/phpserial
             - github.com/runctl/runctl/internal/run
         watch:
           files: ["**/internal/watch/**", "!$test"]
@@ -115,7 +110,6 @@ linters:
             - github.com/runctl/runctl/internal/batch
             - github.com/runctl/runctl/internal/phpserial
             - github.com/runctl/runctl/internal/record
-            - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
         chat:
@@ -140,30 +134,28 @@ linters:
             - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
-            - github.com/runctl/runctl/internal/session
         layout-shared:
           files: ["**/internal/layout/head/**", "**/internal/layout/eventlog/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
             - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
-            - github.com/runctl/runctl/internal/layout$
-            - github.com/runctl/runctl/internal/layout/agentsapi/phpstate
-            - github.com/runctl/runctl/internal/session
-        layout-index:
-          files: ["**/internal/layout/due/**", "**/internal/layout/places/**", "!$test"]
+        layout-due:
+          files: ["**/internal/layout/due/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
             - github.com/runctl/runctl/internal/chat
-            - github.com/runctl/runctl/internal/layout/due
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run
             - github.com/runctl/runctl/internal/store
@@ -173,48 +165,48 @@ linters:
           deny: *internal
           allow:
             - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/layout$
+            - github.com/runctl/runctl/internal/layout/due
+            - github.com/runctl/runctl/internal/layout/eventlog
+            - github.com/runctl/runctl/internal/layout/head
             - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
-            - github.com/runctl/runctl/internal/layout$
-            - github.com/runctl/runctl/internal/layout/eventlog
-            - github.com/runctl/runctl/internal/layout/due
-            - github.com/runctl/runctl/internal/layout/head
-            - github.com/runctl/runctl/internal/session
         layout-agentsapi:
           files: ["**/internal/layout/agentsapi/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
             - github.com/runctl/runctl/internal/chat
-            - github.com/runctl/runctl/internal/queue
-            - github.com/runctl/runctl/internal/record
-            - github.com/runctl/runctl/internal/run
-            - github.com/runctl/runctl/internal/store
-            - github.com/runctl/runctl/internal/wordpress
             - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/layout/agentsapi
             - github.com/runctl/runctl/internal/layout/eventlog
             - github.com/runctl/runctl/internal/layout/head
             - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
             - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
         layout-migrate:
           files: ["**/internal/layout/migrate/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
             - github.com/runctl/runctl/internal/chat
-            - github.com/runctl/runctl/internal/queue
-            - github.com/runctl/runctl/internal/record
-            - github.com/runctl/runctl/internal/run
-            - github.com/runctl/runctl/internal/store
-            - github.com/runctl/runctl/internal/wordpress
             - github.com/runctl/runctl/internal/layout
             - github.com/runctl/runctl/internal/lease
             - github.com/runctl/runctl/internal/phpserial
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
             - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
         lease:
           files: ["**/internal/lease/**", "!$test"]
           list-mode: lax
@@ -231,26 +223,26 @@ linters:
           deny: *internal
           allow:
             - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/queue
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/run
-            - github.com/runctl/runctl/internal/store
-            - github.com/runctl/runctl/internal/wordpress
-            - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/watch
-            - github.com/runctl/runctl/internal/batch
-            - github.com/runctl/runctl/internal/layout/due
-            - github.com/runctl/runctl/internal/layout/places
+            - github.com/runctl/runctl/internal/wordpress
         wake:
           files: ["**/internal/wake/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
+            - github.com/runctl/runctl/internal/chat
             - github.com/runctl/runctl/internal/control
-            - github.com/runctl/runctl/internal/layout/places
+            - github.com/runctl/runctl/internal/jobs
+            - github.com/runctl/runctl/internal/layout/due
             - github.com/runctl/runctl/internal/lease
             - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/watch
             - github.com/runctl/runctl/internal/wordpress
         sweep:
@@ -258,6 +250,9 @@ linters:
           list-mode: lax
           deny: *internal
           allow:
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/lease
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/store
@@ -270,17 +265,82 @@ linters:
           files: ["**/internal/limit/**", "!$test"]
           list-mode: lax
           deny: *internal
+        jobs:
+          files: ["**/internal/jobs/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/batch
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/layout$
+            - github.com/runctl/runctl/internal/layout/due
+            - github.com/runctl/runctl/internal/layout/rows
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/watch
+            - github.com/runctl/runctl/internal/wordpress
+        stream:
+          files: ["**/internal/stream/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/jobs
+            - github.com/runctl/runctl/internal/layout$
+            - github.com/runctl/runctl/internal/layout/rows
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/watch
+            - github.com/runctl/runctl/internal/wordpress
+        inspect:
+          files: ["**/internal/inspect/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/jobs
+            - github.com/runctl/runctl/internal/layout$
+            - github.com/runctl/runctl/internal/layout/due
+            - github.com/runctl/runctl/internal/queue
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wake
+            - github.com/runctl/runctl/internal/wordpress
+        catalog:
+          files: ["**/internal/catalog/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/layout
+            - github.com/runctl/runctl/internal/lease
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/session
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wake
+            - github.com/runctl/runctl/internal/wordpress
         api:
           files: ["**/internal/api/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow:
             - github.com/runctl/runctl/internal/aisdk
-            - github.com/runctl/runctl/internal/api
             - github.com/runctl/runctl/internal/auth
             - github.com/runctl/runctl/internal/chat
             - github.com/runctl/runctl/internal/control
-            - github.com/runctl/runctl/internal/layout
+            - github.com/runctl/runctl/internal/inspect
+            - github.com/runctl/runctl/internal/jobs
+            - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/lease
             - github.com/runctl/runctl/internal/limit
             - github.com/runctl/runctl/internal/queue
@@ -288,8 +348,10 @@ linters:
             - github.com/runctl/runctl/internal/run
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
-            - github.com/runctl/runctl/internal/wordpress
+            - github.com/runctl/runctl/internal/stream
+            - github.com/runctl/runctl/internal/sweep
             - github.com/runctl/runctl/internal/wake
+            - github.com/runctl/runctl/internal/wordpress
         config:
           files: ["**/internal/config/**", "!$test"]
           list-mode: lax
@@ -304,12 +366,14 @@ linters:
           list-mode: lax
           deny: *internal
           allow:
+            - github.com/runctl/runctl/internal/catalog
             - github.com/runctl/runctl/internal/config
             - github.com/runctl/runctl/internal/layout
             - github.com/runctl/runctl/internal/lease
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wake
             - github.com/runctl/runctl/internal/wordpress
         cli:
           files: ["**/cmd/runctl/**", "!$test"]

@@ -14,8 +14,12 @@ import (
 
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/inspect"
+	"github.com/runctl/runctl/internal/jobs"
+	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/limit"
+	"github.com/runctl/runctl/internal/stream"
 	"github.com/runctl/runctl/internal/wake"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -23,11 +27,16 @@ import (
 // Config is what an [API] is made of.
 type Config struct {
 	Control *control.Service
+	Inspect *inspect.Service
 	Leases  *lease.Service
 	Install *wordpress.Install
 	Keys    *auth.Keys
-	// Wakes is nil if the replica sends none.
-	Wakes *wake.Sender
+	// Jobs, Streams and Wakes are nil unless the layout is rows.
+	Jobs    *jobs.Service
+	Streams *stream.Service
+	Wakes   *wake.Limiter
+	// WakeSender is nil if the replica sends none.
+	WakeSender *wake.Sender
 	// Version and Layout are for /v1/status.
 	Version, Layout string
 	// Ready fails while the service cannot take calls.
@@ -90,21 +99,21 @@ func New(cfg Config) *API {
 		{"POST", "/v1/runs/{run_id}/events", auth.Work, a.appendEvent, free},
 		{"GET", runEventsRoute, auth.Read, a.listEvents, free},
 
-		{"POST", "/v1/jobs/take", auth.Take, a.takeJob, free},
-		{"POST", "/v1/runs/{run_id}/pause", auth.Work, a.pauseRun, free},
-		{"POST", "/v1/runs/{run_id}/resume", auth.Resume, a.resumeRun, send},
+		{"POST", "/v1/jobs/take", auth.Take, a.onRows(a.takeJob), free},
+		{"POST", "/v1/runs/{run_id}/pause", auth.Work, a.onRows(a.pauseRun), free},
+		{"POST", "/v1/runs/{run_id}/resume", auth.Resume, a.onRows(a.resumeRun), send},
 
 		{"POST", "/v1/sessions/{session_id}/messages", auth.Send, a.enqueue, send},
 		{"GET", "/v1/sessions/{session_id}/messages", auth.Read, a.listMessages, free},
 		{"DELETE", "/v1/sessions/{session_id}/messages/{message_id}", auth.Send, a.withdraw, free},
-		{"POST", "/v1/sessions/{session_id}/messages/{message_id}/retry", auth.Send, a.retryMessage, send},
+		{"POST", "/v1/sessions/{session_id}/messages/{message_id}/retry", auth.Send, a.onRows(a.retryMessage), send},
 		{"POST", "/v1/sessions/{session_id}/claim", auth.Work, a.claim, free},
 		{"POST", "/v1/sessions/{session_id}/ack", auth.Work, closeClaim(cfg.Control.Ack), free},
 		{"POST", "/v1/sessions/{session_id}/nack", auth.Work, closeClaim(cfg.Control.Nack), free},
 
-		{"GET", sessionEventsRoute, auth.Read, a.streamSession, free},
-		{"POST", chatRoute, auth.Send, a.postChat, send},
-		{"GET", chatStreamRoute, auth.Read, a.resumeChat, free},
+		{"GET", sessionEventsRoute, auth.Read, a.onRows(a.streamSession), free},
+		{"POST", chatRoute, auth.Send, a.onRows(a.postChat), send},
+		{"GET", chatStreamRoute, auth.Read, a.onRows(a.resumeChat), free},
 
 		{"GET", "/v1/status", auth.Operate, a.getStatus, free},
 		{"POST", "/v1/wakes/test", auth.Operate, a.testWake, free},
@@ -124,6 +133,22 @@ func New(cfg Config) *API {
 	a.router.NotFound(func(w http.ResponseWriter, _ *http.Request) { responseOf(w).sendError(errNoRoute) })
 	a.router.MethodNotAllowed(a.methodNotAllowed)
 	return a
+}
+
+// needRows refuses what only the rows layout offers, unless that is the layout.
+func (a *API) needRows() error {
+	if a.Jobs == nil {
+		return layout.ErrNeedsRows
+	}
+	return nil
+}
+
+// onRows returns the handler of a route that only the rows layout has.
+func (a *API) onRows(handle handler) handler {
+	if err := a.needRows(); err != nil {
+		return func(*request) (int, any, error) { return 0, nil, err }
+	}
+	return handle
 }
 
 // ServeHTTP implements [http.Handler].

@@ -11,6 +11,8 @@ import (
 	"github.com/runctl/runctl/internal/aisdk"
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/stream"
 )
 
 const regenerate = "regenerate-message"
@@ -44,20 +46,20 @@ func (a *API) postChat(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	if turn.Approval == nil {
-		reply, err := a.Control.Ask(r.Context(), r.caller, id, control.AskRequest{ClientID: turn.ID, Draft: draft, Again: trigger == regenerate})
+		reply, err := a.Streams.Ask(r.Context(), r.caller, id, stream.AskRequest{ClientID: turn.ID, Draft: draft, Again: trigger == regenerate})
 		if err != nil {
 			return 0, nil, err
 		}
 		return 0, nil, a.streamReply(r, reply, aisdk.NewReply(reply.MessageID, reply.Past))
 	}
-	answer := control.ResumeRequest{PauseID: turn.Approval.ID, Answer: turn.Approval.Answer()}
+	answer := run.Answer{PauseID: turn.Approval.ID, Value: turn.Approval.Answer()}
 	if err := r.principal.Authorize(auth.Resume); err != nil {
 		return 0, nil, err
 	}
-	if err := checkPauseSize("the approval", answer.Answer); err != nil {
+	if err := checkPauseSize("the approval", answer.Value); err != nil {
 		return 0, nil, err
 	}
-	reply, err := a.Control.Answer(r.Context(), r.caller, id, answer)
+	reply, err := a.Streams.Answer(r.Context(), r.caller, id, answer)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -70,7 +72,7 @@ func (a *API) resumeChat(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	reply, err := a.Control.CurrentReply(r.Context(), r.caller, id)
+	reply, err := a.Streams.CurrentReply(r.Context(), r.caller, id)
 	if err != nil || reply.MessageID == "" {
 		return http.StatusNoContent, nil, err
 	}
@@ -78,13 +80,13 @@ func (a *API) resumeChat(r *request) (int, any, error) {
 }
 
 // streamReply always ends the stream with a chunk that says how, and [DONE].
-func (a *API) streamReply(r *request, reply control.Reply, translation *aisdk.Reply) error {
+func (a *API) streamReply(r *request, reply stream.Reply, translation *aisdk.Reply) error {
 	r.response.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
 	s := &replyStream{eventStream: eventStream{request: r}, messageID: reply.MessageID, translation: translation}
 	return r.stream(func(ctx context.Context) error {
 		err := s.sendChunks(translation.Take())
 		if err == nil {
-			err = a.Control.FollowReply(ctx, reply, s)
+			err = a.Streams.FollowReply(ctx, reply, s)
 		}
 		if errors.Is(err, errStreamOver) {
 			return nil
@@ -103,7 +105,7 @@ type replyStream struct {
 	translation *aisdk.Reply
 }
 
-func (s *replyStream) Send(page control.SessionPage) error {
+func (s *replyStream) Send(page stream.SessionPage) error {
 	for _, e := range page.Events {
 		e.Metadata = s.visibleMetadata(e.Event)
 		s.translation.Add(e.Run, e.Event)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/stream"
 )
 
 const (
@@ -65,7 +66,7 @@ func (a *API) listEvents(r *request) (int, any, error) {
 	}
 	if r.streams() {
 		return 0, nil, r.stream(func(ctx context.Context) error {
-			return a.Control.FollowRun(ctx, r.caller, id, from, runStream{eventStream: eventStream{request: r}})
+			return stream.Runs{Service: a.Control}.Follow(ctx, r.caller, id, from, runStream{eventStream: eventStream{request: r}})
 		})
 	}
 	page, err := a.Control.Events(r.Context(), r.caller, id, from, limit, wait)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/jobs"
 	"github.com/runctl/runctl/internal/run"
 )
 
@@ -30,7 +30,7 @@ type resumedView struct {
 
 func (a *API) takeJob(r *request) (int, any, error) {
 	key := r.idempotencyKey()
-	req := control.TakeRequest{
+	req := jobs.TakeRequest{
 		WaitSeconds: r.in.wait().Seconds(),
 		TTLSeconds:  r.in.integer("ttl_seconds", 1, maxTTLSeconds),
 		WakeID:      r.in.id("wake_id"),
@@ -38,7 +38,7 @@ func (a *API) takeJob(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	job, err := a.Control.Take(r.Context(), r.caller, key, req)
+	job, err := a.Wakes.Take(r.Context(), r.caller, key, req)
 	if job == nil {
 		return http.StatusNoContent, nil, err
 	}
@@ -76,7 +76,7 @@ func checkPauseSize(name string, value jsontext.Value) error {
 func (a *API) pauseRun(r *request) (int, any, error) {
 	id := r.pathID("run_id")
 	key := r.idempotencyKey()
-	req := control.PauseRequest{
+	req := jobs.PauseRequest{
 		Token:   r.in.requiredID("claim_token"),
 		Status:  cmp.Or(choice(r.in, "status", run.ApprovalRequired, run.ToolPending), run.ApprovalRequired),
 		Request: r.in.pauseObject("request"),
@@ -85,20 +85,20 @@ func (a *API) pauseRun(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	return r.replyRun(a.Control.Pause(r.Context(), r.caller, key, id, req))
+	return r.replyRun(a.Jobs.Pause(r.Context(), r.caller, key, id, req))
 }
 
 func (a *API) resumeRun(r *request) (int, any, error) {
 	id := r.pathID("run_id")
 	key := r.idempotencyKey()
-	req := control.ResumeRequest{
+	req := run.Answer{
 		PauseID: r.in.requiredID("pause_id"),
-		Answer:  r.in.pauseObject("answer"),
+		Value:   r.in.pauseObject("answer"),
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	return r.replyRun(a.Control.Resume(r.Context(), r.caller, key, id, req))
+	return r.replyRun(a.Jobs.Resume(r.Context(), r.caller, key, id, req))
 }
 
 func (a *API) retryMessage(r *request) (int, any, error) {
@@ -107,6 +107,6 @@ func (a *API) retryMessage(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	enqueued, err := a.Control.Retry(r.Context(), r.caller, id, messageID)
+	enqueued, err := a.Jobs.Retry(r.Context(), r.caller, id, messageID)
 	return http.StatusAccepted, viewEnqueued(enqueued), err
 }

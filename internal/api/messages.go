@@ -31,6 +31,9 @@ func (a *API) enqueue(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
+	if err := a.needRows(); err != nil && req.WithoutRun {
+		return 0, nil, err
+	}
 	enqueued, err := a.Control.Enqueue(r.Context(), r.caller, key, id, req)
 	return http.StatusAccepted, viewEnqueued(enqueued), err
 }
@@ -39,7 +42,10 @@ func (a *API) listMessages(r *request) (int, any, error) {
 	id := r.sessionID()
 	list := a.Control.Messages
 	if choice(r.in, "state", "waiting", "failed") == "failed" {
-		list = a.Control.FailedMessages
+		if err := a.needRows(); err != nil {
+			return 0, nil, err
+		}
+		list = a.Jobs.FailedMessages
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err

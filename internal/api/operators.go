@@ -4,9 +4,9 @@ import (
 	"net/http"
 
 	"github.com/runctl/runctl/internal/chat"
-	"github.com/runctl/runctl/internal/control"
-	"github.com/runctl/runctl/internal/layout/places"
+	"github.com/runctl/runctl/internal/inspect"
 	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/wake"
 )
 
 type listedView struct {
@@ -29,7 +29,7 @@ type listedRunView struct {
 	PauseID    string     `json:"pause_id,omitzero"`
 }
 
-func (r *request) viewListed(l control.Listed) listedView {
+func (r *request) viewListed(l inspect.Listed) listedView {
 	view := listedView{
 		sessionView: viewSession(l.State),
 		Owner:       l.Label,
@@ -58,14 +58,17 @@ func (r *request) viewListed(l control.Listed) listedView {
 }
 
 func (a *API) listSessions(r *request) (int, any, error) {
-	query := control.Query{
-		Filter: choice(r.in, "state", control.Active, control.Ready, control.Paused, control.Failed, control.Unattended, control.Stalled),
+	query := inspect.Query{
+		Filter: choice(r.in, "state", inspect.Active, inspect.Ready, inspect.Paused, inspect.Failed, inspect.Unattended, inspect.Stalled),
 		All:    r.in.boolean("all"), Session: r.in.id("session_id"), Cursor: r.in.word("cursor"),
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	sessions, next, err := a.Control.Sessions(r.Context(), r.caller, query)
+	if err := a.needRows(); err != nil && (query.Filter == inspect.Ready || query.Filter == inspect.Failed) {
+		return 0, nil, err
+	}
+	sessions, next, err := a.Inspect.Sessions(r.Context(), r.caller, query)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -102,7 +105,7 @@ type failureView struct {
 	InARow int    `json:"in_a_row"`
 }
 
-func viewFailure(f places.Failure) failureView {
+func viewFailure(f wake.Failure) failureView {
 	return failureView{Site: f.Site, At: timestamp(f.At), Cause: f.Cause, InARow: f.InARow}
 }
 
@@ -111,14 +114,15 @@ func (a *API) getStatus(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	view := statusView{Version: a.Version, Layout: a.Layout}
-	counts, err := a.Control.CountJobs(r.Context())
+	if a.needRows() != nil {
+		return http.StatusOK, view, nil
+	}
+	counts, err := a.Jobs.Count(r.Context())
 	if err != nil {
 		return 0, nil, err
 	}
-	if counts != nil {
-		view.Jobs = &jobsView{Ready: counts.Ready, Running: counts.Running, Paused: counts.Paused, OldestReady: counts.OldestReady.Seconds()}
-	}
-	wakes, err := a.Control.Wakes(r.Context())
+	view.Jobs = &jobsView{Ready: counts.Ready, Running: counts.Running, Paused: counts.Paused, OldestReady: counts.OldestReady.Seconds()}
+	wakes, err := a.Wakes.State(r.Context())
 	if wakes.Limit > 0 {
 		view.Wakes = &wakesView{Limit: wakes.Limit, Running: wakes.Jobs(), Failures: viewAll(wakes.Failures, viewFailure)}
 	}
@@ -129,11 +133,11 @@ func (a *API) testWake(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	if a.Wakes == nil {
+	if a.WakeSender == nil {
 		return 0, nil, errWakesOff
 	}
 	r.response.waited = true
-	id, reply := a.Wakes.Test(r.Context(), r.caller.Site.ID)
+	id, reply := a.WakeSender.Test(r.Context(), r.caller.Site.ID)
 	return http.StatusOK, struct {
 		WakeID    string  `json:"wake_id"`
 		Delivered bool    `json:"delivered"`

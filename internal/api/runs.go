@@ -104,6 +104,9 @@ func (a *API) finishRun(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
+	if err := a.needRows(); err != nil && (end.Error != "" || end.Retry != chat.Retry{}) {
+		return 0, nil, err
+	}
 	return r.replyRun(a.Control.Finish(r.Context(), r.caller, id, token, end))
 }
 
@@ -114,6 +117,9 @@ func (a *API) cancelRun(r *request) (int, any, error) {
 		Withdraw: r.in.boolean("withdraw"),
 	}
 	if err := r.in.done(); err != nil {
+		return 0, nil, err
+	}
+	if err := a.needRows(); err != nil && (req.Withdraw || (req.Grace != nil && *req.Grace > 0)) {
 		return 0, nil, err
 	}
 	return r.replyRun(a.Control.Cancel(r.Context(), r.caller, id, req))

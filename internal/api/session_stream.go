@@ -5,7 +5,7 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/stream"
 )
 
 type sessionEventView struct {
@@ -27,12 +27,12 @@ func (a *API) streamSession(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	from, err := control.ParseCursor(text)
+	from, err := stream.ParseCursor(text)
 	if err != nil {
 		return 0, nil, err
 	}
 	return 0, nil, r.stream(func(ctx context.Context) error {
-		return a.Control.FollowSession(ctx, r.caller, id, from, &sessionStream{eventStream: eventStream{request: r}})
+		return a.Streams.FollowSession(ctx, r.caller, id, from, &sessionStream{eventStream: eventStream{request: r}})
 	})
 }
 
@@ -42,7 +42,7 @@ type sessionStream struct {
 	shown *summaryView
 }
 
-func (s *sessionStream) Send(page control.SessionPage) error {
+func (s *sessionStream) Send(page stream.SessionPage) error {
 	var f frames
 	if s.shown == nil {
 		s.addSummary(&f, page.Summary, page.From)
@@ -56,7 +56,7 @@ func (s *sessionStream) Send(page control.SessionPage) error {
 	return s.send(&f)
 }
 
-func (s *sessionStream) addSummary(f *frames, summary *control.Summary, at control.Cursor) {
+func (s *sessionStream) addSummary(f *frames, summary *stream.Summary, at stream.Cursor) {
 	if summary == nil {
 		return
 	}

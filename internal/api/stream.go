@@ -64,7 +64,7 @@ func (f *frames) add(id string, data any) {
 	f.err = errors.Join(f.err, err)
 }
 
-// An eventStream is the part of a [control.Stream] that all have in common.
+// An eventStream is the part of a [stream.Stream] that all have in common.
 type eventStream struct{ *request }
 
 // KeepAlive sends a comment.

@@ -21,34 +21,42 @@ import (
 // ReplayWindow is how long a call with an Idempotency-Key, or an ack, can be repeated.
 const ReplayWindow = time.Hour
 
-// A State summarises one owner's state in one session.
-type State struct {
-	SessionID string
+// Saved is the part of a [State] that a session's head keeps. Its JSON form is stored,
+// so a field that is added here needs no other edit.
+type Saved struct {
 	// Owner is a fingerprint, and empty for unowned state. Label is the owner as
 	// "type:key", if a call has given it.
-	Owner, Label string
+	Owner string `json:"owner"`
+	Label string `json:"label,omitzero"`
 	// Workspace is the state's workspace as "type:id", if it has one and a call has given it.
-	Workspace string
+	Workspace string `json:"workspace_label,omitzero"`
+	// ChangedAt is when retention begins. It is zero for a session with no state.
+	ChangedAt time.Time `json:"touched"`
+	// ReplaysExpireAt is when the last replay or receipt may be forgotten.
+	ReplaysExpireAt time.Time `json:"promised,omitzero"`
+	// Active lists the runs that have not ended, oldest first.
+	Active []run.Brief `json:"active,omitempty"`
+	// Latest is the run that started last, or zero.
+	Latest run.Brief `json:"latest,omitzero"`
+	// Claim is the open claim, or zero.
+	Claim queue.Claim `json:"claim,omitzero"`
+	Job   Job         `json:"job,omitzero"`
+	Delay Delay       `json:"delay,omitzero"`
+	// Superseding is a waiting message whose sender can no longer answer a pause of the jobs before it.
+	Superseding string `json:"superseding,omitzero"`
+	// Failed lists the failed messages, oldest first.
+	Failed []FailedMessage `json:"failed,omitempty"`
+}
+
+// A State summarises one owner's state in one session: what is saved, and what the
+// layout works out as it opens the session.
+type State struct {
+	Saved
+	SessionID string
 	// Site is the one whose workers take the session's job or its next. It is 0 while
 	// that site, the owner or the workspace is not known.
-	Site int64
-	// Active lists the runs that have not ended, oldest first.
-	Active []run.Brief
-	// Latest is the run that started last, or zero.
-	Latest  run.Brief
+	Site    int64
 	Waiting queue.Depth
-	// Claim is the open claim, or zero.
-	Claim queue.Claim
-	Job   Job
-	Delay Delay
-	// Superseding is a waiting message whose sender can no longer answer a pause of the jobs before it.
-	Superseding string
-	// Failed lists the failed messages, oldest first.
-	Failed []FailedMessage
-	// ChangedAt is when retention begins. It is zero for a session with no state.
-	ChangedAt time.Time
-	// ReplaysExpireAt is when the last replay or receipt may be forgotten.
-	ReplaysExpireAt time.Time
 	// MaxQueueBytes is the layout's limit.
 	MaxQueueBytes int
 }
@@ -91,6 +99,12 @@ func (c *Change) track(r *run.Run) {
 	if r.Is(c.Latest) {
 		c.Latest.Status = r.Status
 	}
+}
+
+// LoseRun forgets an active run whose row an operator has quarantined.
+func (c *Change) LoseRun(id string) {
+	c.DropRun(id)
+	c.record(RunLost{ID: id})
 }
 
 // DropRun takes a run out of the session's lists.

@@ -28,7 +28,7 @@ type session struct {
 }
 
 func newSession(id string) *session {
-	state := &chat.State{SessionID: id, Owner: "owner", MaxQueueBytes: 100}
+	state := &chat.State{SessionID: id, Saved: chat.Saved{Owner: "owner"}, MaxQueueBytes: 100}
 	return &session{Change: chat.Change{State: state, Settings: chat.Settings{Retention: 24 * time.Hour}, Now: time.Unix(1e9, 0)}, runs: map[string]*run.Run{}}
 }
 

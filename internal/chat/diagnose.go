@@ -50,10 +50,10 @@ type Evidence struct {
 	Corrupt error
 	// HasJobs says that the layout has them.
 	HasJobs bool
-	// ReadyAt is when a ready session became so, and PutOff says that a take could not serve it.
-	ReadyAt time.Time
-	PutOff  bool
-	Wakes   Wakes
+	// ReadyAt is when a ready session became so, and Postponed says that a take could not serve it.
+	ReadyAt   time.Time
+	Postponed bool
+	Wakes     Wakes
 }
 
 // Wakes is how the wakes of a session's site are doing. It is zero if none are sent.
@@ -132,7 +132,7 @@ func (s *State) diagnoseReady(e Evidence) Diagnosis {
 	switch waited := span(e.Now.Sub(since)); {
 	case e.Now.Before(s.Delay.Until):
 		return diagnosis(CauseDelayed, s.ChangedAt, "An attempt has failed, and the next may begin in %s.%s", span(s.Delay.Until.Sub(e.Now)), errorOf(e.Run))
-	case e.PutOff:
+	case e.Postponed:
 		return diagnosis(CausePutOff, since, "A take put it off, because it was locked or the session source did not answer. The server's log has the error.")
 	case e.Wakes.Limit == 0:
 		return diagnosis(CauseNoWorker, since, "It has been ready for %s. No worker has taken it, and the server sends no wakes.", waited)

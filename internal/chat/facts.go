@@ -5,8 +5,9 @@ import (
 	"github.com/runctl/runctl/internal/run"
 )
 
-// A Fact is something that a rule did. It has one of the types below.
-type Fact any
+// A Fact is something that a rule did. Only the types below are facts, and a layout
+// fails on one that it does not store.
+type Fact interface{ fact() }
 
 // The facts about runs. Events are those that the change added to the run's log.
 type (
@@ -19,6 +20,8 @@ type (
 	RunBound struct{ Run *run.Run }
 	// RunMoved is a reservation that has left for the session To.
 	RunMoved struct{ To string }
+	// RunLost is an active run whose row is gone.
+	RunLost struct{ ID string }
 	// RunChanged is any other change to a run.
 	RunChanged struct {
 		Run    *run.Run
@@ -109,3 +112,25 @@ type (
 	// SessionErased counts the active runs and the unanswered messages that were lost.
 	SessionErased struct{ Runs, Messages int }
 )
+
+func (RunStarted) fact()           {}
+func (RunBound) fact()             {}
+func (RunMoved) fact()             {}
+func (RunLost) fact()              {}
+func (RunChanged) fact()           {}
+func (RunEnded) fact()             {}
+func (MessageQueued) fact()        {}
+func (MessageWithdrawn) fact()     {}
+func (MessagesClaimed) fact()      {}
+func (ClaimAcked) fact()           {}
+func (MessagesReturned) fact()     {}
+func (MessagesExpired) fact()      {}
+func (MessageTaken) fact()         {}
+func (JobEnded) fact()             {}
+func (JobMessageWithdrawn) fact()  {}
+func (QueueCleared) fact()         {}
+func (MessageFailed) fact()        {}
+func (MessageRetried) fact()       {}
+func (FailedMessageDropped) fact() {}
+func (SessionExpired) fact()       {}
+func (SessionErased) fact()        {}

@@ -117,14 +117,15 @@ func (c *Change) Pause(r *run.Run, token string, status run.Status, pause run.Pa
 // Supersede has a message that has just been queued cancel any job before it that pauses.
 // paused is the session's job, if that is paused already.
 func (c *Change) Supersede(messageID string, paused *run.Run) {
-	if c.Superseding = messageID; paused != nil {
+	c.Superseding = messageID
+	if paused != nil {
 		c.Cancel(paused, nil)
 	}
 }
 
 // Resume answers a job's pause, which makes the session ready.
-func (c *Change) Resume(r *run.Run, pauseID string, answer jsontext.Value) error {
-	events, err := r.Resume(c.Now, pauseID, answer, c.Retention)
+func (c *Change) Resume(r *run.Run, answer run.Answer) error {
+	events, err := r.Resume(c.Now, answer, c.Retention)
 	if err == nil {
 		c.update(r, events)
 	}
@@ -173,7 +174,8 @@ func (c *Change) endJob(r *run.Run, closing *run.Event, retry Retry) {
 }
 
 func (c *Change) closeJob(ended JobEnded) {
-	switch c.Job = (Job{}); ended.Outcome {
+	c.Job = (Job{})
+	switch ended.Outcome {
 	case Retried, Returned:
 		c.Waiting = c.Waiting.Plus(ended.Job.Held)
 	case Failed:

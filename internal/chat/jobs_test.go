@@ -26,7 +26,7 @@ func TestWhatTheEndOfAJobDoesToItsMessage(t *testing.T) {
 		}
 	}
 	pause := func(s *session) error { return s.Pause(s.runs["j"], token, run.ApprovalRequired, run.Pause{ID: "p"}) }
-	resume := func(s *session) error { return s.Resume(s.runs["j"], "p", nil) }
+	resume := func(s *session) error { return s.Resume(s.runs["j"], run.Answer{PauseID: "p"}) }
 	for name, tc := range map[string]struct {
 		attempt int
 		steps   []step

@@ -1,8 +1,6 @@
 package chat
 
 import (
-	"cmp"
-
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
 )
@@ -30,10 +28,14 @@ func (c *Change) AppendEvent(r *run.Run, token string, e run.Event, seq run.Sequ
 	if stored != nil {
 		return e, stored, nil
 	}
-	if err := cmp.Or(r.CheckWorker(token), gap); err != nil {
+	if err := r.CheckWorker(token); err != nil {
 		return e, nil, err
 	}
-	if e, err = r.Report(c.Now, e, seq, c.Retention); err == nil {
+	if gap != nil {
+		return e, nil, gap
+	}
+	e, err = r.Report(c.Now, e, seq, c.Retention)
+	if err == nil {
 		c.heardFrom(r, []run.Event{e})
 	}
 	return e, nil, err

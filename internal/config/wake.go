@@ -45,8 +45,8 @@ func (w *Wake) Check() error {
 	return nil
 }
 
-// Places is the limit, or 0 if no wakes are sent.
-func (w Wake) Places() int {
+// Permits is the limit, or 0 if no wakes are sent.
+func (w Wake) Permits() int {
 	if w.URL == "" {
 		return 0
 	}

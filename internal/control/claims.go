@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
@@ -35,35 +36,42 @@ type Claimed struct {
 // Claim takes a session's oldest messages, and waits for some if asked to. The
 // source is asked again before each try, and there is no try while nothing can be taken.
 func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, req ClaimRequest) (Claimed, error) {
-	op := s.onSession(c, sessionID)
-	op.runID, op.replay = req.RunID, newReplayKey(c, key, "claim", sessionID, req)
-	op.checkReplay = func(ses *openSession, result any) error {
-		claimed := result.(*Claimed)
-		if claimed.ClaimID != "" { // its messages may have gone back since
-			acked, err := ses.stored.Acked(claimed.ClaimID)
-			if err := cmp.Or(err, ses.CheckClaim(claimed.ClaimID, acked)); err != nil {
-				return err
-			}
-		}
-		return c.ReserveReply(queue.Measure(claimed.Messages...).Bytes)
-	}
-	w := wait{time.Duration(req.WaitSeconds * float64(time.Second)), func(u update) bool {
-		r := u.tail.run
-		return u.state.MayClaim("") || (r != nil && (r.Status == run.Cancelling || r.Status.Terminal()))
+	replay := NewReplayKey(c, key, "claim", sessionID, req)
+	op := s.FetchingRun(s.OnSession(c, sessionID), req.RunID).FetchingReplay(replay)
+	w := wait{Duration: time.Duration(req.WaitSeconds * float64(time.Second)), runID: req.RunID, until: func(u Update) bool {
+		r := u.Tail.Run
+		return u.State.MayClaim("") || (r != nil && (r.Status == run.Cancelling || r.Status.Terminal()))
 	}}
-	return await(ctx, s, op, w, func(ses *openSession, timeUp bool) (Claimed, error) {
-		claimed, err := req.claim(ses)
-		if err == nil && len(claimed.Messages) == 0 && claimed.RunStatus != run.Cancelling && !timeUp {
-			return claimed, errNotYet
-		}
-		// After the commit it would be too late to refuse.
-		return claimed, cmp.Or(err, c.ReserveReply(queue.Measure(claimed.Messages...).Bytes))
+	return await(ctx, s, op.Ref, w, func(timeUp bool) (Claimed, error) {
+		return Apply(ctx, s.Any(), op, func(ses *AnySession) (Claimed, error) {
+			claimed, err := Once(ses, replay, func() (Claimed, error) { return req.claim(ses, timeUp) })
+			if err != nil {
+				return claimed, err
+			}
+			if err := checkStillHeld(ses, claimed.ClaimID); err != nil {
+				return claimed, err
+			}
+			// After the commit it would be too late to refuse.
+			return claimed, c.ReserveReply(queue.Measure(claimed.Messages...).Bytes)
+		})
 	})
 }
 
-func (req ClaimRequest) claim(ses *openSession) (out Claimed, err error) {
+// checkStillHeld refuses the repeat of a claim whose messages have gone back since.
+func checkStillHeld(ses *AnySession, claimID string) error {
+	if claimID == "" {
+		return nil
+	}
+	acked, err := ses.Stored.Acked(claimID)
+	if err != nil {
+		return err
+	}
+	return ses.CheckClaim(claimID, acked)
+}
+
+func (req ClaimRequest) claim(ses *AnySession, timeUp bool) (out Claimed, err error) {
 	if req.RunID != "" {
-		r, err := ses.ownRun(req.RunID)
+		r, err := ses.OwnRun(req.RunID)
 		if err != nil {
 			return out, err
 		}
@@ -73,7 +81,7 @@ func (req ClaimRequest) claim(ses *openSession) (out Claimed, err error) {
 		out.RunStatus = r.Status
 	}
 	if ses.MayClaim(out.RunStatus) {
-		oldest, err := ses.oldest(cmp.Or(req.Limit, queue.MaxMessages))
+		messages, err := oldest(ses, cmp.Or(req.Limit, queue.MaxMessages))
 		if err != nil {
 			return out, err
 		}
@@ -81,8 +89,14 @@ func (req ClaimRequest) claim(ses *openSession) (out Claimed, err error) {
 		if req.AckSeconds > 0 {
 			claim.ID = record.NewID("batch_")
 		}
-		out.Messages = ses.ClaimMessages(oldest, claim)
+		out.Messages = ses.ClaimMessages(messages, claim)
 		out.ClaimID = ses.Claim.ID
+	}
+	if len(out.Messages) == 0 && out.RunStatus != run.Cancelling && !timeUp {
+		return out, errNotYet
+	}
+	if err := ses.Save(); err != nil { // only the layout knows how many messages were quarantined
+		return out, err
 	}
 	out.Queued = ses.Waiting.Count
 	return out, nil
@@ -90,10 +104,10 @@ func (req ClaimRequest) claim(ses *openSession) (out Claimed, err error) {
 
 // oldest returns up to limit waiting messages. It estimates how many fill a claim, and
 // doubles that number until it has fetched enough.
-func (ses *openSession) oldest(limit int) ([]queue.Message, error) {
+func oldest(ses *AnySession, limit int) ([]queue.Message, error) {
 	limit = min(limit, ses.Waiting.Count)
 	for n := 2 + ses.Waiting.Count*queue.MaxClaimBytes/max(ses.Waiting.Bytes, 1); ; n *= 2 {
-		waiting, err := ses.stored.Waiting(min(n, limit))
+		waiting, err := ses.Stored.Waiting(min(n, limit))
 		if err != nil || n >= limit || len(queue.Batch(waiting)) < len(waiting) {
 			return waiting, err
 		}
@@ -102,16 +116,20 @@ func (ses *openSession) oldest(limit int) ([]queue.Message, error) {
 
 // Ack deletes a claim's messages for good. It can be repeated for an hour.
 func (s *Service) Ack(ctx context.Context, c Caller, sessionID, claimID string) error {
-	return applyOnly(ctx, s, s.onSession(c, sessionID), func(ses *openSession) error {
-		acked, err := ses.stored.Acked(claimID)
-		return cmp.Or(err, ses.Ack(claimID, acked))
-	})
+	return s.closeClaim(ctx, c, sessionID, claimID, (*chat.Change).Ack)
 }
 
 // Nack puts a claim's messages back at once.
 func (s *Service) Nack(ctx context.Context, c Caller, sessionID, claimID string) error {
-	return applyOnly(ctx, s, s.onSession(c, sessionID), func(ses *openSession) error {
-		acked, err := ses.stored.Acked(claimID)
-		return cmp.Or(err, ses.Nack(claimID, acked))
+	return s.closeClaim(ctx, c, sessionID, claimID, (*chat.Change).Nack)
+}
+
+func (s *Service) closeClaim(ctx context.Context, c Caller, sessionID, claimID string, rule func(c *chat.Change, claimID string, acked bool) error) error {
+	return Do(ctx, s.Any(), s.OnSession(c, sessionID), func(ses *AnySession) error {
+		acked, err := ses.Stored.Acked(claimID)
+		if err != nil {
+			return err
+		}
+		return rule(&ses.Change, claimID, acked)
 	})
 }

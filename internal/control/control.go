@@ -1,7 +1,7 @@
-// Package control is the service behind the routes for sessions, runs, messages
-// and jobs. Each method describes its call as an [op], and hands [apply] one rule
-// of package chat. apply is the only way to a session: it authorises, locks, loads,
-// runs the rule and saves. After the commit, the rule's facts become metrics.
+// Package control makes one authorised transaction on a session, and has the plain calls
+// on sessions, runs, messages and claims. A call describes itself as an [Op], and hands
+// [Apply] a rule that is made of those in package chat. Apply authorises, locks, loads, runs
+// the rule and saves. After the commit, the rule's facts become metrics.
 //
 // The database's clock decides every deadline. Whoever finds that one has
 // passed commits the consequences before answering, even on a read or a
@@ -9,18 +9,12 @@
 package control
 
 import (
-	"context"
-	"sync"
-
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
-	"golang.org/x/time/rate"
 
-	"github.com/runctl/runctl/internal/batch"
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/watch"
@@ -43,16 +37,12 @@ func (c Caller) reaches(sessionID string) bool {
 
 // Config is what a [Service] is made of.
 type Config struct {
-	Store  *store.Store
-	Layout layout.Layout
-	// Index is nil for a layout that has no jobs.
-	Index     *due.Index
+	Store     *store.Store
+	Layout    layout.Layout
 	Install   *wordpress.Install
 	Authority session.Authority
 	Hub       *watch.Hub
 	Settings  chat.Settings
-	// WakeLimit is 0 if the replica sends no wakes.
-	WakeLimit int
 	Log       zerolog.Logger
 	Metrics   prometheus.Registerer
 }
@@ -60,33 +50,26 @@ type Config struct {
 // A Service is safe for concurrent use. It keeps no state that matters.
 type Service struct {
 	Config
-	metrics      *metrics
-	feeds        *watch.Feeds[feedKey, update]
-	sessionFeeds *watch.Feeds[layout.Ref, SessionPage]
+	metrics *metrics
+	feeds   *watch.Feeds[feedKey, Update]
+	onPhase func(from, to chat.Phase)
 	// runSessions remembers which session to lock for a run. The answer is checked there.
 	runSessions *lru.Cache[runName, string]
-
-	work       *watch.Feeds[struct{}, Work]
-	workReads  *rate.Limiter
-	candidates *batch.Group[int64, struct{}, due.Result] // by site
-	// serving names the entries that a call of this replica's is working on, and unusable
-	// some that are used up or corrupt. Both only avoid needless work: the head decides.
-	serving  sync.Map
-	unusable *lru.Cache[string, struct{}]
 }
 
 // New returns a Service.
 func New(cfg Config) *Service {
-	s := &Service{Config: cfg, metrics: newMetrics(cfg.Metrics), workReads: rate.NewLimiter(workRate, workBurst)}
+	s := &Service{Config: cfg, metrics: newMetrics(cfg.Metrics), onPhase: func(_, _ chat.Phase) {}}
 	s.runSessions, _ = lru.New[runName, string](16 << 10) // it fails only for a size below 1
-	s.unusable, _ = lru.New[string, struct{}](4 << 10)
-	s.feeds, s.sessionFeeds = watch.NewFeeds(cfg.Hub, s.openFeed), watch.NewFeeds(cfg.Hub, s.openSessionFeed)
-	s.work = watch.NewFeeds(cfg.Hub, func(struct{}) ([]store.Key, watch.Reader[Work]) { return nil, s.readWork })
-	s.candidates = batch.New(1, func(ctx context.Context, site int64, _ []struct{}) (due.Result, error) {
-		return s.Index.Candidates(ctx, site)
-	})
-	if cfg.Index != nil && cfg.Metrics != nil {
-		cfg.Metrics.MustRegister(&backlog{index: cfg.Index})
-	}
+	s.feeds = watch.NewFeeds(cfg.Hub, s.openFeed)
 	return s
 }
+
+// Any opens sessions as either layout has them.
+func (s *Service) Any() Sessions[layout.Session] {
+	return Sessions[layout.Session]{Service: s, Open: s.Layout.Open}
+}
+
+// OnPhase has notify called after each commit that changes a session's phase. It must
+// be called before the first call, and notify must not block.
+func (s *Service) OnPhase(notify func(from, to chat.Phase)) { s.onPhase = notify }

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -12,10 +11,10 @@ import (
 )
 
 const (
-	// A page ends early once it has maxPageBytes. Events are fetched a few at
-	// a time, so that large ones are not fetched only to be left out.
-	maxPageBytes  = 1 << 20
-	eventsPerRead = 32
+	// MaxPageBytes ends a page early.
+	MaxPageBytes = 1 << 20
+	// EventsPerRead is few, so that large events are not fetched only to be left out.
+	EventsPerRead = 32
 )
 
 // A ReportRequest is a worker's event.
@@ -40,22 +39,34 @@ type Reported struct {
 
 // Report appends a worker's event to its run, and renews the run's deadline.
 func (s *Service) Report(ctx context.Context, c Caller, key, id string, req ReportRequest) (Reported, error) {
-	op := s.onRun(c, id)
-	op.replay = newReplayKey(c, key, "report", id, req)
 	var seq run.Sequence
 	if req.Writer != "" {
 		seq = run.Sequence{Writer: record.Hash(req.Writer)[:16], Number: req.Seq}
 	}
-	return applyToRun(ctx, s, op, func(ses *openSession, r *run.Run) (Reported, error) {
+	return ApplyToRunOnce(ctx, s.Any(), s.OnRun(c, id), NewReplayKey(c, key, "report", id, req), func(ses *AnySession, r *run.Run) (Reported, error) {
 		event, writer, err := ses.AppendEvent(r, req.Token, run.Event{Type: req.Type, Message: req.Message, Metadata: req.Metadata}, seq)
 		if writer == nil {
 			return Reported{Event: event, RunStatus: r.Status}, err
 		}
 		event.Position = writer.Position
-		latest, err := ses.stored.Events(r, writer.Position, writer.Position+1)
-		return Reported{append(latest, event)[0], r.Status, true}, err
+		latest, err := ses.Stored.Events(r, writer.Position, writer.Position+1)
+		if len(latest) > 0 { // or it was quarantined
+			event = latest[0]
+		}
+		return Reported{Event: event, RunStatus: r.Status, Repeated: true}, err
 	})
 }
+
+// Progress says what follows a page.
+type Progress struct {
+	// More says that the following page has something already.
+	More bool
+	// Final says that none will follow.
+	Final bool
+}
+
+// Following lets a page of any kind be asked for its Progress.
+func (p Progress) Following() Progress { return p }
 
 // A Page is some of a run's events, in order.
 type Page struct {
@@ -68,25 +79,23 @@ type Page struct {
 // Events returns up to limit events from a position on. If there are none yet
 // but some may come, it waits up to timeout.
 func (s *Service) Events(ctx context.Context, c Caller, id string, from, limit int, timeout time.Duration) (Page, error) {
-	op := s.onRun(c, id)
-	op.readOnly = true
 	hasNews := func(r *run.Run) bool { return r.Events > from || r.Status.Terminal() }
-	w := wait{timeout, func(u update) bool { return hasNews(u.tail.run) }}
-	return awaitRun(ctx, s, op, w, func(ses *openSession, r *run.Run, timeUp bool) (Page, error) {
-		if !hasNews(r) && !timeUp {
-			return Page{}, errNotYet
-		}
-		return c.readPage(ses, r, from, limit)
+	return awaitRun(ctx, s, s.OnRun(c, id), timeout, hasNews, func(ses *AnySession, r *run.Run) (Page, error) {
+		return ses.ReadPage(r, from, limit)
 	})
 }
 
-func (c Caller) readPage(ses *openSession, r *run.Run, from, limit int) (Page, error) {
+// ReadPage reads up to limit of a run's events, within the caller's room in memory.
+func (ses *Session[S]) ReadPage(r *run.Run, from, limit int) (Page, error) {
 	page, size := Page{Next: from}, 0
-	for end := min(from+limit, r.Events); page.Next < end && size < maxPageBytes; {
-		to := min(page.Next+eventsPerRead, end)
-		events, err := ses.stored.Events(r, page.Next, to)
+	for end := min(from+limit, r.Events); page.Next < end && size < MaxPageBytes; {
+		to := min(page.Next+EventsPerRead, end)
+		events, err := ses.Stored.Events(r, page.Next, to)
+		if err != nil {
+			return page, err
+		}
 		size += run.SizeOf(events)
-		if err := cmp.Or(err, c.ReserveReply(size)); err != nil {
+		if err := ses.Op.Caller.ReserveReply(size); err != nil {
 			return page, err
 		}
 		page.Events, page.Next = append(page.Events, events...), to

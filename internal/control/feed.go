@@ -11,9 +11,9 @@ import (
 	"github.com/runctl/runctl/internal/watch"
 )
 
-// maxSharedBytes bounds the events that one update carries, since they count against no
-// caller's share of memory. Followers read larger ones themselves.
-const maxSharedBytes = 16 << 10
+// MaxSharedBytes bounds the events that one update carries, since they count against no
+// caller's quota of memory. Followers read larger ones themselves.
+const MaxSharedBytes = 16 << 10
 
 // A feedKey says what the waiters of one feed need to know of a session.
 type feedKey struct {
@@ -23,22 +23,44 @@ type feedKey struct {
 	events bool
 }
 
-// An update is what a feed read after a change. Its waiters share it.
-type update struct {
-	// unsure says that the read failed, or that the run or the state is gone. Each
+// An Update is what a feed read after a change. Its waiters share it.
+type Update struct {
+	// Unsure says that the read failed, or that the run or the state is gone. Each
 	// waiter must then look for itself.
-	unsure bool
-	state  *chat.State
-	tail   tail
+	Unsure bool
+	State  *chat.State
+	Tail   Tail
 }
 
-// A tail is a run, and its events from some position on.
-type tail struct {
-	run    *run.Run
-	from   int
-	events []run.Event
+// A Tail is a run, and its events from some position on.
+type Tail struct {
+	Run    *run.Run
+	From   int
+	Events []run.Event
 	// grew says that the run may have events that the last update lacked.
 	grew bool
+}
+
+// WatchEvents passes on the updates in which a located run has new events, or has ended.
+func (s *Service) WatchEvents(op RunOp) *watch.Subscription[Update] {
+	return s.feeds.Subscribe(feedKey{ref: op.Ref, runID: op.RunID, events: true}, func(u Update) bool {
+		return u.Unsure || u.Tail.grew || u.Tail.Run.Status.Terminal()
+	})
+}
+
+// ReadFeed is [View] for a feed. It returns when to read again, which is at the session's
+// next deadline, or soon after a failure. The waiters' own looks will report that failure.
+func ReadFeed[S layout.Session, T any](ctx context.Context, s Sessions[S], op Op, rule Rule[S, T]) (out T, again time.Duration, ok bool) {
+	read, err := View(ctx, s, op, func(ses *Session[S]) (T, error) {
+		if next := ses.NextDeadline(); !next.IsZero() {
+			again = next.Sub(ses.Now) + time.Millisecond
+		}
+		return rule(ses)
+	})
+	if err != nil {
+		return out, time.Second, false
+	}
+	return read, again, true
 }
 
 // A feedReader reads a session for its waiters. It asks no source: a waiter has been
@@ -52,57 +74,42 @@ type feedReader struct {
 	length int
 }
 
-func (s *Service) openFeed(key feedKey) ([]store.Key, watch.Reader[update]) {
+func (s *Service) openFeed(key feedKey) ([]store.Key, watch.Reader[Update]) {
 	return s.Layout.SessionRows(key.ref), (&feedReader{Service: s, feedKey: key}).read
 }
 
-// readFeed applies a rule that only reads, for a feed. It returns when to read again,
-// which is at the session's next deadline, or soon after a failure.
-func readFeed[T any](ctx context.Context, s *Service, op op, rule rule[T]) (out T, again time.Duration, ok bool) {
-	defer func() { // the waiters' own looks will meet the failure or the panic, and report it
-		if recover() != nil || !ok {
-			out, again, ok = *new(T), time.Second, false
-		}
-	}()
-	op.readOnly = true
-	out, err := apply(ctx, s, op, func(ses *openSession) (T, error) {
-		if next := ses.NextDeadline(); !next.IsZero() {
-			again = next.Sub(ses.Now) + time.Millisecond
-		}
-		return rule(ses)
-	})
-	return out, again, err == nil
-}
-
-func (f *feedReader) read(ctx context.Context) (update, time.Duration) {
-	u, again, ok := readFeed(ctx, f.Service, op{ref: f.ref, runID: f.runID}, func(ses *openSession) (u update, err error) {
-		if u.state = ses.State; f.runID != "" {
-			u.tail, err = f.readTail(ses)
+func (f *feedReader) read(ctx context.Context) (Update, time.Duration) {
+	u, again, ok := ReadFeed(ctx, f.Any(), f.FetchingRun(Op{Ref: f.ref}, f.runID), func(ses *AnySession) (u Update, err error) {
+		u.State = ses.State
+		if f.runID != "" {
+			u.Tail, err = f.readTail(ses)
 		}
 		return u, err
 	})
 	if !ok {
-		return update{unsure: true}, again
+		return Update{Unsure: true}, again
 	}
-	u.unsure, f.empty = u.state.ChangedAt.IsZero() && !f.empty, u.state.ChangedAt.IsZero()
-	if r := u.tail.run; r != nil {
+	empty := u.State.ChangedAt.IsZero()
+	u.Unsure = empty && !f.empty
+	f.empty = empty
+	if r := u.Tail.Run; r != nil {
 		f.log, f.length = r.Log, r.Events
 	}
 	return u, again
 }
 
-func (f *feedReader) readTail(ses *openSession) (tail, error) {
-	r, err := ses.ownRun(f.runID)
+func (f *feedReader) readTail(ses *AnySession) (Tail, error) {
+	r, err := ses.OwnRun(f.runID)
 	if err != nil {
-		return tail{}, err
+		return Tail{}, err
 	}
-	t := tail{run: r, from: r.Events, grew: r.Log != f.log || r.Events != f.length}
-	if !f.events || r.Log != f.log || r.Events-f.length > eventsPerRead {
+	t := Tail{Run: r, From: r.Events, grew: r.Log != f.log || r.Events != f.length}
+	if !f.events || r.Log != f.log || r.Events-f.length > EventsPerRead {
 		return t, nil
 	}
-	events, err := ses.stored.Events(r, f.length, r.Events)
-	if run.SizeOf(events) <= maxSharedBytes {
-		t.from, t.events = f.length, events
+	events, err := ses.Stored.Events(r, f.length, r.Events)
+	if run.SizeOf(events) <= MaxSharedBytes {
+		t.From, t.Events = f.length, events
 	}
 	return t, err
 }

@@ -3,17 +3,66 @@ package control
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
 )
 
-// A runName is a run as one owner knows it.
-type runName struct {
-	scope     layout.Scope
-	owner, id string
+// A RunOp is the op of a call that names a run. The run's own owner decides, so the
+// source is not asked. [Service.Locate] finds the session.
+type RunOp struct {
+	Op
+	RunID string
+}
+
+// OnRun returns the op for a call that names a run.
+func (s *Service) OnRun(c Caller, id string) RunOp {
+	op := s.FetchingRun(s.OnSession(c, ""), id)
+	op.AskSource = false
+	return RunOp{Op: op, RunID: id}
+}
+
+// A RunRule is a [Rule] that is given the run which its call names.
+type RunRule[S layout.Session, T any] func(*Session[S], *run.Run) (T, error)
+
+// ApplyToRun is [Apply] for a call that names a run.
+func ApplyToRun[S layout.Session, T any](ctx context.Context, s Sessions[S], op RunOp, rule RunRule[S, T]) (T, error) {
+	return Located(ctx, s.Service, op, func(op RunOp) (T, error) { return Apply(ctx, s, op.Op, WithRun(op, rule)) })
+}
+
+// Located finds the session of an op's run, and calls try with the whole op. It does so
+// again if the run turns out to have moved, as a reservation does when it is bound.
+func Located[T any](ctx context.Context, s *Service, op RunOp, try func(RunOp) (T, error)) (out T, err error) {
+	op, err = s.Locate(ctx, op)
+	if err != nil {
+		return out, err
+	}
+	for {
+		out, err = try(op)
+		moved, ok := errors.AsType[*movedError](err)
+		if !ok {
+			return out, err
+		}
+		op.Ref.Session = moved.session
+		s.NoteRun(op.Ref, op.RunID)
+	}
+}
+
+// WithRun returns the rule that loads an op's run, and hands it to rule.
+func WithRun[S layout.Session, T any](op RunOp, rule RunRule[S, T]) Rule[S, T] {
+	return func(ses *Session[S]) (none T, err error) {
+		switch r, err := ses.Stored.Run(op.RunID); {
+		case err != nil:
+			return none, err
+		case !op.sees(r):
+			return none, run.ErrNotFound
+		case r.SessionID != ses.SessionID:
+			return none, &movedError{session: r.SessionID}
+		default:
+			return rule(ses, r)
+		}
+	}
 }
 
 // A movedError says that a run is in another session than the one that is open.
@@ -21,102 +70,45 @@ type movedError struct{ session string }
 
 func (*movedError) Error() string { return "the run is in another session" }
 
-// onRun returns the op for a call that names a run. The run's own owner decides,
-// so the source is not asked. [Service.locate] finds the session.
-func (s *Service) onRun(c Caller, id string) op {
-	op := s.onSession(c, "")
-	op.askSource, op.runID = false, id
-	return op
+// A runName is a run as one owner knows it.
+type runName struct {
+	scope     layout.Scope
+	owner, id string
 }
 
-// applyToRun is [apply] for an op from onRun.
-func applyToRun[T any](ctx context.Context, s *Service, op op, rule func(*openSession, *run.Run) (T, error)) (T, error) {
-	return awaitRun(ctx, s, op, wait{}, func(ses *openSession, r *run.Run, _ bool) (T, error) { return rule(ses, r) })
+func nameOf(ref layout.Ref, id string) runName {
+	return runName{scope: ref.Scope, owner: ref.Owner, id: id}
 }
 
-// awaitRun is [await] for an op from onRun.
-func awaitRun[T any](ctx context.Context, s *Service, op op, w wait, rule func(ses *openSession, r *run.Run, timeUp bool) (T, error)) (out T, err error) {
-	if err := s.locate(ctx, &op); err != nil {
-		return out, err
-	}
-	for again := true; again; again = s.relocate(&op, err) {
-		out, err = await(ctx, s, op, w, func(ses *openSession, timeUp bool) (none T, err error) {
-			r, err := ses.callersRun(op)
-			if err != nil {
-				return none, err
-			}
-			return rule(ses, r, timeUp)
-		})
-	}
-	return out, err
-}
+// NoteRun remembers a run's session, which saves its next call a read.
+func (s *Service) NoteRun(ref layout.Ref, id string) { s.runSessions.Add(nameOf(ref, id), ref.Session) }
 
-// locate fills in the session of an op from onRun.
-func (s *Service) locate(ctx context.Context, op *op) error {
-	if op.needsJobs && s.Index == nil {
-		return layout.ErrNeedsRows
+// Locate returns the op with its session filled in.
+func (s *Service) Locate(ctx context.Context, op RunOp) (RunOp, error) {
+	if err := s.Authority.CheckCaller(op.Caller.Caller); err != nil {
+		return op, err
 	}
-	if err := s.Authority.CheckCaller(op.caller.Caller); err != nil {
-		return err
-	}
-	name := op.runName()
-	if session, known := s.runSessions.Get(name); known && op.caller.reaches(session) {
-		op.ref.Session = session
-		return nil
+	if session, known := s.runSessions.Get(nameOf(op.Ref, op.RunID)); known && op.Caller.reaches(session) {
+		op.Ref.Session = session
+		return op, nil
 	}
 	var r *run.Run
-	err := s.Store.View(ctx, []store.Key{s.Layout.RunRow(name.scope, name.id)}, func(tx *store.Tx) (err error) {
-		r, err = s.Layout.FindRun(tx, name.scope, name.id)
+	err := s.Store.View(ctx, []store.Key{s.Layout.RunRow(op.Ref.Scope, op.RunID)}, func(tx *store.Tx) (err error) {
+		r, err = s.Layout.FindRun(tx, op.Ref.Scope, op.RunID)
 		return err
 	})
 	if err != nil {
-		return err
+		return op, err
 	}
 	if !op.sees(r) {
-		return run.ErrNotFound
+		return op, run.ErrNotFound
 	}
-	op.ref.Session = r.SessionID
-	s.runSessions.Add(name, r.SessionID)
-	return nil
+	op.Ref.Session = r.SessionID
+	s.NoteRun(op.Ref, op.RunID)
+	return op, nil
 }
-
-// relocate reports whether err says that the op's run has moved, as a reservation does
-// when it is bound. If so, it fills in the new session.
-func (s *Service) relocate(op *op, err error) bool {
-	moved, ok := errors.AsType[*movedError](err)
-	if ok {
-		op.ref.Session = moved.session
-		s.runSessions.Add(op.runName(), moved.session)
-	}
-	return ok
-}
-
-func (op op) runName() runName { return runName{op.ref.Scope, op.ref.Owner, op.runID} }
 
 // sees reports whether r exists as far as the caller may know.
-func (op op) sees(r *run.Run) bool {
-	return r.BelongsTo(op.ref.Owner) && op.caller.reaches(r.SessionID)
-}
-
-// callersRun returns the run that an op from onRun names.
-func (ses *openSession) callersRun(op op) (*run.Run, error) {
-	switch r, err := ses.stored.Run(op.runID); {
-	case err != nil:
-		return nil, err
-	case !op.sees(r):
-		return nil, run.ErrNotFound
-	case r.SessionID != ses.SessionID:
-		return nil, &movedError{r.SessionID}
-	default:
-		return r, nil
-	}
-}
-
-// ownRun returns a run that a call on the session names.
-func (ses *openSession) ownRun(id string) (*run.Run, error) {
-	r, err := ses.stored.Run(id)
-	if err == nil && !ses.Has(r) {
-		return nil, fmt.Errorf("%w in this session", run.ErrNotFound)
-	}
-	return r, err
+func (op RunOp) sees(r *run.Run) bool {
+	return r.BelongsTo(op.Ref.Owner) && op.Caller.reaches(r.SessionID)
 }

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -41,52 +40,59 @@ type Enqueued struct {
 // Enqueue queues a message behind the session's others. key is the
 // Idempotency-Key, if any, here and in other methods.
 func (s *Service) Enqueue(ctx context.Context, c Caller, key, sessionID string, req EnqueueRequest) (Enqueued, error) {
-	op := s.onSession(c, sessionID)
-	op.runID, op.replay = req.RunID, newReplayKey(c, key, "enqueue", sessionID, req)
-	op.needsJobs = req.WithoutRun
-	return apply(ctx, s, op, req.enqueue)
+	replay := NewReplayKey(c, key, "enqueue", sessionID, req)
+	op := s.FetchingRun(s.OnSession(c, sessionID), req.RunID).FetchingReplay(replay)
+	return Apply(ctx, s.Any(), op, func(ses *AnySession) (Enqueued, error) {
+		return Once(ses, replay, func() (Enqueued, error) { return ses.Send(req) })
+	})
 }
 
-func (req EnqueueRequest) enqueue(ses *openSession) (Enqueued, error) {
+// Send gives a message its id, and queues it.
+func (ses *Session[S]) Send(req EnqueueRequest) (Enqueued, error) {
 	if req.RunID != "" {
-		if _, err := ses.ownRun(req.RunID); err != nil {
+		if _, err := ses.OwnRun(req.RunID); err != nil {
 			return Enqueued{}, err
 		}
 	}
 	m, err := ses.Enqueue(queue.Message{
-		ID: ses.stored.NewMessageID(), RunID: req.RunID, Agent: req.Draft.Agent, Text: req.Draft.Text,
-		Attachments: req.Draft.Attachments, ClientContext: req.Draft.ClientContext, Site: ses.sentFrom,
+		ID: ses.Stored.NewMessageID(), RunID: req.RunID, Agent: req.Draft.Agent, Text: req.Draft.Text,
+		Attachments: req.Draft.Attachments, ClientContext: req.Draft.ClientContext, Site: ses.SentFrom(),
 	}, req.WithoutRun)
-	return ses.enqueued(m), err
+	return ses.Enqueued(m), err
 }
 
-// enqueued describes the message that has just joined the queue.
-func (ses *openSession) enqueued(m queue.Message) Enqueued {
-	return Enqueued{m.ID, m.SessionID, m.RunID, ses.Waiting.Count, queue.Attended(ses.Active)}
+// Enqueued describes the message that has just joined the queue.
+func (ses *Session[S]) Enqueued(m queue.Message) Enqueued {
+	return Enqueued{MessageID: m.ID, SessionID: m.SessionID, RunID: m.RunID, Position: ses.Waiting.Count, Attended: queue.Attended(ses.Active)}
 }
 
 // Messages returns the waiting messages, oldest first, without taking them.
 func (s *Service) Messages(ctx context.Context, c Caller, sessionID string) ([]queue.Message, error) {
-	op := s.onSession(c, sessionID)
-	op.readOnly, op.readsMessages = true, true
-	return apply(ctx, s, op, func(ses *openSession) ([]queue.Message, error) {
+	return View(ctx, s.Any(), s.OnSession(c, sessionID), func(ses *AnySession) ([]queue.Message, error) {
 		if err := c.ReserveReply(ses.Waiting.Bytes); err != nil {
 			return nil, err
 		}
-		return ses.stored.Waiting(ses.Waiting.Count)
+		messages, err := ses.Stored.Waiting(ses.Waiting.Count)
+		if err != nil {
+			return nil, err
+		}
+		return messages, ses.Confirm()
 	})
 }
 
 // Withdraw deletes a message that waits or has failed.
 func (s *Service) Withdraw(ctx context.Context, c Caller, sessionID, messageID string) error {
-	return applyOnly(ctx, s, s.onSession(c, sessionID), func(ses *openSession) error {
+	return Do(ctx, s.Any(), s.OnSession(c, sessionID), func(ses *AnySession) error {
 		if ses.HasFailed(messageID) {
 			ses.DropFailed(messageID, chat.Withdrawn)
 			return nil
 		}
-		m, err := ses.stored.WaitingMessage(messageID)
+		m, err := ses.Stored.WaitingMessage(messageID)
+		if err != nil {
+			return err
+		}
 		if m == nil {
-			return cmp.Or(err, queue.ErrNotFound)
+			return queue.ErrNotFound
 		}
 		ses.Withdraw(*m)
 		return nil

@@ -93,7 +93,8 @@ func (m *model) attended() bool {
 }
 
 func (m *model) renew(r *modelRun) {
-	if r.deadline = m.now + r.ttl; r.status == "approval_required" {
+	r.deadline = m.now + r.ttl
+	if r.status == "approval_required" {
 		r.deadline = m.now + pausedTicks
 	}
 	if m.open != nil && m.open.run == r {
@@ -118,7 +119,8 @@ func (m *model) giveBack() {
 func (m *model) step() {
 	m.now++
 	for _, r := range m.active() {
-		if r.late = r.deadline <= m.now; r.late && r.status == "cancelling" {
+		r.late = r.deadline <= m.now
+		if r.late && r.status == "cancelling" {
 			m.end(r, "cancelled")
 		} else if r.late {
 			m.end(r, "stalled")

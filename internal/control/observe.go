@@ -10,24 +10,12 @@ import (
 	"github.com/runctl/runctl/internal/run"
 )
 
-// A WakeResult is how a wake ended.
-type WakeResult string
-
-// The results. The last three are failures.
-const (
-	WakeTaken      WakeResult = "taken"
-	WakeUnneeded   WakeResult = "unneeded"   // its work was gone
-	WakeIgnored    WakeResult = "ignored"    // it was answered 2xx
-	WakeRefused    WakeResult = "refused"    // it got another status
-	WakeUnanswered WakeResult = "unanswered" // it could not be sent, or got no answer in time
-)
-
-// CountWake counts a wake that has ended.
-func (s *Service) CountWake(result WakeResult) { s.metrics.wakes.WithLabelValues(string(result)).Inc() }
+// CountReplay counts a call that was answered as a repeat.
+func (s *Service) CountReplay() { s.metrics.replays.Inc() }
 
 type metrics struct {
-	runsStarted, enqueued, claimed, returned, replays, putOff prometheus.Counter
-	runsEnded, dropped, jobsEnded, failed, wakes              *prometheus.CounterVec
+	runsStarted, enqueued, claimed, returned, replays prometheus.Counter
+	runsEnded, dropped, jobsEnded, failed             *prometheus.CounterVec
 }
 
 func newMetrics(reg prometheus.Registerer) *metrics {
@@ -43,8 +31,6 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 		dropped:     counters("runctl_messages_dropped_total", "Messages deleted unanswered: expired, erased, or failed and displaced from a full queue.", "reason"),
 		failed:      counters("runctl_messages_failed_total", "Messages that became failed.", "reason"),
 		jobsEnded:   counters("runctl_jobs_ended_total", "Jobs ended, by what became of their message.", "outcome"),
-		putOff:      counters("runctl_sessions_put_off_total", "Times that a session's work was put off: corrupt, locked, or with no answer from its source.").WithLabelValues(),
-		wakes:       counters("runctl_wakes_total", "Wakes, by how they ended.", "result"),
 		replays:     counters("runctl_idempotent_replays_total", "Calls answered with the reply recorded for their key.").WithLabelValues(),
 	}
 	// An alert cannot see the first rise of a series that did not exist.
@@ -52,7 +38,6 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 	declare(m.dropped, chat.Expired, chat.Erased, chat.Displaced)
 	declare(m.failed, queue.Failed, queue.Stalled, queue.OwnerForbidden)
 	declare(m.jobsEnded, chat.Answered, chat.Cancelled, chat.Retried, chat.Returned, chat.Failed)
-	declare(m.wakes, WakeTaken, WakeUnneeded, WakeIgnored, WakeRefused, WakeUnanswered)
 	return m
 }
 
@@ -79,7 +64,8 @@ func (s *Service) observe(ref layout.Ref, facts []chat.Fact) {
 		case chat.MessagesExpired:
 			s.observeDropped(ref, chat.Expired, len(fact.Messages))
 		case chat.JobEnded:
-			if s.metrics.jobsEnded.WithLabelValues(string(fact.Outcome)).Inc(); fact.Outcome == chat.Failed {
+			s.metrics.jobsEnded.WithLabelValues(string(fact.Outcome)).Inc()
+			if fact.Outcome == chat.Failed {
 				s.observeFailed(ref, fact.Failure.Reason)
 			}
 		case chat.MessageFailed:

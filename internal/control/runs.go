@@ -11,21 +11,14 @@ import (
 // Run returns the caller's run. It waits up to timeout for its status to be other
 // than since. Another owner's run is [run.ErrNotFound], here and below.
 func (s *Service) Run(ctx context.Context, c Caller, id string, since run.Status, timeout time.Duration) (*run.Run, error) {
-	op := s.onRun(c, id)
-	op.readOnly = true
-	changed := func(u update) bool { return u.tail.run.Status != since }
-	return awaitRun(ctx, s, op, wait{timeout, changed}, func(_ *openSession, r *run.Run, timeUp bool) (*run.Run, error) {
-		if r.Status == since && !timeUp {
-			return nil, errNotYet
-		}
-		return r, nil
-	})
+	changed := func(r *run.Run) bool { return r.Status != since }
+	return awaitRun(ctx, s, s.OnRun(c, id), timeout, changed, func(_ *AnySession, r *run.Run) (*run.Run, error) { return r, nil })
 }
 
 // Heartbeat renews the deadlines of a run and of its claim, and returns the run
 // and how many messages wait.
 func (s *Service) Heartbeat(ctx context.Context, c Caller, id, token string, beat run.Beat) (r *run.Run, queued int, err error) {
-	r, err = applyToRun(ctx, s, s.onRun(c, id), func(ses *openSession, r *run.Run) (*run.Run, error) {
+	r, err = ApplyToRun(ctx, s.Any(), s.OnRun(c, id), func(ses *AnySession, r *run.Run) (*run.Run, error) {
 		queued = ses.Waiting.Count
 		return r, ses.Heartbeat(r, token, beat)
 	})
@@ -34,9 +27,7 @@ func (s *Service) Heartbeat(ctx context.Context, c Caller, id, token string, bea
 
 // Finish ends a run with a terminal status.
 func (s *Service) Finish(ctx context.Context, c Caller, id, token string, end chat.Ending) (*run.Run, error) {
-	op := s.onRun(c, id)
-	op.needsJobs = end.Error != "" || end.Retry != chat.Retry{}
-	return applyToRun(ctx, s, op, func(ses *openSession, r *run.Run) (*run.Run, error) {
+	return ApplyToRun(ctx, s.Any(), s.OnRun(c, id), func(ses *AnySession, r *run.Run) (*run.Run, error) {
 		return r, ses.Finish(r, token, end)
 	})
 }
@@ -52,11 +43,9 @@ type CancelRequest struct {
 // Cancel asks a run's worker to stop. For a job that has ended and is to be tried
 // again, it withdraws the message.
 func (s *Service) Cancel(ctx context.Context, c Caller, id string, req CancelRequest) (*run.Run, error) {
-	op := s.onRun(c, id)
-	op.needsJobs = req.Withdraw || (req.Grace != nil && *req.Grace > 0)
-	return applyToRun(ctx, s, op, func(ses *openSession, r *run.Run) (*run.Run, error) {
+	return ApplyToRun(ctx, s.Any(), s.OnRun(c, id), func(ses *AnySession, r *run.Run) (*run.Run, error) {
 		if r.Job != nil && r.Job.WillRetry {
-			m, err := ses.stored.WaitingMessage(r.Job.MessageID)
+			m, err := ses.Stored.WaitingMessage(r.Job.MessageID)
 			if err != nil {
 				return nil, err
 			}

@@ -24,10 +24,20 @@ func (s *Service) CreateSession(ctx context.Context, c Caller, id string) (_ str
 	case c.Owner == session.Owner{}:
 		return "", false, session.ErrOwnerRequired
 	}
-	op := s.onSession(c, orNewID(id, "session_"))
-	op.askSource, op.skipDeadlines = false, true
-	created, err = apply(ctx, s, op, func(ses *openSession) (bool, error) { return builtin.Create(ses.tx, c.Caller, ses.SessionID) })
-	return op.ref.Session, created, err
+	op := s.onOwnState(c, orNewID(id, "session_"))
+	err = s.Any().locked(ctx, op, func(ses *AnySession) (err error) {
+		created, err = builtin.Create(ses.Tx, c.Caller, ses.SessionID)
+		return err
+	})
+	return op.Ref.Session, created, err
+}
+
+// onOwnState returns the op for a call that touches only what is the caller's, and so
+// need not ask the source. Such calls skip the deadlines, so that no corrupt run is in their way.
+func (s *Service) onOwnState(c Caller, id string) Op {
+	op := s.OnSession(c, id)
+	op.AskSource = false
+	return op
 }
 
 // Authorize asks the source whether the session is the caller's.
@@ -41,30 +51,31 @@ func (s *Service) Authorize(ctx context.Context, c Caller, id string) error {
 // Session returns the state of the caller's session. It waits up to timeout for the
 // latest run to be other than since, which is "" for none.
 func (s *Service) Session(ctx context.Context, c Caller, id, since string, timeout time.Duration) (*chat.State, error) {
-	op := s.onSession(c, id)
-	op.readOnly = true
-	started := func(u update) bool { return u.state.Latest.ID != since }
-	return await(ctx, s, op, wait{timeout, started}, func(ses *openSession, timeUp bool) (*chat.State, error) {
-		if ses.Latest.ID == since && !timeUp {
-			return nil, errNotYet
-		}
-		return ses.State, nil
+	op := s.OnSession(c, id)
+	w := wait{Duration: timeout, until: func(u Update) bool { return u.State.Latest.ID != since }}
+	return await(ctx, s, op.Ref, w, func(timeUp bool) (*chat.State, error) {
+		return View(ctx, s.Any(), op, func(ses *AnySession) (*chat.State, error) {
+			if ses.Latest.ID == since && !timeUp {
+				return nil, errNotYet
+			}
+			return ses.State, nil
+		})
 	})
 }
 
-// Erase removes the caller's state in a session, and a builtin session itself.
-// It touches only what is the caller's, so it need not ask the source, which
-// may have forgotten the session.
+// Erase removes the caller's state in a session, and a builtin session itself. The
+// source may have forgotten the session.
 func (s *Service) Erase(ctx context.Context, c Caller, id string) error {
 	if err := s.Authority.CheckCaller(c.Caller); err != nil {
 		return err
 	}
-	op := s.onSession(c, id)
-	op.askSource, op.skipDeadlines = false, true
-	return applyOnly(ctx, s, op, func(ses *openSession) error {
+	return s.Any().locked(ctx, s.onOwnState(c, id), func(ses *AnySession) error {
 		ses.Erase()
+		if err := ses.Save(); err != nil {
+			return err
+		}
 		if builtin, ok := s.Authority.Source.(session.Builtin); ok {
-			return builtin.Forget(ses.tx, c.Caller, id)
+			return builtin.Forget(ses.Tx, c.Caller, id)
 		}
 		return nil
 	})

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
 )
 
 // A StartRequest asks for a run. An empty RunID or Token is generated, and an
@@ -44,27 +44,29 @@ func (s *Service) Start(ctx context.Context, c Caller, key string, req StartRequ
 		ID: orNewID(req.RunID, "run_"), SessionID: req.SessionID, Owner: c.Owner.Fingerprint(),
 		Token: orNewID(req.Token, "claim_"), Metadata: req.Metadata, TTLSeconds: req.TTLSeconds,
 	}}
-	call.op = s.onSession(c, call.start.Session())
-	call.op.runID, call.op.replay = call.start.ID, newReplayKey(c, key, "start", "", req)
+	call.replay = NewReplayKey(c, key, "start", "", req)
 	if req.OnBusy == run.Enqueue && req.RunID != "" && req.Token != "" {
-		call.queueOnce = newReplayKey(c, req.Token, "start and queue", req.RunID, req)
-		call.queueOnce.name = record.Hash(call.queueOnce.name, call.queueOnce.request) // another message is another call
+		call.queueOnce = NewReplayKey(c, req.Token, "start and queue", req.RunID, req)
+		call.queueOnce.Name = record.Hash(call.queueOnce.Name, call.queueOnce.Request) // another message is another call
 	}
 	// Most ids are new, so we lock only the session named, and learn there if
 	// the run needs another.
-	reservation := run.PendingPrefix + call.start.ID
+	op := s.FetchingRun(s.OnSession(c, call.start.Session()), call.start.ID).FetchingReplay(call.replay)
+	reservation := op.Ref
+	reservation.Session = run.PendingPrefix + call.start.ID
 	for {
-		call.op.askSource = call.op.ref.Session != reservation
-		out, err := apply(ctx, s, call.op, call.rule)
+		op.AskSource = op.Ref != reservation
+		out, err := Apply(ctx, s.Any(), op, call.rule)
 		switch moved, ok := errors.AsType[*movedError](err); {
 		case ok && req.SessionID != "":
-			call.op.alsoLock = reservation
+			op.Mutexes = []store.Key{s.Layout.Mutex(reservation)}
 		case ok:
-			call.op.ref.Session = moved.session
+			op.Ref.Session = moved.session
+		case err == nil && out.Run != nil:
+			op.Ref.Session = out.Run.SessionID
+			s.NoteRun(op.Ref, out.Run.ID)
+			return out, nil
 		default:
-			if err == nil && out.Run != nil {
-				s.runSessions.Add(runName{call.op.ref.Scope, call.op.ref.Owner, out.Run.ID}, out.Run.SessionID)
-			}
 			return out, err
 		}
 	}
@@ -73,18 +75,28 @@ func (s *Service) Start(ctx context.Context, c Caller, key string, req StartRequ
 // A startCall is one call of [Service.Start].
 type startCall struct {
 	*Service
-	op    op
-	req   StartRequest
-	start run.Start
+	req    StartRequest
+	start  run.Start
+	replay ReplayKey
 	// queueOnce knows the repeat of a start that only queued, and so left no run.
-	queueOnce replayKey
+	queueOnce ReplayKey
 }
 
-func (call startCall) rule(ses *openSession) (out Started, err error) {
-	if replayed, err := call.replayInto(&out, ses, call.queueOnce); replayed || err != nil {
-		return out, err
-	}
-	existing, err := ses.stored.Run(call.start.ID)
+func (call startCall) rule(ses *AnySession) (Started, error) {
+	return Once(ses, call.replay, func() (out Started, err error) {
+		if replayed, err := ses.Replay(call.queueOnce, &out); replayed || err != nil {
+			return out, err
+		}
+		out, err = call.startIn(ses)
+		if err != nil || out.Run != nil {
+			return out, err
+		}
+		return out, ses.RecordReply(call.queueOnce, out)
+	})
+}
+
+func (call startCall) startIn(ses *AnySession) (out Started, err error) {
+	existing, err := ses.Stored.Run(call.start.ID)
 	if existing != nil {
 		err = existing.CheckRestart(call.start)
 	}
@@ -93,52 +105,69 @@ func (call startCall) rule(ses *openSession) (out Started, err error) {
 		return out, err
 	case existing != nil && existing.SessionID == ses.SessionID: // a retry
 		return Started{Run: existing, Queued: ses.Waiting.Count}, nil
-	case existing != nil && call.op.alsoLock == "": // a retry elsewhere, or a reservation to bind
-		return out, &movedError{existing.SessionID}
+	case existing != nil && len(ses.Op.Mutexes) == 0: // a retry elsewhere, or a reservation to bind
+		return out, &movedError{session: existing.SessionID}
 	case existing == nil && call.start.Session() != ses.SessionID: // swept since we saw it
-		return out, &movedError{call.start.Session()}
+		return out, &movedError{session: call.start.Session()}
 	}
 	out.Run, err = call.startOrBind(ses, existing)
-	out.Created = existing == nil && out.Run != nil
-	if err == nil && call.req.OnBusy == run.Enqueue {
-		out.Enqueued = new(Enqueued)
-		*out.Enqueued, err = EnqueueRequest{Draft: call.req.Message}.enqueue(ses)
-	}
-	if out.Queued = ses.Waiting.Count; err != nil || out.Run != nil {
+	if err != nil {
 		return out, err
 	}
-	return out, ses.recordReply(call.queueOnce, out)
+	out.Created = existing == nil && out.Run != nil
+	if call.req.OnBusy == run.Enqueue {
+		enqueued, err := ses.Send(EnqueueRequest{Draft: call.req.Message})
+		if err != nil {
+			return out, err
+		}
+		out.Enqueued = &enqueued
+	}
+	out.Queued = ses.Waiting.Count
+	return out, nil
 }
 
 // startOrBind starts a new run or, if there is a reservation, moves that into the session.
-func (call startCall) startOrBind(ses *openSession, reserved *run.Run) (r *run.Run, err error) {
+func (call startCall) startOrBind(ses *AnySession, reserved *run.Run) (r *run.Run, err error) {
 	busy := chat.Busy{Policy: call.req.OnBusy}
 	if busy.Policy == run.Interrupt {
-		if busy.Active, err = ses.activeRuns(slices.Clone(ses.Active)); err != nil {
+		busy.Active, err = ses.ActiveRuns(slices.Clone(ses.Active))
+		if err != nil {
 			return nil, err
 		}
 	}
-	if reserved == nil {
-		r, err = ses.Start(call.start, record.NewID(""), busy)
-		if err == nil && len(busy.Active) > 0 { // only the layout knows how many messages came back
-			err = call.save(ses)
-		}
+	if reserved != nil {
+		return call.bind(ses, reserved.SessionID, busy)
+	}
+	r, err = ses.Start(call.start, record.NewID(""), busy)
+	if err != nil || len(busy.Active) == 0 {
 		return r, err
 	}
-	source := op{caller: call.op.caller, ref: ses.ref}
-	source.ref.Session = reserved.SessionID
-	from, err := call.open(ses.tx, source)
+	return r, ses.Save() // only the layout knows how many messages came back
+}
+
+func (call startCall) bind(ses *AnySession, reservation string, busy chat.Busy) (*run.Run, error) {
+	source := Op{Caller: ses.Op.Caller, Ref: ses.Op.Ref}
+	source.Ref.Session = reservation
+	from, err := call.Any().load(ses.Tx, source)
 	if err != nil {
 		return nil, err
 	}
-	if reserved, err = ses.stored.Run(reserved.ID); err != nil { // opening may have expired it
+	if err := from.applyDeadlines(); err != nil {
 		return nil, err
 	}
-	if r, err = ses.Bind(reserved, &from.Change, call.start, busy); err != nil {
+	reserved, err := ses.Stored.Run(call.start.ID) // as its deadline has left it
+	if err != nil {
+		return nil, err
+	}
+	r, err := ses.Bind(reserved, &from.Change, call.start, busy)
+	if err != nil {
 		return nil, err
 	}
 	// The reservation's head refers to the session's, so that is saved first.
-	return r, cmp.Or(call.save(ses), call.save(from))
+	if err := ses.Save(); err != nil {
+		return nil, err
+	}
+	return r, from.Save()
 }
 
 func orNewID(id, prefix string) string {

@@ -20,7 +20,8 @@ const (
 )
 
 func (c *checker) connection(ctx context.Context) (err error) {
-	if c.server, err = c.store.Server(ctx); err != nil {
+	c.server, err = c.store.Server(ctx)
+	if err != nil {
 		return err
 	}
 	if c.server.ReadOnly {

@@ -150,7 +150,8 @@ func TestSoundDatabasesPass(t *testing.T) {
 			t.Parallel()
 			env, _ := site(t, dump)
 			report := examine(t, env)
-			if expect(t, report); len(report.Findings) != 15 {
+			expect(t, report)
+			if len(report.Findings) != 15 {
 				t.Errorf("not every check ran:\n%s", report)
 			}
 		})

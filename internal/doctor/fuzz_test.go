@@ -10,18 +10,20 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/runctl/runctl/internal/catalog"
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
 	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/layout/eventlog"
 	"github.com/runctl/runctl/internal/layout/head"
-	"github.com/runctl/runctl/internal/layout/places"
 	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/phpserial"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wake"
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
@@ -30,7 +32,7 @@ func wholeRows(t testing.TB) map[string]string {
 	now, ref := time.Unix(1798193057, 0).UTC(), head.SessionRef{Head: "head", Epoch: "epoch"}
 	r, events := run.New(now, run.Start{ID: "r", SessionID: "s", Token: "t", Metadata: jsontext.Value(`{"a":{}}`)}, "log")
 	m := queue.Message{ID: "m", SessionID: "s", RunID: "r", Text: "é", Attachments: jsontext.Value(`[1]`), CreatedAt: now, Attempt: 1}
-	owner := &head.OwnerState{Epoch: "epoch", ChangedAt: now, Active: []run.Brief{r.Brief()}}
+	owner := &head.OwnerState{Epoch: "epoch", Saved: chat.Saved{ChangedAt: now, Active: []run.Brief{r.Brief()}}}
 	owner.Queue.Add(head.Back, []string{"slot"}, m.Size())
 	_, event := eventlog.Log{Run: r}.Unchunk(events[0])
 	entry := due.Row{Session: "s", OwnerLabel: "user:2"}
@@ -43,18 +45,18 @@ func wholeRows(t testing.TB) map[string]string {
 
 	values := map[string]string{wordpress.StateName: state.Encode()}
 	for name, data := range map[string]any{
-		record.Ack.Prefix():     head.AckRow{Session: ref, Claim: "c", Until: now},
-		record.Chunk.Prefix():   eventlog.ChunkRow{Source: event.Source, Entries: eventlog.Chunk{jsontext.Value(`{"row":true}`)}},
-		record.Claim.Prefix():   head.ClaimRow{Session: ref, Messages: []queue.Message{m}},
-		record.Due.Prefix():     entry,
-		record.Take.Prefix():    due.Receipt{Session: entry, Token: "t", RunID: "r", Resumed: &run.Pause{ID: "p"}, Until: now},
-		record.Wakes.Prefix():   places.Row{Limit: 2, Wakes: []places.Wake{{ID: "w", Entry: "e"}}, Failures: []places.Failure{{Site: 1}}},
-		record.Event.Prefix():   event,
-		record.Head.Prefix():    head.Head{Session: "s", Owners: []*head.OwnerState{owner}},
-		record.Message.Prefix(): rows.MessageRow{Session: ref, Message: m},
-		record.Replay.Prefix():  head.ReplayRow{Session: ref, Replay: layout.Replay{Key: "k", Request: "q", Result: jsontext.Value(`{}`), Until: now}},
-		record.Run.Prefix():     rows.RunRow{Session: ref, Run: *r},
-		layout.MarkerNames()[0]: layout.Marker{Layout: layout.RowsName},
+		head.AckKind.Prefix():       head.AckRow{Session: ref, Claim: "c", Until: now},
+		eventlog.ChunkKind.Prefix(): eventlog.ChunkRow{Source: event.Source, Entries: eventlog.Chunk{jsontext.Value(`{"row":true}`)}},
+		head.ClaimKind.Prefix():     head.ClaimRow{Session: ref, Messages: []queue.Message{m}},
+		due.Kind.Prefix():           entry,
+		due.ReceiptKind.Prefix():    due.Receipt{Session: entry, Token: "t", RunID: "r", Resumed: &run.Pause{ID: "p"}, Until: now},
+		wake.Kind.Prefix():          wake.State{Limit: 2, Wakes: []wake.Wake{{ID: "w", Entry: "e"}}, Failures: []wake.Failure{{Site: 1}}},
+		eventlog.EventKind.Prefix(): event,
+		head.Kind.Prefix():          head.Head{Session: "s", Owners: []*head.OwnerState{owner}},
+		rows.MessageKind.Prefix():   rows.MessageRow{Session: ref, Message: m},
+		layout.ReplayKind.Prefix():  head.ReplayRow{Session: ref, Replay: layout.Replay{Key: "k", Request: "q", Result: jsontext.Value(`{}`), Until: now}},
+		rows.RunKind.Prefix():       rows.RunRow{Session: ref, Run: *r},
+		layout.MarkerNames()[0]:     layout.Marker{Layout: layout.RowsName},
 	} {
 		encoded, err := json.Marshal(map[string]any{"v": record.Version, "name": name, "data": data})
 		if err != nil {
@@ -93,7 +95,7 @@ func FuzzStoredRow(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		for name := range values {
 			corruption(rowOf(name, value))
-			needsOf(wordpress.Site{}, rowOf(name, value))
+			catalog.Needs(wordpress.Site{}, rowOf(name, value))
 		}
 		if state, err := phpstate.Decode(value); err == nil {
 			text := reread(t, state)

@@ -11,9 +11,9 @@ import (
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/layout/head"
-	"github.com/runctl/runctl/internal/layout/places"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wake"
 )
 
 // longReady is when the alert RunctlJobsWaiting fires too.
@@ -21,15 +21,15 @@ const longReady = 5 * time.Minute
 
 // wakeSettings makes the checks with which the server refuses to start. It sends no wake.
 func (c *checker) wakeSettings(ctx context.Context) error {
-	wake := c.settings.Wake
-	if wake.URL == "" && wake.Connect == "" {
+	settings := c.settings.Wake
+	if settings.URL == "" && settings.Connect == "" {
 		return nil
 	}
-	if err := wake.Check(); err != nil {
+	if err := settings.Check(); err != nil {
 		c.fault(checkJobs, err.Error(), "correct the setting")
 	} else if c.layout == layout.AgentsAPIName {
 		c.fault(checkJobs, "--wake-url needs the rows layout", "move the state there with runctl-server import, or drop the flag")
-	} else if strings.Contains(wake.URL, "{home}") {
+	} else if strings.Contains(settings.URL, "{home}") {
 		if _, err := c.install.HomeURL(ctx, c.install.Main()); errors.Is(err, store.ErrUnavailable) {
 			return err
 		} else if err != nil {
@@ -51,7 +51,7 @@ func (c *checker) jobs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wakes, err := record.ReadOrZero[places.Row](ctx, c.store, places.Key(table))
+	wakes, err := record.ReadOrZero[wake.State](ctx, c.store, wake.Key(table))
 	if err != nil && !errors.Is(err, store.ErrCorrupt) { // the check of the rows has reported that
 		return err
 	}
@@ -74,7 +74,7 @@ func (c *checker) jobs(ctx context.Context) error {
 
 // countUnattended counts the owner states of a head whose messages have no entry in the index.
 func (c *checker) countUnattended(row store.Row) {
-	if c.layout != layout.RowsName || !record.Head.Names(row.Key) {
+	if c.layout != layout.RowsName || !head.Kind.Names(row.Key) {
 		return
 	}
 	if h, err := record.Decode[head.Head](row.Key, row.Value); err == nil {

@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/lease"
+	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -76,7 +78,7 @@ func (c *checker) strandedSites(ctx context.Context) error {
 }
 
 func (c *checker) hasState(ctx context.Context, table store.Table) (bool, error) {
-	for _, prefix := range []string{record.Head.Prefix(), record.Session.Prefix(), record.Value.Prefix(), wordpress.StateName} {
+	for _, prefix := range []string{head.Kind.Prefix(), session.Kind.Prefix(), lease.ValueKind.Prefix(), wordpress.StateName} {
 		if page, err := c.store.Scan(ctx, table, prefix, "", 1); len(page) > 0 || err != nil {
 			return err == nil, err
 		}

@@ -101,7 +101,8 @@ func TestQuarantineMakesTheSessionWorkAgain(t *testing.T) {
 			client := busy(t, env)
 			name, kept := column(t, env, "SELECT option_name FROM wp_options WHERE option_name LIKE ? ORDER BY option_id", c.prefix+"%")[0], junk
 			refuse(t, env, 0, name, "not corrupt")
-			if put(env, "wp_options", name, junk); c.missing {
+			put(env, "wp_options", name, junk)
+			if c.missing {
 				env.DB.MustExec("DELETE FROM wp_options WHERE option_name=?", name)
 				kept = ""
 			}

@@ -58,7 +58,8 @@ func (r *Report) add(f Finding) {
 		r.counts = map[countKey]int{}
 	}
 	key := countKey{f.Check, f.Level}
-	if r.counts[key]++; r.counts[key] <= maxListed {
+	r.counts[key]++
+	if r.counts[key] <= maxListed {
 		r.Findings = append(r.Findings, f)
 	}
 }

@@ -1,23 +1,16 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/layout/agentsapi"
+	"github.com/runctl/runctl/internal/catalog"
 	"github.com/runctl/runctl/internal/layout/due"
-	"github.com/runctl/runctl/internal/layout/eventlog"
-	"github.com/runctl/runctl/internal/layout/head"
-	"github.com/runctl/runctl/internal/layout/places"
-	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/record"
-	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -58,18 +51,12 @@ func walk(ctx context.Context, st *store.Store, site wordpress.Site, visit func(
 // corruption completes a sentence that begins with a corrupt row's name. It is
 // empty for a valid row.
 func corruption(row store.Row) string {
-	err := cmp.Or(layout.CheckMarker(row), head.CheckRow(row), eventlog.CheckRow(row), rows.CheckRow(row), agentsapi.CheckRow(row),
-		due.CheckRow(row), places.CheckRow(row), session.CheckRow(row), lease.CheckRow(row))
+	err := catalog.Check(row)
 	if err == nil {
 		return ""
 	}
 	_, predicate, _ := strings.Cut(err.Error(), row.Key.String()+" ")
 	return strings.TrimSuffix(predicate, " (see runctl-server doctor)")
-}
-
-// needsOf returns the rows that a row refers to, and whose absence is corrupt.
-func needsOf(site wordpress.Site, row store.Row) []store.Key {
-	return slices.Concat(rows.Needs(site, row), agentsapi.Needs(site, row), eventlog.Needs(site, row))
 }
 
 // fromLaterRelease reports whether a row only looks corrupt to this release.
@@ -86,7 +73,7 @@ func fromLaterRelease(row store.Row) bool {
 func missing(ctx context.Context, st *store.Store, site wordpress.Site, page []store.Row) (lost []store.Key, err error) {
 	needs := make([][]store.Key, len(page))
 	for i, row := range page {
-		needs[i] = needsOf(site, row)
+		needs[i] = catalog.Needs(site, row)
 	}
 	present, err := st.Digests(ctx, slices.Concat(needs...))
 	if err != nil {
@@ -121,7 +108,7 @@ func stillMissing(ctx context.Context, st *store.Store, site wordpress.Site, ref
 		if err != nil {
 			return err
 		}
-		needs := needsOf(site, store.Row{Key: referrer, Value: value})
+		needs := catalog.Needs(site, store.Row{Key: referrer, Value: value})
 		for _, key := range keys {
 			_, exists, _ := tx.Get(key) // both were prefetched
 			_, quarantined, _ := tx.Get(record.QuarantineKey(key))

@@ -13,6 +13,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"go.uber.org/goleak"
 
+	"github.com/runctl/runctl/internal/catalog"
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/agentsapi"
@@ -64,7 +65,8 @@ func eachLayout(t *testing.T, test func(*fixture)) {
 			f.ok(err)
 			t.Cleanup(func() { f.store.Close() })
 			f.ok(f.store.CreateTable(t.Context(), scope.Table()))
-			if f.Layout = rows.New(f.store, site); strings.HasPrefix(name, layout.AgentsAPIName) {
+			f.Layout = rows.New(f.store, site)
+			if strings.HasPrefix(name, layout.AgentsAPIName) {
 				f.Layout = agentsapi.New(f.store, agentsapi.Options{Retention: time.Hour})
 			}
 			test(f)
@@ -216,7 +218,8 @@ func TestAnyRangeOfEventsCanBeRead(t *testing.T) {
 			r, err := stored.Run("r")
 			for _, span := range [][2]int{{0, 141}, {0, 1}, {63, 65}, {64, 128}, {127, 141}, {141, 141}} {
 				events, readErr := stored.Events(r, span[0], span[1])
-				if err = errors.Join(err, readErr); len(events) != span[1]-span[0] {
+				err = errors.Join(err, readErr)
+				if len(events) != span[1]-span[0] {
 					f.Errorf("%v has %d events", span, len(events))
 				}
 				for i, e := range events {
@@ -365,7 +368,7 @@ func TestCollectDeletesWhatIsGoneAndNothingElse(t *testing.T) {
 		f.claim(1, "c")
 
 		pass := f.pass()
-		f.ok(f.Collect(f.Context(), site, pass))
+		f.ok(catalog.Collect(f.Context(), layout.Pass{Pass: pass, Layout: f.Layout, Site: site}))
 		f.equal("rows that should be gone", slices.Concat(f.rowsWith("outdated"), f.rowsWith("private")), "[]")
 		f.equal("rows that were skipped", pass.Skipped(), "[]")
 		f.change(alices, func(stored layout.Session, c *chat.Change) error {

@@ -34,7 +34,9 @@ var (
 	ErrUnsupported = errors.New("this layout cannot hold the value")
 	// ErrNeedsRows refuses what only the rows layout offers.
 	ErrNeedsRows = errors.New("jobs and session streams need the rows layout: move the state there with runctl-server import")
-	ErrBadCursor = errors.New("cursor is not one that this route gave")
+	// ErrUnknownFact is a bug: a rule has done what the layout cannot store.
+	ErrUnknownFact = errors.New("the layout does not store this fact")
+	ErrBadCursor   = errors.New("cursor is not one that this route gave")
 )
 
 // PageSize is how many sessions a page of [Layout.List] covers.
@@ -105,18 +107,29 @@ type Layout interface {
 	// Walk visits, a page at a time, the sessions at home on a site that may have
 	// a deadline or have expired. It may visit one twice.
 	Walk(ctx context.Context, site wordpress.Site, pass *record.Pass, visit func([]Ref) error) error
-	// Collect deletes the runs at home on a site that ended before the pass's cutoff,
-	// and the rows whose session, run or time is gone.
-	Collect(ctx context.Context, site wordpress.Site, pass *record.Pass) error
+	// CollectRuns deletes the runs at home on a site that ended before the pass's cutoff.
+	CollectRuns(ctx context.Context, pass Pass) error
+	// Hides reports whether the scope may have runs that FindRun does not find.
+	Hides(Scope) bool
+}
+
+// A Pass is one sweep of one site's table.
+type Pass struct {
+	*record.Pass
+	Layout Layout
+	Site   wordpress.Site
+	// Sites are all of the installation's.
+	Sites []wordpress.Site
 }
 
 // A Session is one owner's stored state in one session, for the length of a
 // transaction. A row that an operator has quarantined is left out of what its
-// methods return, and of the state.
+// methods return. Only Save changes anything.
 type Session interface {
 	// State returns the state, which the caller changes by the rules of package chat.
 	State() *chat.State
-	// Save stores the state, and the facts that changed it.
+	// Save stores the state, and the facts that changed it. It takes the messages that
+	// were found quarantined off the queue.
 	Save(facts []chat.Fact) error
 
 	// Identify notes in the state what the caller shows of its owner and workspace.
@@ -134,7 +147,7 @@ type Session interface {
 	Waiting(limit int) ([]queue.Message, error)
 	// WaitingMessage returns the waiting message with that id, or nil.
 	WaitingMessage(id string) (*queue.Message, error)
-	// NewMessageID returns the id for a message that is about to be queued.
+	// NewMessageID makes the id for a message that is about to be queued.
 	NewMessageID() string
 	// Expirable returns the waiting messages that retention may delete.
 	Expirable() ([]queue.Message, error)
@@ -148,36 +161,6 @@ type Session interface {
 	PutReplay(Replay) error
 }
 
-// A JobSession is a session of a layout that has jobs.
-type JobSession interface {
-	Session
-	// HeldMessages returns the job's message, or failed ones, by their ids.
-	HeldMessages(ids ...string) ([]queue.Message, error)
-	// Reindex has Save repair the session's entry in the index of work. found is an
-	// entry that led to the session, if one did.
-	Reindex(found string) error
-	// Entry returns the name of that entry, as the session records it.
-	Entry() string
-
-	// WaitingIDs returns the ids of up to limit of the oldest messages.
-	WaitingIDs(limit int) ([]string, error)
-	// WaitingSet returns a test of whether a message waits, which outlives the transaction.
-	// It does not know those that format 1 queued.
-	WaitingSet() func(id string) bool
-	History() History
-	// RunByNumber returns one of the history's runs, or nil if it has been swept.
-	RunByNumber(number int) (*run.Run, error)
-}
-
-// A History numbers the runs of an owner state from 1, in the order in which they joined it.
-type History struct {
-	// Epoch tells the state from earlier ones. It is empty if there is no state.
-	Epoch string
-	Runs  int
-	// Revision grows with each change within an epoch.
-	Revision int64
-}
-
 // A Replay is the first reply to a call that may be repeated.
 type Replay struct {
 	// Key is a hash that names the call within its scope.
@@ -188,7 +171,10 @@ type Replay struct {
 	Until   time.Time      `json:"until"`
 }
 
+// ReplayKind is that of the row which holds a [Replay].
+const ReplayKind record.Kind = "replay"
+
 // ReplayRow names the row of a replay.
 func (s Scope) ReplayRow(key string) store.Key {
-	return record.Replay.Key(s.Table(), record.Hash(s.Workspace, key))
+	return ReplayKind.Key(s.Table(), record.Hash(s.Workspace, key))
 }

@@ -48,7 +48,8 @@ func ReadMarker(ctx context.Context, st *store.Store, home wordpress.Site) (Mark
 func UpdateMarker(ctx context.Context, st *store.Store, home wordpress.Site, change func(*Marker) error) (marker Marker, err error) {
 	key, mutex := MarkerKey(home), MarkerMutex(home)
 	err = st.Update(ctx, []store.Key{mutex}, []store.Key{key}, func(tx *store.Tx) (err error) {
-		if marker, err = record.GetOrZero[Marker](tx, key); err != nil {
+		marker, err = record.GetOrZero[Marker](tx, key)
+		if err != nil {
 			return err
 		}
 		if err := change(&marker); err != nil {

@@ -16,7 +16,7 @@ import (
 // being elected for termSeconds.
 func (s *Service) Lead(ctx context.Context, t store.Table, election string, termSeconds int, work func(context.Context) error) (led bool, err error) {
 	hash := record.Hash("duty", election) // part of the stored name
-	p := leaseRows{row: record.Lease.Key(t, hash), mutex: record.Lock.Key(t, hash)}
+	p := leaseRows{row: Kind.Key(t, hash), mutex: record.Lock.Key(t, hash)}
 	token := record.NewID("")
 	// hold takes or renews the leader's lease or, for a term of 0, gives it up.
 	hold := func(ctx context.Context, term int) error {

@@ -26,8 +26,8 @@ func (s *Service) List(ctx context.Context, t store.Table, cursor string) (lease
 	var keys []store.Key
 	for i, row := range rows {
 		all[i] = rowsOf(t, row.Name)
-		if record.Lease.Names(row) { // only the fence row knows its name
-			all[i] = leaseRows{row: row, fence: record.Fence.Key(t, record.Lease.HashOf(row))}
+		if Kind.Names(row) { // only the fence row knows its name
+			all[i] = leaseRows{row: row, fence: FenceKind.Key(t, Kind.HashOf(row))}
 		}
 		keys = append(keys, all[i].keys()...)
 	}
@@ -49,7 +49,7 @@ func (s *Service) List(ctx context.Context, t store.Table, cursor string) (lease
 // scan returns the next page of lease rows. The prefixes are in the order of
 // the table's index, so one cursor serves all.
 func (s *Service) scan(ctx context.Context, t store.Table, cursor string) (rows []store.Key, next string, err error) {
-	for _, prefix := range []string{slotPrefix, schedulePrefix, workerLock, record.Lease.Prefix()} {
+	for _, prefix := range []string{slotPrefix, schedulePrefix, workerLock, Kind.Prefix()} {
 		for after := cursor; ; {
 			page, err := s.store.Scan(ctx, t, prefix, after, pageSize)
 			if err != nil {

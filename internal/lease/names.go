@@ -57,7 +57,7 @@ type leaseRows struct {
 
 func rowsOf(t store.Table, name string) leaseRows {
 	hash := record.Hash("lease", name)
-	p := leaseRows{name, record.Lease.Key(t, hash), record.Fence.Key(t, hash), record.Lock.Key(t, hash)}
+	p := leaseRows{name, Kind.Key(t, hash), FenceKind.Key(t, hash), record.Lock.Key(t, hash)}
 	if Shared(name) {
 		p.row = t.Key(name)
 	}
@@ -72,5 +72,5 @@ func valueKey(t store.Table, key string) store.Key {
 	if SharedValue(key) {
 		return t.Key(key)
 	}
-	return record.Value.Key(t, record.Hash("value", key))
+	return ValueKind.Key(t, record.Hash("value", key))
 }

@@ -6,15 +6,16 @@ import (
 
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/store"
-	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// Sweep deletes our grants that expired before the cutoff, and the fence rows
+// CollectFences deletes our grants that expired before the cutoff, and the fence rows
 // of those that are gone. It leaves PHP's grants and fenced values alone.
-func (s *Service) Sweep(ctx context.Context, _ wordpress.Site, pass *record.Pass) error {
-	if err := record.Collect(ctx, pass, fenceRule(pass.Cutoff)); err != nil {
-		return err
-	}
+func CollectFences(ctx context.Context, pass *record.Pass) error {
+	return record.Collect(ctx, pass, fenceRule(pass.Cutoff))
+}
+
+// CollectOrphans deletes the expired leases that no fence row leads to.
+func CollectOrphans(ctx context.Context, pass *record.Pass) error {
 	return record.Collect(ctx, pass, orphanRule(pass.Cutoff))
 }
 
@@ -22,7 +23,7 @@ func (s *Service) Sweep(ctx context.Context, _ wordpress.Site, pass *record.Pass
 func fenceRule(cutoff time.Time) record.Rule[fenceRow] {
 	at := func(key store.Key, row *fenceRow) leaseRows { return rowsOf(key.Table, row.Name) }
 	return record.Rule[fenceRow]{
-		Kind:    record.Fence,
+		Kind:    FenceKind,
 		Decode:  record.Decode[fenceRow],
 		Related: func(key store.Key, row *fenceRow) []store.Key { return []store.Key{at(key, row).row} },
 		Mutex:   func(key store.Key, row *fenceRow) store.Key { return at(key, row).mutex },
@@ -53,12 +54,12 @@ func fenceRule(cutoff time.Time) record.Rule[fenceRow] {
 // leader's, and a lease whose fence row an operator has quarantined.
 func orphanRule(cutoff time.Time) record.Rule[payload] {
 	return record.Rule[payload]{
-		Kind: record.Lease,
+		Kind: Kind,
 		Decode: func(key store.Key, value string) (*payload, error) {
 			fields, err := decodePayload(key, value)
 			return &fields, err
 		},
-		Mutex: func(key store.Key, _ *payload) store.Key { return record.Lock.Key(key.Table, record.Lease.HashOf(key)) },
+		Mutex: func(key store.Key, _ *payload) store.Key { return record.Lock.Key(key.Table, Kind.HashOf(key)) },
 		Garbage: func(_ *store.Tx, _ store.Key, fields *payload) (bool, error) {
 			return fields.expiresAt(0).Before(cutoff), nil
 		},

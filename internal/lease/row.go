@@ -1,7 +1,6 @@
 package lease
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -94,7 +93,7 @@ func (p leaseRows) readHeld(tx *store.Tx, token string) (payload, error) {
 }
 
 // IsRow reports whether key names a lease's own row, shared with PHP or not.
-func IsRow(key store.Key) bool { return Shared(key.Name) || record.Lease.Names(key) }
+func IsRow(key store.Key) bool { return Shared(key.Name) || Kind.Names(key) }
 
 // Expiry returns when the lease in a row ends. It is zero if the row is empty
 // or corrupt.
@@ -106,11 +105,24 @@ func Expiry(key store.Key, value string) time.Time {
 	return fields.expiresAt(defaultTTL(key.Name))
 }
 
-// CheckRow fails with [store.ErrCorrupt] if the row is a lease, a fence row or
-// a fenced value that cannot be read. It passes any other row.
-func CheckRow(row store.Row) (err error) {
-	if IsRow(row.Key) {
-		_, err = decodePayload(row.Key, row.Value)
+// CheckRow fails with [store.ErrCorrupt] if the row is a lease, ours or PHP's, and does not decode.
+func CheckRow(row store.Row) error {
+	if !IsRow(row.Key) {
+		return nil
 	}
-	return cmp.Or(err, record.Check[fenceRow](record.Fence, row), record.Check[valueRow](record.Value, row))
+	_, err := decodePayload(row.Key, row.Value)
+	return err
 }
+
+// The kinds of row.
+const (
+	Kind      record.Kind = "lease" // a lease that is not shared with PHP, in PHP's format
+	FenceKind record.Kind = "fence" // a lease's last fence
+	ValueKind record.Kind = "value" // a fenced value that is not shared with PHP
+)
+
+// CheckFence is [record.Check] for a row of [FenceKind].
+func CheckFence(row store.Row) error { return record.Check[fenceRow](row) }
+
+// CheckValue is [record.Check] for a row of [ValueKind].
+func CheckValue(row store.Row) error { return record.Check[valueRow](row) }

@@ -153,7 +153,8 @@ func CheckLimits(m Message, waiting, held Depth, maxBytes int) error {
 func Batch(waiting []Message) []Message {
 	size := 0
 	for i, m := range waiting {
-		if size += m.Size(); size > MaxClaimBytes && i > 0 {
+		size += m.Size()
+		if size > MaxClaimBytes && i > 0 {
 			return waiting[:i]
 		}
 	}

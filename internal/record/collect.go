@@ -100,7 +100,8 @@ func (r Rule[T]) candidates(ctx context.Context, pass *Pass, page []store.Row) (
 	var related []store.Key
 	for _, stored := range page {
 		c := candidate[T]{key: stored.Key}
-		if c.row, err = r.Decode(stored.Key, stored.Value); err != nil {
+		c.row, err = r.Decode(stored.Key, stored.Value)
+		if err != nil {
 			if err := pass.Skip(err); err != nil {
 				return nil, err
 			}
@@ -145,32 +146,5 @@ func (r Rule[T]) confirm(ctx context.Context, pass *Pass, c candidate[T]) error 
 			return r.Dispose(tx, c.key, row)
 		}
 		return tx.Delete(c.key)
-	})
-}
-
-// CollectLocks deletes the mutex rows whose session or lease is gone. A mutex
-// row holds no state, so whoever needs one again creates it.
-func CollectLocks(ctx context.Context, pass *Pass) error {
-	users := func(key store.Key, _ *struct{}) []store.Key {
-		hash := Lock.HashOf(key)
-		return []store.Key{Head.Key(key.Table, hash), Fence.Key(key.Table, hash)}
-	}
-	return Collect(ctx, pass, Rule[struct{}]{
-		Kind:    Lock,
-		Decode:  func(store.Key, string) (*struct{}, error) { return &struct{}{}, nil },
-		Related: users,
-		Mutex:   func(key store.Key, _ *struct{}) store.Key { return key },
-		Garbage: func(tx *store.Tx, key store.Key, _ *struct{}) (bool, error) {
-			for _, user := range users(key, nil) {
-				if _, exists, err := tx.Get(user); exists || err != nil {
-					return false, err
-				}
-			}
-			return true, nil
-		},
-		Dispose: func(tx *store.Tx, key store.Key, _ *struct{}) error {
-			tx.DeleteMutex(key)
-			return nil
-		},
 	})
 }

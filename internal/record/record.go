@@ -36,29 +36,14 @@ import (
 // Version is the format that this release writes. It reads every earlier one too.
 const Version = 2
 
-// A Kind is a family of rows. Kinds sort between the store's guard rows.
+// A Kind is a family of rows. Kinds sort between the store's guard rows. Each is declared
+// beside its row, and package catalog lists them all.
 type Kind string
 
-// The kinds of row.
+// The kinds that all packages use.
 const (
-	Ack        Kind = "ack"        // the receipt of an acked claim
-	Chunk      Kind = "chunk"      // some consecutive events of a run
-	Claim      Kind = "claim"      // the messages of an open claim
-	Due        Kind = "due"        // an entry of the index of work
-	Event      Kind = "event"      // one large event of a run
-	Fence      Kind = "fence"      // a lease's last fence
-	Head       Kind = "head"       // a session's owner states
-	History    Kind = "history"    // the ids of some consecutive runs of a session
-	Lease      Kind = "lease"      // a lease that is not shared with PHP, in PHP's format
 	Lock       Kind = "lock"       // a mutex, in PHP's format
-	Message    Kind = "message"    // one message that is not in its head
 	Quarantine Kind = "quarantine" // the bytes of a corrupt row that an operator quarantined
-	Replay     Kind = "replay"     // the first reply to an Idempotency-Key
-	Run        Kind = "run"
-	Session    Kind = "session" // a session of the builtin source
-	Take       Kind = "take"    // the job that a take with an Idempotency-Key got
-	Value      Kind = "value"   // a fenced value that is not shared with PHP
-	Wakes      Kind = "wakes"   // the places under the limit on wakes
 )
 
 // Prefix begins the name of every row of this kind.
@@ -193,17 +178,9 @@ func Decode[T Shape](key store.Key, value string) (*T, error) {
 	return row.Data, nil
 }
 
-// DecodeIf is Decode for a row of that kind, and returns nil for any other.
-func DecodeIf[T Shape](kind Kind, row store.Row) (*T, error) {
-	if !kind.Names(row.Key) {
-		return nil, nil
-	}
-	return Decode[T](row.Key, row.Value)
-}
-
-// Check fails with [store.ErrCorrupt] if the row is of that kind, and does not decode.
-func Check[T Shape](kind Kind, row store.Row) error {
-	_, err := DecodeIf[T](kind, row)
+// Check fails with [store.ErrCorrupt] unless the row decodes.
+func Check[T Shape](row store.Row) error {
+	_, err := Decode[T](row.Key, row.Value)
 	return err
 }
 

@@ -16,7 +16,7 @@ import (
 
 var (
 	table = store.Table{Name: "wp_options"}
-	key   = record.Run.Key(table, "abc")
+	key   = record.Kind("run").Key(table, "abc")
 )
 
 type note struct {

@@ -73,17 +73,23 @@ func (r *Run) Pause(now time.Time, token string, status Status, pause Pause, pau
 	return r.announceWith(now, StatusChanged, details{Pause: &Pause{ID: pause.ID, Request: pause.Request}}), nil
 }
 
-// Resume records the owner's answer to the open pause, and queues the job for a worker.
-func (r *Run) Resume(now time.Time, pauseID string, answer jsontext.Value, pausedFor time.Duration) ([]Event, error) {
+// An Answer is what resumes a pause. Its JSON form tells a repeated call from another.
+type Answer struct {
+	PauseID string         `json:"pause"`
+	Value   jsontext.Value `json:"answer,omitzero"`
+}
+
+// Resume records the answer to the open pause, and queues the job for a worker.
+func (r *Run) Resume(now time.Time, answer Answer, pausedFor time.Duration) ([]Event, error) {
 	if r.Job == nil {
 		return nil, ErrNotAJob
 	}
-	if !r.Status.Paused() || r.Job.Pause == nil || r.Job.Pause.ID != pauseID {
+	if !r.Status.Paused() || r.Job.Pause == nil || r.Job.Pause.ID != answer.PauseID {
 		return nil, fmt.Errorf("%w: it is %s, and pause_id is not its open pause", ErrStatusChanged, r.Status)
 	}
-	r.Status, r.Job.Pause.Answer = Queued, answer
+	r.Status, r.Job.Pause.Answer = Queued, answer.Value
 	r.renew(now, pausedFor)
-	return r.announceWith(now, StatusChanged, details{Resumed: &Pause{ID: pauseID, Answer: answer}}), nil
+	return r.announceWith(now, StatusChanged, details{Resumed: &Pause{ID: answer.PauseID, Answer: answer.Value}}), nil
 }
 
 // Continue gives a resumed job to a new worker, and returns its answered pause.

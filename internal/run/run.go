@@ -138,7 +138,8 @@ func (r *Run) Heartbeat(now time.Time, beat Beat, pausedFor time.Duration) (even
 	}
 	// No pause or resume may hide a cancel.
 	if beat.Status != "" && beat.Status != r.Status && r.Status != Cancelling {
-		if r.Status = beat.Status; r.Status.Paused() {
+		r.Status = beat.Status
+		if r.Status.Paused() {
 			r.Writers = nil
 		}
 		if r.Events < MaxEvents {
@@ -186,7 +187,8 @@ func (r *Run) Cancel(now time.Time, grace *time.Duration) (events []Event, chang
 		return nil, false
 	}
 	atOnce := r.Suspended() || (grace != nil && *grace == 0)
-	if changed = r.Status != Cancelling; changed {
+	changed = r.Status != Cancelling
+	if changed {
 		r.Status, r.Cancelled, r.UpdatedAt = Cancelling, true, now
 		events = r.announce(now, CancelRequested)
 	}
@@ -194,7 +196,8 @@ func (r *Run) Cancel(now time.Time, grace *time.Duration) (events []Event, chang
 		return append(events, r.end(now, Cancelled)...), true
 	}
 	if grace != nil && (r.CancelBy.IsZero() || now.Add(*grace).Before(r.CancelBy)) {
-		if r.CancelBy, changed = now.Add(*grace), true; r.Deadline.IsZero() || r.CancelBy.Before(r.Deadline) {
+		r.CancelBy, changed = now.Add(*grace), true
+		if r.Deadline.IsZero() || r.CancelBy.Before(r.Deadline) {
 			r.Deadline = r.CancelBy
 		}
 	}
@@ -215,7 +218,8 @@ func (r *Run) Expire(now time.Time) []Event {
 
 func (r *Run) end(now time.Time, status Status) []Event {
 	r.Status, r.UpdatedAt, r.Deadline = status, now, time.Time{}
-	if r.Cancelled = r.Cancelled || status == Cancelled; r.Job != nil {
+	r.Cancelled = r.Cancelled || status == Cancelled
+	if r.Job != nil {
 		r.Job.Pause = nil
 	}
 	return r.announce(now, Finished)

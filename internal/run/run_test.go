@@ -55,7 +55,8 @@ func TestTransitionsFromEachActiveStatus(t *testing.T) {
 	} {
 		for i, status := range from {
 			r := runIn(status)
-			if tc.change(r); r.Status != tc.to[i] || r.Deadline.IsZero() != r.Status.Terminal() {
+			tc.change(r)
+			if r.Status != tc.to[i] || r.Deadline.IsZero() != r.Status.Terminal() {
 				t.Errorf("%s from %s gives %s with the deadline %v, want %s", name, status, r.Status, r.Deadline, tc.to[i])
 			}
 		}
@@ -67,7 +68,8 @@ func TestTerminalStatusIsFinal(t *testing.T) {
 		for _, second := range run.TerminalStatuses() {
 			r := runIn(first)
 			events, err := r.Finish(noon, second, "")
-			if events = append(events, cancel(r)...); r.Status != first || len(events) > 0 || errors.Is(err, run.ErrFinished) != (first != second) {
+			events = append(events, cancel(r)...)
+			if r.Status != first || len(events) > 0 || errors.Is(err, run.ErrFinished) != (first != second) {
 				t.Errorf("%s, then %s: got %s, %v and %v", first, second, r.Status, events, err)
 			}
 		}

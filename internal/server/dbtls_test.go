@@ -92,7 +92,8 @@ func connects(t *testing.T, settings config.Database, want string) {
 		if err := st.Select(t.Context(), &status, "SHOW SESSION STATUS LIKE 'Ssl_cipher'"); err != nil {
 			t.Fatal(err)
 		}
-		if got = encrypted; status[0].Value == "" {
+		got = encrypted
+		if status[0].Value == "" {
 			got = plain
 		}
 	}

@@ -28,12 +28,14 @@ func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Insta
 	if err != nil {
 		return nil, marker, fmt.Errorf("read the layout marker: %w", err)
 	}
-	if marker.Layout == "" {
-		err = checkFirstLayout(ctx, install, cfg.Layout, log)
-	}
 	name := cmp.Or(marker.Layout, cfg.Layout, layout.RowsName)
-	if err := cmp.Or(checkLayout(name, cfg, st.Charset()), err); err != nil {
+	if err := checkLayout(name, cfg, st.Charset()); err != nil {
 		return nil, marker, err
+	}
+	if marker.Layout == "" {
+		if err := checkFirstLayout(ctx, install, cfg.Layout, log); err != nil {
+			return nil, marker, err
+		}
 	}
 	if marker.Upgraded && target.WasUTF8MB4 && st.Charset() != store.UTF8MB4 {
 		if err := migrate.EscapeUTF8MB4(ctx, target.Store, install, st.Charset()); err != nil {

@@ -16,7 +16,8 @@ func TestRequestIDs(t *testing.T) {
 	r.With("X-Request-Id", "edge-7").Get("/v1/runs/r").Refused(403, "owner_required").Has("request_id", "edge-7")
 	made := r.With("X-Request-Id", `not "usable"`).Get("/nowhere").Want(404)
 	id := made.Header.Get("X-Request-Id")
-	if made.Has("request_id", id); len(id) != 32 || id == r.Get("/healthz").Header.Get("X-Request-Id") {
+	made.Has("request_id", id)
+	if len(id) != 32 || id == r.Get("/healthz").Header.Get("X-Request-Id") {
 		t.Errorf("%q is not a fresh id", id)
 	}
 

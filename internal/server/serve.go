@@ -37,7 +37,8 @@ func (s *Server) listen(ctx context.Context, cfg config.Config, routes, metrics 
 	if err != nil {
 		return err
 	}
-	if s.URL = "http://" + addr.String(); secure != nil {
+	s.URL = "http://" + addr.String()
+	if secure != nil {
 		s.URL = "https://" + addr.String()
 	}
 	warnIfExposed(s.log, addr.IP, secure != nil)
@@ -46,7 +47,8 @@ func (s *Server) listen(ctx context.Context, cfg config.Config, routes, metrics 
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
-	if addr, err = s.listenOn(ctx, "--metrics-listen", cfg.MetricsListen, mux, nil); err == nil {
+	addr, err = s.listenOn(ctx, "--metrics-listen", cfg.MetricsListen, mux, nil)
+	if err == nil {
 		s.log.Info().Str("metrics_url", "http://"+addr.String()+"/metrics").Msg("serving metrics")
 	}
 	return err

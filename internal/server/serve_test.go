@@ -85,7 +85,8 @@ func TestChunkedBodies(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if resp.Body.Close(); resp.StatusCode != want {
+		resp.Body.Close()
+		if resp.StatusCode != want {
 			t.Errorf("%d bytes gave %s", size, resp.Status)
 		}
 	}

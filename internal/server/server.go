@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,16 +17,16 @@ import (
 
 	"github.com/runctl/runctl/internal/api"
 	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/catalog"
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/config"
 	"github.com/runctl/runctl/internal/control"
-	"github.com/runctl/runctl/internal/layout/due"
-	"github.com/runctl/runctl/internal/layout/rows"
+	"github.com/runctl/runctl/internal/inspect"
+	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/sweep"
-	"github.com/runctl/runctl/internal/wake"
 	"github.com/runctl/runctl/internal/watch"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -63,13 +64,15 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	}
 	s := &Server{log: log}
 	var keys []string
-	if keys, s.KeyFile, err = cfg.LoadKeys(target.Store.SQLite); err != nil {
+	keys, s.KeyFile, err = cfg.LoadKeys(target.Store.SQLite)
+	if err != nil {
 		return nil, err
 	}
 	registry := newRegistry(version)
 	target.Store.Metrics = registry
 	var install *wordpress.Install
-	if s.store, install, err = target.Open(ctx); err != nil {
+	s.store, install, err = target.Open(ctx)
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -85,7 +88,8 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	if err := s.store.CheckTable(ctx, install.Home().Options()); err != nil {
 		return nil, err
 	}
-	if s.source, s.Source, err = session.ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret); err != nil {
+	s.source, s.Source, err = session.ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret)
+	if err != nil {
 		return nil, err
 	}
 	if s.Source == "builtin" && cfg.Sessions == "" && cfg.Database.WPConfig != "" {
@@ -105,35 +109,31 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 		log.Warn().Msg("the database, or a proxy before it, takes one statement at a time, so each call needs more round trips")
 	}
 
-	var index *due.Index
-	if withJobs, ok := sessions.(rows.Layout); ok {
-		index = &withJobs.Index
-	}
 	runs := control.New(control.Config{
-		Store: s.store, Layout: sessions, Index: index, Install: install, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
-		Hub: s.hub, Settings: chat.Settings{Retention: cfg.Retention, MaxAttempts: cfg.MaxAttempts}, WakeLimit: cfg.Wake.Places(), Log: log, Metrics: registry,
+		Store: s.store, Layout: sessions, Install: install, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
+		Hub: s.hub, Settings: chat.Settings{Retention: cfg.Retention, MaxAttempts: cfg.MaxAttempts}, Log: log, Metrics: registry,
 	})
 	leases := lease.New(s.store, s.hub, registry)
-	s.Sweeper = sweep.New(sweep.Config{
-		Store: s.store, Install: install, Leases: leases, Tasks: []sweep.Task{runs.Sweep, leases.Sweep},
-		Retention: cfg.Retention, Interval: cfg.SweepInterval, Log: log, Metrics: registry,
-	})
-	s.background = append(s.background, s.hub.Run, s.Sweeper.Run)
-	if index != nil && !marker.Indexed {
-		s.background = append(s.background, func(ctx context.Context) { s.buildIndex(ctx, runs) })
-	}
-	var sender *wake.Sender
-	if cfg.Wake.URL != "" {
-		if sender, err = wake.NewSender(ctx, install, cfg.Wake.URL, cfg.Wake.Connect, keys); err != nil {
-			return nil, err
-		}
-		s.background = append(s.background, wake.Waker{Control: runs, Leases: leases, Install: install, Sender: sender, Limit: cfg.Wake.Limit, Log: log}.Run)
-	}
 	routes := api.Config{
-		Control: runs, Leases: leases, Install: install, Keys: auth.NewKeys(keys), Wakes: sender, Version: version, Layout: marker.Layout, Ready: s.ready,
+		Control: runs, Inspect: inspect.New(runs), Leases: leases, Install: install, Keys: auth.NewKeys(keys), Version: version, Layout: marker.Layout, Ready: s.ready,
 		CORSOrigins: cfg.CORSOrigins, MaxInFlight: cfg.MaxInFlight, MaxWaiters: cfg.MaxWaiters, BrowserSends: cfg.SendLimit(),
 		Log: log, Metrics: registry,
 	}
+	tasks := []sweep.Task{sweep.Retention(runs), catalog.Collect}
+	if marker.Layout == layout.RowsName {
+		if err := s.addJobs(ctx, &routes, cfg, keys); err != nil {
+			return nil, err
+		}
+		tasks = slices.Insert(tasks, 1, routes.Jobs.RepairIndex)
+		if !marker.Indexed {
+			s.background = append(s.background, routes.Jobs.BuildIndex)
+		}
+	}
+	s.Sweeper = sweep.New(sweep.Config{
+		Store: s.store, Install: install, Layout: sessions, Leases: leases, Tasks: tasks,
+		Retention: cfg.Retention, Interval: cfg.SweepInterval, Log: log, Metrics: registry,
+	})
+	s.background = append(s.background, s.hub.Run, s.Sweeper.Run)
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 	if cfg.MetricsListen == "" {
 		routes.MetricsHandler = metrics
@@ -174,22 +174,6 @@ func prepareTable(ctx context.Context, st *store.Store, table store.Table, cfg c
 		return fmt.Errorf("the database of --wp-config has no table %s: install WordPress first, or check its $table_prefix", table.Name)
 	}
 	return fmt.Errorf("the database has no table %s: check --table-prefix or, without WordPress, give --create-table", table.Name)
-}
-
-// buildIndex tries until the index of work is whole.
-func (s *Server) buildIndex(ctx context.Context, runs *control.Service) {
-	for {
-		err := runs.BuildIndex(ctx)
-		if err == nil || ctx.Err() != nil {
-			return
-		}
-		s.log.Error().Err(err).Msg("could not index the waiting messages, and will try again")
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(10 * time.Second):
-		}
-	}
 }
 
 func (s *Server) ready(ctx context.Context) error {

@@ -12,6 +12,9 @@ import (
 // session's ownership in a row of the home site's options table until it is erased.
 type Builtin struct{ Store *store.Store }
 
+// Kind is that of the row of a builtin session.
+const Kind record.Kind = "session"
+
 type builtinRow struct {
 	record.Base
 	Ownership
@@ -21,8 +24,8 @@ func (r builtinRow) Valid() bool {
 	return r.OwnerType != "" && r.Owner != "" && r.WorkspaceType != "" && r.WorkspaceID != ""
 }
 
-// CheckRow fails with [store.ErrCorrupt] if the row is a builtin session that does not decode.
-func CheckRow(row store.Row) error { return record.Check[builtinRow](record.Session, row) }
+// CheckRow is [record.Check] for a row of [Kind].
+func CheckRow(row store.Row) error { return record.Check[builtinRow](row) }
 
 func getOwnership(tx *store.Tx, key store.Key) (*Ownership, error) {
 	row, err := record.Get[builtinRow](tx, key)
@@ -33,7 +36,7 @@ func getOwnership(tx *store.Tx, key store.Key) (*Ownership, error) {
 }
 
 func builtinKey(site wordpress.Site, id string) store.Key {
-	return record.Session.Key(site.Home().Options(), record.Hash("session", id))
+	return Kind.Key(site.Home().Options(), record.Hash("session", id))
 }
 
 // Lookup implements [Source].

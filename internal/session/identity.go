@@ -80,7 +80,8 @@ func splitPair(text string, pattern *regexp.Regexp) (kind, id string, err error)
 	if !pattern.MatchString(kind) {
 		return "", "", fmt.Errorf("the type does not match %s", pattern)
 	}
-	if id, err = CleanID(id); err != nil {
+	id, err = CleanID(id)
+	if err != nil {
 		return "", "", fmt.Errorf("what follows the colon %w", err)
 	}
 	return kind, id, nil

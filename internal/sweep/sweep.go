@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/rs/zerolog"
 
+	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/store"
@@ -28,13 +29,14 @@ const restFactor = 9
 // termSeconds is how long a replica that dies in a sweep keeps others from sweeping.
 const termSeconds = 30
 
-// A Task sweeps one package's rows on a site.
-type Task func(context.Context, wordpress.Site, *record.Pass) error
+// A Task is one part of the sweep of a site.
+type Task func(context.Context, layout.Pass) error
 
 // Config is what a [Sweeper] is made of.
 type Config struct {
 	Store               *store.Store
 	Install             *wordpress.Install
+	Layout              layout.Layout
 	Leases              *lease.Service
 	Tasks               []Task
 	Retention, Interval time.Duration
@@ -100,7 +102,7 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 	var failures []error
 	for _, site := range sites {
 		pass := &record.Pass{Store: s.cfg.Store, Table: site.Options(), Cutoff: now.Add(-s.cfg.Retention)}
-		if err := s.sweepSite(ctx, site, pass); err != nil { // the other sites are still swept
+		if err := s.sweepSite(ctx, layout.Pass{Pass: pass, Layout: s.cfg.Layout, Site: site, Sites: sites}); err != nil { // the other sites are still swept
 			failures = append(failures, fmt.Errorf("site %d: %w", site.ID, err))
 		}
 		for _, err := range pass.Skipped() {
@@ -126,11 +128,11 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (s *Sweeper) sweepSite(ctx context.Context, site wordpress.Site, pass *record.Pass) error {
+func (s *Sweeper) sweepSite(ctx context.Context, pass layout.Pass) error {
 	for _, task := range s.cfg.Tasks {
-		if err := task(ctx, site, pass); err != nil {
+		if err := task(ctx, pass); err != nil {
 			return err
 		}
 	}
-	return record.CollectLocks(ctx, pass) // last, since the tasks take mutexes
+	return nil
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
+	"github.com/runctl/runctl/internal/catalog"
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/store"
@@ -48,8 +51,10 @@ func network(t *testing.T) *testdb.DB {
 func TestOneSitesFailureSparesNoOther(t *testing.T) {
 	var swept []int64
 	errBroken := errors.New("broken")
-	_, err := newSweeper(t, network(t), func(_ context.Context, site wordpress.Site, _ *record.Pass) error {
-		if swept = append(swept, site.ID); site.ID == 1 {
+	_, err := newSweeper(t, network(t), func(_ context.Context, pass layout.Pass) error {
+		site := pass.Site
+		swept = append(swept, site.ID)
+		if site.ID == 1 {
 			return errBroken
 		}
 		return nil
@@ -62,7 +67,7 @@ func TestOneSitesFailureSparesNoOther(t *testing.T) {
 func TestOneReplicaSweepsAtATime(t *testing.T) {
 	db := network(t)
 	second, ledMeanwhile := newSweeper(t, db), false
-	led, err := newSweeper(t, db, func(ctx context.Context, _ wordpress.Site, _ *record.Pass) (err error) {
+	led, err := newSweeper(t, db, func(ctx context.Context, _ layout.Pass) (err error) {
 		ledMeanwhile, err = second.Sweep(ctx)
 		return err
 	}).Sweep(t.Context())
@@ -77,10 +82,10 @@ func TestOneReplicaSweepsAtATime(t *testing.T) {
 func TestRuleDeletesOnlyWhatIsStillGarbage(t *testing.T) {
 	db := network(t)
 	for name, value := range map[string]string{"old": "garbage", "live": "live", "touched": "garbage", "corrupt": "corrupt"} {
-		db.MustExec("INSERT INTO wp_2_options (option_name,option_value) VALUES (?,?)", record.Value.Prefix()+name, value)
+		db.MustExec("INSERT INTO wp_2_options (option_name,option_value) VALUES (?,?)", lease.ValueKind.Prefix()+name, value)
 	}
 	rule := record.Rule[string]{
-		Kind: record.Value,
+		Kind: lease.ValueKind,
 		Decode: func(key store.Key, value string) (*string, error) {
 			if value == "corrupt" {
 				return nil, store.Corrupt(key, "is junk")
@@ -88,17 +93,20 @@ func TestRuleDeletesOnlyWhatIsStillGarbage(t *testing.T) {
 			return &value, nil
 		},
 		Related: func(store.Key, *string) []store.Key { // it runs between the walk's read and the second look
-			db.MustExec("UPDATE wp_2_options SET option_value='live' WHERE option_name=?", record.Value.Prefix()+"touched")
+			db.MustExec("UPDATE wp_2_options SET option_value='live' WHERE option_name=?", lease.ValueKind.Prefix()+"touched")
 			return nil
 		},
 		Mutex:   func(key store.Key, _ *string) store.Key { return record.Lock.Key(key.Table, "of_no_row") },
 		Garbage: func(_ *store.Tx, _ store.Key, value *string) (bool, error) { return *value == "garbage", nil },
 	}
 	var deleted, skipped int
-	_, err := newSweeper(t, db, func(ctx context.Context, _ wordpress.Site, pass *record.Pass) error {
-		err := record.Collect(ctx, pass, rule)
+	_, err := newSweeper(t, db, func(ctx context.Context, pass layout.Pass) error {
+		err := record.Collect(ctx, pass.Pass, rule)
 		deleted, skipped = deleted+pass.Deleted(), skipped+len(pass.Skipped())
 		return err
+	}, func(ctx context.Context, pass layout.Pass) error {
+		pass.Layout = rows.New(pass.Store, pass.Site.Home())
+		return catalog.Collect(ctx, pass)
 	}).Sweep(t.Context())
 	must(t, err)
 	var left string

@@ -16,8 +16,6 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/runctl/runctl/internal/control"
-	"github.com/runctl/runctl/internal/layout/places"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -84,25 +82,25 @@ type Reply struct {
 // Delivered reports whether the site answered with a success.
 func (r Reply) Delivered() bool { return r.Status/100 == 2 }
 
-func (r Reply) result() control.WakeResult {
+func (r Reply) result() result {
 	switch {
 	case r.Status == 0:
-		return control.WakeUnanswered
+		return unanswered
 	case r.Delivered():
-		return control.WakeIgnored
+		return ignored
 	}
-	return control.WakeRefused
+	return refused
 }
 
 // Test sends a site a wake that is good for no job, and returns its id.
 func (s *Sender) Test(ctx context.Context, site int64) (string, Reply) {
-	ctx, cancel := context.WithTimeout(ctx, places.WakeLife)
+	ctx, cancel := context.WithTimeout(ctx, life)
 	defer cancel()
-	wake := places.Wake{ID: record.NewID("wake_"), Site: site}
+	wake := Wake{ID: record.NewID("wake_"), Site: site}
 	return wake.ID, s.send(ctx, "wake.test", wake)
 }
 
-func (s *Sender) send(ctx context.Context, messageType string, wake places.Wake) Reply {
+func (s *Sender) send(ctx context.Context, messageType string, wake Wake) Reply {
 	req, err := s.request(ctx, messageType, wake)
 	if err != nil {
 		return Reply{Cause: short(err.Error())}
@@ -143,7 +141,7 @@ func errorCode(body io.Reader) string {
 
 func short(text string) string { return strings.ToValidUTF8(fmt.Sprintf("%.*s", maxCause, text), "") }
 
-func (s *Sender) request(ctx context.Context, messageType string, wake places.Wake) (*http.Request, error) {
+func (s *Sender) request(ctx context.Context, messageType string, wake Wake) (*http.Request, error) {
 	site, err := s.install.Site(ctx, wake.Site)
 	var home string
 	if err == nil && strings.Contains(s.url, "{home}") {
@@ -161,7 +159,8 @@ func (s *Sender) request(ctx context.Context, messageType string, wake places.Wa
 	}
 	signatures := make([]string, len(s.signers))
 	for i, signer := range s.signers {
-		if signatures[i], err = signer.Sign(wake.ID, now, body); err != nil {
+		signatures[i], err = signer.Sign(wake.ID, now, body)
+		if err != nil {
 			return nil, err
 		}
 	}

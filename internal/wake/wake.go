@@ -3,7 +3,7 @@
 // Wakes follow from the index of work, and not from events, so a replica that dies
 // between a commit and its wake loses nothing. One replica at a time sends them, under a
 // lease. Which wakes are open, which jobs they led to and which sites are failing is in a
-// row (see package places), so the next replica goes on where the last one stopped.
+// row (see [State]), so the next replica goes on where the last one stopped.
 package wake
 
 import (
@@ -14,8 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/runctl/runctl/internal/control"
-	"github.com/runctl/runctl/internal/layout/places"
+	"github.com/runctl/runctl/internal/jobs"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/watch"
@@ -31,13 +30,11 @@ const (
 
 // A Waker sends wakes while its replica leads.
 type Waker struct {
-	Control *control.Service
+	*Limiter
 	Leases  *lease.Service
 	Install *wordpress.Install
 	Sender  *Sender
-	// Limit is how many woken jobs may run at once.
-	Limit int
-	Log   zerolog.Logger
+	Log     zerolog.Logger
 }
 
 // Run stands for election until ctx ends.
@@ -79,7 +76,7 @@ func (w Waker) lead(ctx context.Context) error {
 	defer t.sending.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	sub := w.Control.WatchWork()
+	sub := w.jobs.WatchWork()
 	defer sub.Close()
 	for failing := false; ; {
 		work, reason := sub.Wait(ctx, time.Now().Add(time.Hour))
@@ -97,17 +94,17 @@ func (w Waker) lead(ctx context.Context) error {
 	}
 }
 
-// step closes the wakes that led to no take, and sends those for which there are places.
-func (t *term) step(ctx context.Context, work control.Work) error {
+// step closes the wakes that led to no take, and sends those for which there are permits.
+func (t *term) step(ctx context.Context, work jobs.Work) error {
 	replies, causes := t.repliesBefore(work.Began)
-	var closed []places.Outcome
-	var opened, kept []places.Wake
-	err := t.Control.UpdateWakes(ctx, func(row *places.Row, now time.Time) bool {
-		row.Limit = t.Limit
+	var closed []Outcome
+	var opened, kept []Wake
+	err := t.update(ctx, func(row *State, now time.Time) bool {
+		row.Limit = t.limit
 		row.Abandon(t.isSending)
 		closed = row.Close(now, work.Ready, causes)
 		opened = row.Open(now, work.Ready, func() string { return record.NewID("wake_") })
-		kept, t.awaiting = row.Wakes, slices.ContainsFunc(row.Wakes, places.Wake.Open)
+		kept, t.awaiting = row.Wakes, slices.ContainsFunc(row.Wakes, Wake.Open)
 		return len(closed)+len(opened) > 0
 	})
 	if err != nil {
@@ -144,31 +141,31 @@ func (t *term) repliesBefore(began time.Time) (replies map[string]Reply, causes 
 	return replies, causes
 }
 
-func (t *term) report(outcome places.Outcome, r Reply) {
+func (t *term) report(outcome Outcome, r Reply) {
 	if !outcome.Needed {
-		t.Control.CountWake(control.WakeUnneeded)
+		t.count(unneeded)
 		return
 	}
-	t.Control.CountWake(r.result())
+	t.count(r.result())
 	t.Log.Warn().Int64("site", outcome.Site).Str("cause", outcome.Cause).Msg("a wake led to no take")
 }
 
 // forget drops the requests whose replies have been acted on, and those whose wakes the
 // row no longer has. It gives the latter some time to end, as a worker may be about to answer.
-func (t *term) forget(replies map[string]Reply, kept []places.Wake) {
+func (t *term) forget(replies map[string]Reply, kept []Wake) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, r := range t.requests {
 		if _, answered := replies[id]; answered {
 			delete(t.requests, id)
-		} else if !slices.ContainsFunc(kept, func(w places.Wake) bool { return w.ID == id }) {
+		} else if !slices.ContainsFunc(kept, func(w Wake) bool { return w.ID == id }) {
 			delete(t.requests, id)
-			time.AfterFunc(places.WakeLife, r.hangUp)
+			time.AfterFunc(life, r.hangUp)
 		}
 	}
 }
 
-func (t *term) send(ctx context.Context, wake places.Wake) {
+func (t *term) send(ctx context.Context, wake Wake) {
 	ctx, hangUp := context.WithCancel(ctx)
 	r := &request{hangUp: hangUp}
 	t.mu.Lock()

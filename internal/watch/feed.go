@@ -53,7 +53,8 @@ func (fs *Feeds[K, V]) Subscribe(key K, wants func(V) bool) *Subscription[V] {
 		f = &feed[V]{hub: fs.hub, subscribers: map[*Subscription[V]]struct{}{}}
 		f.keys, f.read = fs.open(key)
 		f.notify, fs.feeds[key] = f.refresh, f
-		if fs.hub.add(&f.watch); len(f.keys) == 0 { // no poll will notify it
+		fs.hub.add(&f.watch)
+		if len(f.keys) == 0 { // no poll will notify it
 			f.refresh()
 		}
 	}
@@ -62,7 +63,8 @@ func (fs *Feeds[K, V]) Subscribe(key K, wants func(V) bool) *Subscription[V] {
 	sub.Close = func() {
 		fs.hub.mu.Lock()
 		defer fs.hub.mu.Unlock()
-		if delete(f.subscribers, sub); len(f.subscribers) == 0 {
+		delete(f.subscribers, sub)
+		if len(f.subscribers) == 0 {
 			delete(fs.feeds, key)
 			fs.hub.remove(&f.watch)
 			f.refreshAfter(0)
@@ -88,7 +90,8 @@ func (s *Subscription[V]) Wait(ctx context.Context, until time.Time) (V, Reason)
 
 // refresh has the rows read again. Changes that come during a read share the next.
 func (f *feed[V]) refresh() {
-	if f.stale = true; !f.reading && f.hub.ctx.Err() == nil {
+	f.stale = true
+	if !f.reading && f.hub.ctx.Err() == nil {
 		f.reading = true
 		f.hub.work.Go(f.run)
 	}

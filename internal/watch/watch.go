@@ -111,7 +111,8 @@ func (h *Hub) add(w *watch) {
 func (h *Hub) remove(w *watch) {
 	for _, key := range w.keys {
 		if r := h.rows[key]; r != nil {
-			if delete(r.watches, w); len(r.watches) == 0 {
+			delete(r.watches, w)
+			if len(r.watches) == 0 {
 				delete(h.rows, key)
 			}
 		}

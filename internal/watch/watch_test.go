@@ -169,7 +169,8 @@ func TestFeedReadsOnceAndWakesThoseWhoWantIt(t *testing.T) {
 		eager, slow := feeds.Subscribe("a", always), feeds.Subscribe("a", always)
 		choosy := feeds.Subscribe("a", func(reads int) bool { return reads == 2 })
 		for want := 1; want <= 3; want++ {
-			if hub.Notify(keys("a")); wantWait(t, eager, watch.Changed, 0) != want {
+			hub.Notify(keys("a"))
+			if wantWait(t, eager, watch.Changed, 0) != want {
 				t.Errorf("change %d did not cause exactly one read", want)
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/runctl/runctl/internal/layout/places"
 	"github.com/runctl/runctl/internal/testwait"
 )
 
@@ -18,6 +17,9 @@ func jobFaults() []Fault {
 		{"wakes repeated", repeatWakes},
 	}
 }
+
+// wakeLife is how long the manual says that a wake is good for.
+const wakeLife = 10 * time.Second
 
 // afterAJob starts a fault that withholds wakes once a wake has led to a job. A site's
 // backoff doubles with each failed wake, so several such faults in a row would keep
@@ -79,7 +81,7 @@ func killWaker(r *Rig) {
 // that to a worker only when it is too old.
 func loseWakes(r *Rig) {
 	r.intercept(2, func(w wake, n int64) {
-		if n == 1 && r.lasts(places.WakeLife+100*time.Millisecond) {
+		if n == 1 && r.lasts(wakeLife+100*time.Millisecond) {
 			r.site.deliver(w)
 		}
 	})

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/runctl/runctl/internal/layout/places"
 )
 
 // clock is how a failure's report shows a time.
@@ -91,7 +89,7 @@ func (l *workLog) begin(wakeID string, s *shift) error {
 	switch age := s.asked.Sub(l.wakes[wakeID]); {
 	case other != nil:
 		return fmt.Errorf("one wake led to two jobs:\n%s\n%s", other, s)
-	case age > places.WakeLife:
+	case age > wakeLife:
 		return fmt.Errorf("a wake that was %s old led to %s", age, s)
 	}
 	return nil

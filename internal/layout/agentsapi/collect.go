@@ -1,7 +1,6 @@
 package agentsapi
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
-	"github.com/runctl/runctl/internal/layout/eventlog"
 	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
@@ -48,19 +46,18 @@ func (l *Layout) Walk(ctx context.Context, site wordpress.Site, pass *record.Pas
 	})
 }
 
-func (l *Layout) Collect(ctx context.Context, site wordpress.Site, pass *record.Pass) error {
-	stranded := map[string]bool{}
-	for _, key := range l.Stranded {
-		stranded[strings.TrimPrefix(key.Name, wordpress.WorkspaceStatePrefix)] = true
-	}
-	err := l.eachState(ctx, site, pass, func(scope layout.Scope, state *phpstate.State) error {
+func (l *Layout) CollectRuns(ctx context.Context, pass layout.Pass) error {
+	return l.eachState(ctx, pass.Site, pass.Pass, func(scope layout.Scope, state *phpstate.State) error {
 		if len(l.expiredRuns(state, pass.Cutoff)) == 0 {
 			return nil
 		}
 		key := StateRow(scope)
-		return l.store.Update(ctx, []store.Key{MutexOf(site, key)}, []store.Key{key}, func(tx *store.Tx) error { return l.prune(tx, scope, pass) })
+		return l.store.Update(ctx, []store.Key{MutexOf(pass.Site, key)}, []store.Key{key}, func(tx *store.Tx) error { return l.prune(tx, scope, pass.Pass) })
 	})
-	return cmp.Or(err, eventlog.Collect(ctx, l, site, pass, stranded), head.Collect(ctx, pass))
+}
+
+func (l *Layout) Hides(scope layout.Scope) bool {
+	return slices.ContainsFunc(l.Stranded, func(key store.Key) bool { return key.Name == wordpress.WorkspaceStatePrefix+scope.Workspace })
 }
 
 func (l *Layout) prune(tx *store.Tx, scope layout.Scope, pass *record.Pass) error {
@@ -90,12 +87,8 @@ func (l *Layout) expiredRuns(state *phpstate.State, cutoff time.Time) (ids []str
 	return ids
 }
 
-// CheckRow fails with [store.ErrCorrupt] if the row is one of PHP's states, and
-// does not decode.
+// CheckRow fails with [store.ErrCorrupt] unless one of PHP's states decodes.
 func CheckRow(row store.Row) error {
-	if !strings.HasPrefix(row.Key.Name, wordpress.StateName) {
-		return nil
-	}
 	state, err := phpstate.Decode(row.Value)
 	if err != nil {
 		return store.Corrupt(row.Key, err.Error())

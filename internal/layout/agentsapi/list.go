@@ -20,10 +20,12 @@ func (l *Layout) List(ctx context.Context, search layout.Search, cursor string) 
 		return l.list(ctx, search, cursor)
 	}
 	workspace, cursor, _ := strings.Cut(cursor, "-")
-	if search.Scope.Workspace, search.Workspaces = workspace, false; workspace != "" && !layout.IsHash(workspace) {
+	search.Scope.Workspace, search.Workspaces = workspace, false
+	if workspace != "" && !layout.IsHash(workspace) {
 		return nil, "", layout.ErrBadCursor
 	}
-	switch refs, next, err = l.list(ctx, search, cursor); {
+	refs, next, err = l.list(ctx, search, cursor)
+	switch {
 	case next != "":
 		return refs, workspace + "-" + next, nil
 	case err != nil && !errors.Is(err, store.ErrCorrupt):
@@ -41,7 +43,8 @@ func (l *Layout) workspaceAfter(ctx context.Context, scope layout.Scope) (string
 		if len(page) == 0 {
 			return "", err
 		}
-		if after = page[0].Key.Name; layout.IsHash(after[len(prefix):]) {
+		after = page[0].Key.Name
+		if layout.IsHash(after[len(prefix):]) {
 			return after[len(prefix):], nil
 		}
 	}

@@ -51,9 +51,10 @@ func (s *sessionStore) Push(end head.End, messages ...queue.Message) error {
 	var items phpstate.Queue
 	for _, m := range messages {
 		item, note := phpstate.NewItem(m, s.Ref.Owner)
-		if items = append(items, item); !note.Empty() {
+		items = append(items, item)
+		if !note.Empty() {
 			if s.Stored.Notes == nil {
-				s.Stored.Notes = map[string]phpstate.Note{}
+				s.Stored.Notes = map[string]head.Note{}
 			}
 			s.Stored.Notes[m.ID] = note
 		}
@@ -105,7 +106,7 @@ func (s *sessionStore) dropStaleNotes() {
 	for _, item := range items {
 		waiting[item.Message.ID] = true
 	}
-	maps.DeleteFunc(stored.Notes, func(id string, _ phpstate.Note) bool { return !waiting[id] })
+	maps.DeleteFunc(stored.Notes, func(id string, _ head.Note) bool { return !waiting[id] })
 	if !claim.Open() {
 		stored.Sent = slices.DeleteFunc(stored.Sent, func(id string) bool { return !waiting[id] })
 	}

@@ -31,7 +31,8 @@ func (l *Layout) Open(tx *store.Tx, ref layout.Ref) (layout.Session, error) {
 		return nil, err
 	}
 	s := &sessionStore{Session: shared, layout: l, key: StateRow(ref.Scope)}
-	if s.opened, err = l.State(tx, ref.Scope); err != nil {
+	s.opened, err = l.State(tx, ref.Scope)
+	if err != nil {
 		return nil, err
 	}
 	s.summarize()
@@ -52,7 +53,8 @@ func (s *sessionStore) summarize() {
 	state := s.State()
 	state.Active, state.Latest, state.Waiting, state.MaxQueueBytes = nil, run.Brief{}, queue.Depth{}, maxQueueBytes
 	for _, r := range s.runs() {
-		if state.Latest = (run.Brief{ID: r.ID, Status: r.Status}); r.Status.Active() {
+		state.Latest = (run.Brief{ID: r.ID, Status: r.Status})
+		if r.Status.Active() {
 			state.Active = append(state.Active, run.Brief{ID: r.ID, Status: r.Status, Deadline: s.layout.deadline(r)})
 		}
 		if r.UpdatedAt.After(state.ChangedAt) {
@@ -60,7 +62,8 @@ func (s *sessionStore) summarize() {
 		}
 	}
 	for _, m := range s.messages() {
-		if state.Waiting = state.Waiting.Plus(queue.Measure(m)); m.CreatedAt.After(state.ChangedAt) {
+		state.Waiting = state.Waiting.Plus(queue.Measure(m))
+		if m.CreatedAt.After(state.ChangedAt) {
 			state.ChangedAt = m.CreatedAt
 		}
 	}
@@ -86,6 +89,11 @@ func (s *sessionStore) Save(facts []chat.Fact) error {
 		s.summarize()
 		s.dropStaleNotes()
 	}
+	// The lists of runs follow from PHP's row, so the head does not keep them.
+	state := s.State()
+	active, latest := state.Active, state.Latest
+	state.Active, state.Latest = nil, run.Brief{}
+	defer func() { state.Active, state.Latest = active, latest }()
 	return s.Write()
 }
 

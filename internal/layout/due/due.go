@@ -11,7 +11,7 @@
 //
 // An entry is written in the transaction that changes its session, whose head records
 // its name. It is a hint, to be checked against the head under the mutex. It may be
-// early, and whoever finds it so moves it on. It is late only if it was put off.
+// early, and whoever finds it so moves it on. It is late only if it was postponed.
 package due
 
 import (
@@ -50,6 +50,9 @@ type Entry struct {
 	value string
 }
 
+// Kind is that of a [Row].
+const Kind record.Kind = "due"
+
 // A Row says which owner state an entry is for.
 type Row struct {
 	record.Base
@@ -59,19 +62,14 @@ type Row struct {
 	Owner          string `json:"owner"`
 	WorkspaceLabel string `json:"workspace_label,omitzero"`
 	OwnerLabel     string `json:"label,omitzero"`
-	// PutOff is how many times in a row the session could not be served.
-	PutOff int `json:"put_off,omitzero"`
+	// Postponed is how many times in a row the session could not be served.
+	Postponed int `json:"put_off,omitzero"`
 }
 
 // Valid implements [record.Shape].
 func (r Row) Valid() bool { return r.Session != "" }
 
-// CheckRow fails with [store.ErrCorrupt] if the row is this package's, and does not decode.
-func CheckRow(row store.Row) error {
-	return cmp.Or(record.Check[Row](record.Due, row), record.Check[Receipt](record.Take, row))
-}
-
-func prefix(phase chat.Phase) string { return record.Due.Prefix() + string(phase) + "_" }
+func prefix(phase chat.Phase) string { return Kind.Prefix() + string(phase) + "_" }
 
 func readyPrefix(site int64) string { return fmt.Sprintf("%s%010d_", prefix(chat.Ready), site) }
 
@@ -90,11 +88,11 @@ func (e Entry) named() Entry {
 }
 
 // IsName reports whether a row's name is that of an entry.
-var IsName = regexp.MustCompile(`^` + record.Due.Prefix() + `(ready_\d{10}_\d{13}|(running|paused|manual)_\d{13}_\d{10})_[0-9a-f]{24}$`).MatchString
+var IsName = regexp.MustCompile(`^` + Kind.Prefix() + `(ready_\d{10}_\d{13}|(running|paused|manual)_\d{13}_\d{10})_[0-9a-f]{24}$`).MatchString
 
 // Parse reads an entry's name. It returns the zero Entry for any other.
 func Parse(name string) Entry {
-	parts := strings.Split(strings.TrimPrefix(name, record.Due.Prefix()), "_")
+	parts := strings.Split(strings.TrimPrefix(name, Kind.Prefix()), "_")
 	if len(parts) != 4 || len(parts[3]) < 2*tagLength {
 		return Entry{}
 	}
@@ -116,6 +114,9 @@ type Index struct {
 	Table store.Table
 }
 
+// Key names an entry's row.
+func (ix Index) Key(e Entry) store.Key { return ix.Table.Key(e.Name) }
+
 // Track makes the entry of a state right, given the name that its head records, and
 // returns the name to record. site is the state's, or else its home site.
 func (ix Index) Track(tx *store.Tx, recorded string, state *chat.State, site int64, row Row) (string, error) {
@@ -131,7 +132,8 @@ func (ix Index) Track(tx *store.Tx, recorded string, state *chat.State, site int
 	if have.Phase == want.Phase && have.Site == want.Site && !have.At.After(want.At) && !have.At.Before(earliest) {
 		return recorded, nil
 	}
-	if ix.Remove(tx, recorded); want.Phase == chat.Idle {
+	ix.Remove(tx, recorded)
+	if want.Phase == chat.Idle {
 		return "", nil
 	}
 	if want.Phase == chat.Running && state.Job.WakeID != "" {
@@ -150,13 +152,13 @@ func (ix Index) Remove(tx *store.Tx, name string) {
 
 func ceilMilli(t time.Time) time.Time { return t.Add(time.Millisecond - 1).Truncate(time.Millisecond) }
 
-// PutOff moves an entry whose session cannot be served now to a later time. It needs
+// Postpone moves an entry whose session cannot be served now to a later time. It needs
 // neither the session's head nor its mutex, so the head goes on recording the old name.
-// The worker of such a session cannot go on, so its wake's place is freed.
-func (ix Index) PutOff(ctx context.Context, e Entry) error {
+// The worker of such a session cannot go on, so its wake's permit is freed.
+func (ix Index) Postpone(ctx context.Context, e Entry) error {
 	return ix.replace(ctx, e, func(tx *store.Tx, row Row) error {
-		row.PutOff++
-		e.At, e.Wake = tx.Now().Add(chat.Backoff(row.PutOff)), ""
+		row.Postponed++
+		e.At, e.Wake = tx.Now().Add(chat.Backoff(row.Postponed)), ""
 		return record.Insert(tx, ix.Table.Key(e.named().Name), row)
 	})
 }
@@ -176,6 +178,9 @@ func (ix Index) replace(ctx context.Context, e Entry, with func(*store.Tx, Row) 
 		if row == nil {
 			return err
 		}
-		return cmp.Or(tx.DeleteIfUnchanged(key), with(tx, *row))
+		if err := tx.DeleteIfUnchanged(key); err != nil {
+			return err
+		}
+		return with(tx, *row)
 	})
 }

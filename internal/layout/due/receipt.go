@@ -9,6 +9,9 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
+// ReceiptKind is that of a [Receipt].
+const ReceiptKind record.Kind = "take"
+
 // A Receipt leads from a take's Idempotency-Key to the job that it got. A take names no
 // session, so its receipt is kept beside the index.
 type Receipt struct {
@@ -29,13 +32,13 @@ func (r Receipt) Valid() bool {
 }
 
 // ReceiptKey names the receipt of a hashed key.
-func (ix Index) ReceiptKey(key string) store.Key { return record.Take.Key(ix.Table, key) }
+func (ix Index) ReceiptKey(key string) store.Key { return ReceiptKind.Key(ix.Table, key) }
 
 // CollectReceipts deletes the receipts whose time has passed, and those that hold a
 // pause's text once their run is erased.
 func (ix Index) CollectReceipts(ctx context.Context, pass *record.Pass, erased func(*store.Tx, *Receipt) (bool, error)) error {
 	return record.Collect(ctx, pass, record.Rule[Receipt]{
-		Kind:   record.Take,
+		Kind:   ReceiptKind,
 		Decode: record.Decode[Receipt],
 		Mutex:  func(store.Key, *Receipt) store.Key { return ix.mutex() },
 		Garbage: func(tx *store.Tx, _ store.Key, r *Receipt) (bool, error) {

@@ -59,7 +59,8 @@ func (ix Index) Overview(ctx context.Context) (Result, error) {
 			last++
 		}
 		found.Ready, ready.After = slices.DeleteFunc(found.Ready, func(e Entry) bool { return e.Site == last }), readyPrefix(last)
-		if pages, _, err = ix.Store.ScanRanges(ctx, ix.Table, ready); err == nil {
+		pages, _, err = ix.Store.ScanRanges(ctx, ix.Table, ready)
+		if err == nil {
 			found.Ready = append(found.Ready, dueBy(found.Now, pages[0])...)
 		}
 	}
@@ -115,7 +116,7 @@ func (ix Index) Row(ctx context.Context, e Entry) (row *Row, err error) {
 
 // Walk visits every entry, a page at a time.
 func (ix Index) Walk(ctx context.Context, visit func([]Entry) error) error {
-	return ix.Store.Walk(ctx, ix.Table, record.Due.Prefix(), func(page []store.Row) error { return visit(entries(page)) })
+	return ix.Store.Walk(ctx, ix.Table, Kind.Prefix(), func(page []store.Row) error { return visit(entries(page)) })
 }
 
 // A Listed entry comes with its row.

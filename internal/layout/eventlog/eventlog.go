@@ -10,7 +10,6 @@
 package eventlog
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -71,7 +70,7 @@ func (l Log) isOpen(chunk int) bool { return l.Open != nil && chunk == l.Length/
 
 // chunk returns an entry for each of the chunk's positions that the log has.
 func (l Log) chunk(n int) (Chunk, error) {
-	want, key := min(l.Length, (n+1)*chunkLength)-l.start(n), l.key(record.Chunk, n)
+	want, key := min(l.Length, (n+1)*chunkLength)-l.start(n), l.key(ChunkKind, n)
 	switch {
 	case want <= 0:
 		return nil, nil
@@ -98,23 +97,40 @@ func (l Log) Append(events []run.Event) error {
 		return nil
 	}
 	chunk, err := l.chunk(l.Length / chunkLength)
+	if err != nil {
+		return err
+	}
 	for i, e := range events {
-		encoded, encodeErr := json.Marshal(entry{e.Type, e.Message, e.Metadata, e.CreatedAt.Unix(), false}, jsontext.AllowInvalidUTF8(true))
-		if err := cmp.Or(err, encodeErr); err != nil {
+		chunk, err = l.add(chunk, e)
+		if err != nil {
 			return err
 		}
-		if len(encoded) > smallEntry && len(encoded)+chunk.bytes() > smallChunk {
-			encoded, err = inRow, record.Insert(l.Tx, l.key(record.Event, e.Position), EventRow{Source: l.source(), Event: e})
+		full := (e.Position+1)%chunkLength == 0
+		if !full && (l.Open != nil || i < len(events)-1) {
+			continue
 		}
-		chunk = append(chunk, encoded)
-		if full := (e.Position+1)%chunkLength == 0; full || (l.Open == nil && i == len(events)-1) {
-			err, chunk = cmp.Or(err, l.putChunk(e.Position/chunkLength, chunk)), nil
+		if err := l.putChunk(e.Position/chunkLength, chunk); err != nil {
+			return err
 		}
+		chunk = nil
 	}
 	if l.Open != nil {
 		*l.Open = chunk
 	}
-	return err
+	return nil
+}
+
+// add gives an event its entry, and a row too if it is large.
+func (l Log) add(chunk Chunk, e run.Event) (Chunk, error) {
+	encoded, err := json.Marshal(entry{Type: e.Type, Message: e.Message, Metadata: e.Metadata, Seconds: e.CreatedAt.Unix()}, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, err
+	}
+	if len(encoded) <= smallEntry || len(encoded)+chunk.bytes() <= smallChunk {
+		return append(chunk, encoded), nil
+	}
+	key, row := l.Unchunk(e)
+	return append(chunk, inRow), record.Insert(l.Tx, key, row)
 }
 
 func (c Chunk) bytes() (n int) {
@@ -125,25 +141,31 @@ func (c Chunk) bytes() (n int) {
 }
 
 func (l Log) putChunk(n int, entries Chunk) error {
-	key, row := l.key(record.Chunk, n), ChunkRow{Source: l.source(), Start: l.start(n), Entries: entries}
+	key, row := l.key(ChunkKind, n), ChunkRow{Source: l.source(), Start: l.start(n), Entries: entries}
 	if l.Open != nil || l.Length <= row.Start {
 		return record.Insert(l.Tx, key, row)
 	}
 	stored, err := record.GetOrZero[ChunkRow](l.Tx, key)
+	if err != nil {
+		return err
+	}
 	row.Base = stored.Base
-	return cmp.Or(err, record.Put(l.Tx, key, row))
+	return record.Put(l.Tx, key, row)
 }
 
 // Read returns the events whose positions are in [from, to).
 func (l Log) Read(from, to int) ([]run.Event, error) {
 	entries, err := l.entries(from, min(to, l.Length))
+	if err != nil {
+		return nil, err
+	}
 	var keys []store.Key
 	for i, e := range entries {
 		if e.InRow {
-			keys = append(keys, l.key(record.Event, from+i))
+			keys = append(keys, l.key(EventKind, from+i))
 		}
 	}
-	if err := cmp.Or(err, l.Tx.Load(keys...)); err != nil {
+	if err := l.Tx.Load(keys...); err != nil {
 		return nil, err
 	}
 	events := make([]run.Event, 0, len(entries))
@@ -154,7 +176,7 @@ func (l Log) Read(from, to int) ([]run.Event, error) {
 		if !e.InRow {
 			continue
 		}
-		key := l.key(record.Event, from+i)
+		key := l.key(EventKind, from+i)
 		switch row, err := record.Need[EventRow](l.Tx, key); {
 		case err != nil:
 			return nil, err
@@ -182,7 +204,7 @@ func (l Log) entries(from, to int) (entries []entry, err error) {
 		for ; from < min(to, (n+1)*chunkLength); from++ {
 			var e entry
 			if json.Unmarshal(chunk[from-l.start(n)], &e) != nil {
-				return nil, store.Corrupt(l.key(record.Chunk, n), "has an event that does not decode")
+				return nil, store.Corrupt(l.key(ChunkKind, n), "has an event that does not decode")
 			}
 			entries = append(entries, e)
 		}

@@ -2,7 +2,6 @@ package eventlog
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 
 	"github.com/runctl/runctl/internal/layout"
@@ -22,6 +21,9 @@ type Source struct {
 
 func (s Source) source() Source { return s }
 
+// EventKind is that of an [EventRow].
+const EventKind record.Kind = "event"
+
 // An EventRow is one event.
 type EventRow struct {
 	record.Base
@@ -31,6 +33,9 @@ type EventRow struct {
 
 // Valid implements [record.Shape].
 func (r EventRow) Valid() bool { return r.Run != "" && r.Log != "" && r.Event.Type != "" }
+
+// ChunkKind is that of a [ChunkRow].
+const ChunkKind record.Kind = "chunk"
 
 // A ChunkRow is the events from one position on.
 type ChunkRow struct {
@@ -45,16 +50,19 @@ func (r ChunkRow) Valid() bool {
 	return r.Run != "" && r.Log != "" && len(r.Entries) > 0 && len(r.Entries) <= chunkLength
 }
 
-// Unchunk returns the row of an event that is among a log's [Log.Unchunked].
+// Unchunk returns the row of an event that is in no chunk.
 func (l Log) Unchunk(e run.Event) (store.Key, EventRow) {
-	return l.key(record.Event, e.Position), EventRow{Source: l.source(), Event: e}
+	return l.key(EventKind, e.Position), EventRow{Source: l.source(), Event: e}
 }
 
-// Collect deletes the events of runs that are gone or erased. Nothing writes such
-// a log again. keep, if set, names the workspaces whose runs may be out of l's sight.
-func Collect(ctx context.Context, l layout.Layout, site wordpress.Site, pass *record.Pass, keep map[string]bool) error {
-	// Chunks go first, since they refer to the other rows.
-	return cmp.Or(record.Collect(ctx, pass, orphans[ChunkRow](record.Chunk, l, site, keep)), record.Collect(ctx, pass, orphans[EventRow](record.Event, l, site, keep)))
+// CollectChunks deletes the chunks of runs that are gone or erased. Nothing writes such a log again.
+func CollectChunks(ctx context.Context, pass layout.Pass) error {
+	return record.Collect(ctx, pass.Pass, orphans[ChunkRow](ChunkKind, pass.Layout, pass.Site))
+}
+
+// CollectEvents is [CollectChunks] for the events that have rows of their own.
+func CollectEvents(ctx context.Context, pass layout.Pass) error {
+	return record.Collect(ctx, pass.Pass, orphans[EventRow](EventKind, pass.Layout, pass.Site))
 }
 
 type eventsRow interface {
@@ -62,7 +70,7 @@ type eventsRow interface {
 	source() Source
 }
 
-func orphans[T eventsRow](kind record.Kind, l layout.Layout, site wordpress.Site, keep map[string]bool) record.Rule[T] {
+func orphans[T eventsRow](kind record.Kind, l layout.Layout, site wordpress.Site) record.Rule[T] {
 	scope := func(row *T) layout.Scope { return layout.Scope{Home: site, Workspace: (*row).source().Workspace} }
 	return record.Rule[T]{
 		Kind:    kind,
@@ -75,16 +83,11 @@ func orphans[T eventsRow](kind record.Kind, l layout.Layout, site wordpress.Site
 			source := (*row).source()
 			r, err := l.FindRun(tx, scope(row), source.Run)
 			if r == nil || r.Log != source.Log {
-				return !keep[source.Workspace], err
+				return !l.Hides(scope(row)), err
 			}
 			return r.Erased, err
 		},
 	}
-}
-
-// CheckRow fails with [store.ErrCorrupt] if a row of this package's does not decode.
-func CheckRow(row store.Row) error {
-	return cmp.Or(record.Check[EventRow](record.Event, row), record.Check[ChunkRow](record.Chunk, row))
 }
 
 // Needs returns the rows that a run refers to for its events, and whose absence is
@@ -92,20 +95,20 @@ func CheckRow(row store.Row) error {
 func (l Log) Needs() (keys []store.Key) {
 	l.Length = min(l.Length, 2*run.MaxEvents) // a damaged count must not name endless rows
 	for position := range min(l.Unchunked, l.Length) {
-		keys = append(keys, l.key(record.Event, position))
+		keys = append(keys, l.key(EventKind, position))
 	}
 	for n := l.Unchunked / chunkLength; l.start(n) < l.Length; n++ {
 		if l.isOpen(n) {
 			return append(keys, l.ownRows(l.start(n), *l.Open)...)
 		}
-		keys = append(keys, l.key(record.Chunk, n))
+		keys = append(keys, l.key(ChunkKind, n))
 	}
 	return keys
 }
 
-// Needs is [Log.Needs] for a chunk's row.
-func Needs(home wordpress.Site, row store.Row) []store.Key {
-	chunk, _ := record.DecodeIf[ChunkRow](record.Chunk, row)
+// ChunkNeeds is [Log.Needs] for a chunk's row.
+func ChunkNeeds(home wordpress.Site, row store.Row) []store.Key {
+	chunk, _ := record.Decode[ChunkRow](row.Key, row.Value)
 	if chunk == nil {
 		return nil
 	}
@@ -115,7 +118,7 @@ func Needs(home wordpress.Site, row store.Row) []store.Key {
 func (l Log) ownRows(start int, chunk Chunk) (keys []store.Key) {
 	for i, encoded := range chunk {
 		if bytes.Equal(encoded, inRow) {
-			keys = append(keys, l.key(record.Event, start+i))
+			keys = append(keys, l.key(EventKind, start+i))
 		}
 	}
 	return keys

@@ -9,6 +9,9 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
+// ClaimKind is that of a [ClaimRow].
+const ClaimKind record.Kind = "claim"
+
 // A ClaimRow holds the messages of an open claim.
 type ClaimRow struct {
 	record.Base
@@ -18,6 +21,9 @@ type ClaimRow struct {
 
 // Valid implements [record.Shape].
 func (r ClaimRow) Valid() bool { return r.Session.Valid() && len(r.Messages) > 0 }
+
+// AckKind is that of an [AckRow].
+const AckKind record.Kind = "ack"
 
 // An AckRow is the receipt that lets an ack be repeated.
 type AckRow struct {
@@ -44,12 +50,12 @@ func (s *Session) holdMessages(claimID string, messages []queue.Message) error {
 	if claimID == "" {
 		return nil
 	}
-	return record.Insert(s.Tx, s.RowKey(record.Claim, claimID), ClaimRow{Session: s.SessionRef(), Messages: messages})
+	return record.Insert(s.Tx, s.RowKey(ClaimKind, claimID), ClaimRow{Session: s.SessionRef(), Messages: messages})
 }
 
 // closeClaim deletes a claim's row, and returns the messages that it held.
 func (s *Session) closeClaim(claimID string) ([]queue.Message, error) {
-	key := s.RowKey(record.Claim, claimID)
+	key := s.RowKey(ClaimKind, claimID)
 	row, err := record.Need[ClaimRow](s.Tx, key)
 	if row == nil {
 		return nil, err
@@ -62,7 +68,7 @@ func (s *Session) ack(claimID string) error {
 		return err
 	}
 	receipt := AckRow{Session: s.SessionRef(), Claim: claimID, Until: s.Tx.Now().Add(chat.ReplayWindow)}
-	return record.Insert(s.Tx, s.RowKey(record.Ack, claimID), receipt)
+	return record.Insert(s.Tx, s.RowKey(AckKind, claimID), receipt)
 }
 
 // Acked implements [layout.Session].
@@ -70,6 +76,6 @@ func (s *Session) Acked(claimID string) (bool, error) {
 	if s.state.Claim.ID == claimID {
 		return false, nil
 	}
-	receipt, err := record.Get[AckRow](s.Tx, s.RowKey(record.Ack, claimID))
+	receipt, err := record.Get[AckRow](s.Tx, s.RowKey(AckKind, claimID))
 	return receipt != nil, err
 }

@@ -1,7 +1,6 @@
 package head
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 
 // Walk visits every session that has a head on a site, a page at a time.
 func Walk(ctx context.Context, site wordpress.Site, pass *record.Pass, visit func([]layout.Ref) error) error {
-	return pass.Store.Walk(ctx, site.Options(), record.Head.Prefix(), func(page []store.Row) error {
+	return pass.Store.Walk(ctx, site.Options(), Kind.Prefix(), func(page []store.Row) error {
 		refs, corrupt := Refs(site, page)
 		for _, err := range corrupt {
 			_ = pass.Skip(err) // it skips all that is corrupt
@@ -22,13 +21,19 @@ func Walk(ctx context.Context, site wordpress.Site, pass *record.Pass, visit fun
 	})
 }
 
-// Collect deletes the claims, receipts and replays whose session or time is gone.
-func Collect(ctx context.Context, pass *record.Pass) error {
-	return cmp.Or(
-		CollectDependent(ctx, pass, record.Claim, func(r *ClaimRow) (SessionRef, time.Time) { return r.Session, time.Time{} }),
-		CollectDependent(ctx, pass, record.Ack, func(r *AckRow) (SessionRef, time.Time) { return r.Session, r.Until }),
-		CollectDependent(ctx, pass, record.Replay, func(r *ReplayRow) (SessionRef, time.Time) { return r.Session, r.Replay.Until }),
-	)
+// CollectClaims deletes the claims whose owner's state is gone.
+func CollectClaims(ctx context.Context, pass layout.Pass) error {
+	return CollectDependent(ctx, pass.Pass, ClaimKind, func(r *ClaimRow) (SessionRef, time.Time) { return r.Session, time.Time{} })
+}
+
+// CollectAcks deletes the receipts whose owner's state or time is gone.
+func CollectAcks(ctx context.Context, pass layout.Pass) error {
+	return CollectDependent(ctx, pass.Pass, AckKind, func(r *AckRow) (SessionRef, time.Time) { return r.Session, r.Until })
+}
+
+// CollectReplays deletes the replays whose owner's state or time is gone.
+func CollectReplays(ctx context.Context, pass layout.Pass) error {
+	return CollectDependent(ctx, pass.Pass, layout.ReplayKind, func(r *ReplayRow) (SessionRef, time.Time) { return r.Session, r.Replay.Until })
 }
 
 // CollectDependent deletes the rows of a kind whose owner's state is gone, or
@@ -41,7 +46,7 @@ func CollectDependent[T record.Shape](ctx context.Context, pass *record.Pass, ki
 	return record.Collect(ctx, pass, record.Rule[T]{
 		Kind:    kind,
 		Decode:  record.Decode[T],
-		Related: func(key store.Key, row *T) []store.Key { return []store.Key{record.Head.Key(key.Table, hash(row))} },
+		Related: func(key store.Key, row *T) []store.Key { return []store.Key{Kind.Key(key.Table, hash(row))} },
 		Mutex:   func(key store.Key, row *T) store.Key { return record.Lock.Key(key.Table, hash(row)) },
 		Garbage: func(tx *store.Tx, key store.Key, row *T) (bool, error) {
 			ref, until := life(row)
@@ -54,10 +59,4 @@ func CollectDependent[T record.Shape](ctx context.Context, pass *record.Pass, ki
 		// An expired replay's name can be used again, under another mutex.
 		Dispose: func(tx *store.Tx, key store.Key, _ *T) error { return tx.DeleteIfUnchanged(key) },
 	})
-}
-
-// CheckRow fails with [store.ErrCorrupt] if a row of this package's does not decode.
-func CheckRow(row store.Row) error {
-	return cmp.Or(record.Check[Head](record.Head, row), record.Check[ClaimRow](record.Claim, row),
-		record.Check[AckRow](record.Ack, row), record.Check[ReplayRow](record.Replay, row))
 }

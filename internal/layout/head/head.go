@@ -8,19 +8,20 @@
 package head
 
 import (
-	"maps"
 	"slices"
-	"time"
+
+	clone "github.com/huandu/go-clone/generic"
 
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/layout/agentsapi/phpstate"
-	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
+
+// Kind is that of a [Head].
+const Kind record.Kind = "head"
 
 // A Head is the row of a session.
 type Head struct {
@@ -32,34 +33,22 @@ type Head struct {
 	Owners   []*OwnerState `json:"threads"`
 }
 
-// An OwnerState is one owner's part of a head. See [chat.State] for the fields
-// that have no comment here.
+// An OwnerState is one owner's part of a head: what the rules keep, and what the layouts do.
 type OwnerState struct {
-	Unknown         record.Unknown `json:",embed"`
-	Owner           string         `json:"owner"`
-	Label           string         `json:"label,omitzero"`
-	Workspace       string         `json:"workspace_label,omitzero"`
-	Epoch           string         `json:"epoch"`
-	ChangedAt       time.Time      `json:"touched"`
-	ReplaysExpireAt time.Time      `json:"promised,omitzero"`
-	Claim           queue.Claim    `json:"claim,omitzero"`
+	chat.Saved
+	Unknown record.Unknown `json:",embed"`
+	Epoch   string         `json:"epoch"`
 	// BoundTo is the session that a reservation went to. The replays that the
 	// reservation leaves behind are erased with that session.
 	BoundTo SessionRef `json:"bound_to,omitzero"`
 
 	// The agents-api layout keeps the ids of the waiting messages that came through
 	// runctl, and what PHP's form of a message leaves out.
-	Sent  []string                 `json:"sent,omitempty"`
-	Notes map[string]phpstate.Note `json:"notes,omitempty"`
+	Sent  []string        `json:"sent,omitempty"`
+	Notes map[string]Note `json:"notes,omitempty"`
 
-	// The rows layout keeps the lists of runs, the queue and the job.
-	Active      []run.Brief          `json:"active,omitempty"`
-	Latest      run.Brief            `json:"latest,omitzero"`
-	Queue       Queue                `json:"queue,omitzero"`
-	Job         chat.Job             `json:"job,omitzero"`
-	Delay       chat.Delay           `json:"delay,omitzero"`
-	Failed      []chat.FailedMessage `json:"failed,omitempty"`
-	Superseding string               `json:"superseding,omitzero"`
+	// The rest is the rows layout's.
+	Queue Queue `json:"queue,omitzero"`
 	// Runs is how many have been numbered, and RecentRuns has the ids of the last few.
 	Runs       int      `json:"runs,omitzero"`
 	RecentRuns []string `json:"recent,omitempty"`
@@ -86,27 +75,15 @@ func (o *OwnerState) valid() bool {
 		!slices.ContainsFunc(o.Active, func(b run.Brief) bool { return b.ID == "" || !b.Status.Active() })
 }
 
-func (h Head) clone() *Head {
-	h.Owners = slices.Clone(h.Owners)
-	for i, original := range h.Owners {
-		o := *original
-		o.Sent, o.Notes = slices.Clone(o.Sent), maps.Clone(o.Notes)
-		o.Active, o.Queue.Slots, o.Queue.Inline = slices.Clone(o.Active), slices.Clone(o.Queue.Slots), maps.Clone(o.Queue.Inline)
-		o.Failed, o.RecentRuns, o.Queue.Sites = slices.Clone(o.Failed), slices.Clone(o.RecentRuns), maps.Clone(o.Queue.Sites)
-		h.Owners[i] = &o
-	}
-	return &h
-}
-
 // Key names a session's head.
-func Key(ref layout.Ref) store.Key { return record.Head.Key(ref.Scope.Table(), ref.Hash()) }
+func Key(ref layout.Ref) store.Key { return Kind.Key(ref.Scope.Table(), ref.Hash()) }
 
 // get returns a head that the caller may change, or nil. The calls of a batch
 // pass it on decoded.
 func get(tx *store.Tx, key store.Key) (*Head, error) {
 	value, err := tx.Value(key)
 	if put, ok := value.(record.Decoded[Head]); ok {
-		return put.Data.clone(), nil
+		return clone.Clone(put.Data), nil
 	}
 	if value == nil {
 		return nil, err
@@ -151,7 +128,7 @@ func (r SessionRef) Valid() bool { return r.Head != "" && r.Epoch != "" }
 func (r SessionRef) Exists(tx *store.Tx, table store.Table) (bool, error) {
 	// A reservation is bound once, so there is at most one reference to follow.
 	for range 2 {
-		h, err := get(tx, record.Head.Key(table, r.Head))
+		h, err := get(tx, Kind.Key(table, r.Head))
 		if h == nil {
 			return false, err
 		}
@@ -159,7 +136,8 @@ func (r SessionRef) Exists(tx *store.Tx, table store.Table) (bool, error) {
 		if i < 0 {
 			return false, nil
 		}
-		if r = h.Owners[i].BoundTo; !r.Valid() {
+		r = h.Owners[i].BoundTo
+		if !r.Valid() {
 			break
 		}
 	}

@@ -59,7 +59,8 @@ func (q *Queue) Depth() queue.Depth { return queue.Depth{Count: len(q.Slots), By
 
 // Add lists the slots of messages that have that many bytes in all.
 func (q *Queue) Add(end End, slots []string, bytes int) {
-	if q.Bytes += bytes; end == Front {
+	q.Bytes += bytes
+	if end == Front {
 		q.Slots = slices.Concat(slots, q.Slots)
 	} else {
 		q.Slots = append(q.Slots, slots...)
@@ -72,7 +73,8 @@ func (q *Queue) Remove(slot string, bytes int) {
 		q.Slots = slices.Delete(q.Slots, i, i+1)
 	}
 	delete(q.Sites, slot)
-	if q.Bytes = max(q.Bytes-bytes, 0); len(q.Slots) == 0 {
+	q.Bytes = max(q.Bytes-bytes, 0)
+	if len(q.Slots) == 0 {
 		q.Bytes = 0 // even if a row was quarantined unmeasured
 	}
 }

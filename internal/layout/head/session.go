@@ -2,7 +2,10 @@ package head
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+
+	clone "github.com/huandu/go-clone/generic"
 
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
@@ -28,9 +31,10 @@ type Session struct {
 
 // Open reads a session's head.
 func Open(tx *store.Tx, ref layout.Ref) (*Session, error) {
-	s := &Session{Tx: tx, Ref: ref, hash: ref.Hash(), Stored: &OwnerState{Owner: ref.Owner}}
+	s := &Session{Tx: tx, Ref: ref, hash: ref.Hash(), Stored: &OwnerState{Saved: chat.Saved{Owner: ref.Owner}}}
 	var err error
-	switch s.Head, err = get(tx, s.Key()); {
+	s.Head, err = get(tx, s.Key())
+	switch {
 	case err != nil:
 		return nil, err
 	case s.Head == nil:
@@ -41,15 +45,12 @@ func Open(tx *store.Tx, ref layout.Ref) (*Session, error) {
 	if i := slices.IndexFunc(s.Head.Owners, func(o *OwnerState) bool { return o.Owner == ref.Owner }); i >= 0 {
 		s.Stored = s.Head.Owners[i]
 	}
-	s.state = chat.State{
-		SessionID: ref.Session, Owner: ref.Owner, Label: s.Stored.Label, Workspace: s.Stored.Workspace, Claim: s.Stored.Claim,
-		ChangedAt: s.Stored.ChangedAt, ReplaysExpireAt: s.Stored.ReplaysExpireAt,
-	}
+	s.state = chat.State{Saved: s.Stored.Saved, SessionID: ref.Session}
 	return s, nil
 }
 
 // Key names the head.
-func (s *Session) Key() store.Key { return record.Head.Key(s.Ref.Scope.Table(), s.hash) }
+func (s *Session) Key() store.Key { return Kind.Key(s.Ref.Scope.Table(), s.hash) }
 
 // SessionRef is what the rows that depend on the owner's state must repeat.
 func (s *Session) SessionRef() SessionRef { return SessionRef{s.hash, s.Stored.Epoch} }
@@ -59,7 +60,8 @@ func (s *Session) State() *chat.State { return &s.state }
 
 // Identify implements [layout.Session].
 func (s *Session) Identify(c session.Caller, _ bool) {
-	if s.state.Label = cmp.Or(c.Owner.String(), s.state.Label); s.Ref.Scope.Workspace != "" {
+	s.state.Label = cmp.Or(c.Owner.String(), s.state.Label)
+	if s.Ref.Scope.Workspace != "" {
 		s.state.Workspace = cmp.Or(c.Workspace.String(), s.state.Workspace)
 	}
 }
@@ -131,6 +133,8 @@ func (s *Session) Apply(fact chat.Fact, contents Contents) error {
 			s.Stored.BoundTo = to.SessionRef()
 		}
 		return err
+	case chat.RunLost:
+		return nil // the state says it all
 	case chat.RunChanged:
 		return contents.PutRun(fact.Run, fact.Events)
 	case chat.RunEnded:
@@ -140,14 +144,20 @@ func (s *Session) Apply(fact chat.Fact, contents Contents) error {
 	case chat.MessageWithdrawn:
 		return contents.Remove(fact.Message)
 	case chat.MessagesClaimed:
-		return cmp.Or(contents.Remove(fact.Messages...), s.holdMessages(fact.ClaimID, fact.Messages))
+		if err := contents.Remove(fact.Messages...); err != nil {
+			return err
+		}
+		return s.holdMessages(fact.ClaimID, fact.Messages)
 	case chat.ClaimAcked:
 		return s.ack(fact.ClaimID)
 	case chat.MessagesReturned:
 		held, err := s.closeClaim(fact.Claim.ID)
-		return cmp.Or(err, contents.Push(Front, queue.Returned(held)...))
+		if err != nil {
+			return err
+		}
+		return contents.Push(Front, queue.Returned(held)...)
 	}
-	return nil
+	return fmt.Errorf("%w: %T", layout.ErrUnknownFact, fact)
 }
 
 // Write stores the head, if anything has changed.
@@ -155,12 +165,11 @@ func (s *Session) Write() error {
 	if !s.changed {
 		return nil
 	}
-	if s.changed = false; len(s.Head.Owners) == 0 {
+	s.changed = false
+	if len(s.Head.Owners) == 0 {
 		return s.Tx.Delete(s.Key())
 	}
-	o := s.Stored
-	o.Label, o.Claim, o.ChangedAt, o.ReplaysExpireAt = s.state.Label, s.state.Claim, s.state.ChangedAt, s.state.ReplaysExpireAt
-	o.Workspace = s.state.Workspace
+	s.Stored.Saved = s.state.Saved
 	s.Head.Revision++
-	return s.Tx.Put(s.Key(), record.Decoded[Head]{Key: s.Key(), Data: s.Head.clone()})
+	return s.Tx.Put(s.Key(), record.Decoded[Head]{Key: s.Key(), Data: clone.Clone(s.Head)})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/agentsapi"
 	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
@@ -68,7 +69,8 @@ func Import(ctx context.Context, st *store.Store, install *wordpress.Install, op
 	} else if marker.Layout == layout.RowsName {
 		return nil, ErrImported
 	}
-	if im.sites, err = install.Sites(ctx); err != nil {
+	im.sites, err = install.Sites(ctx)
+	if err != nil {
 		return nil, err
 	}
 	found, err := im.takeInventory(ctx)
@@ -84,7 +86,8 @@ func Import(ctx context.Context, st *store.Store, install *wordpress.Install, op
 		problems = append(problems, fmt.Sprintf("row %s is stored where only the other value of --multisite finds it (see runctl-server doctor)", key))
 	}
 	err = im.eachPlan(ctx, found, func(p *plan) error {
-		if problems = append(problems, p.Problems...); opts.DryRun {
+		problems = append(problems, p.Problems...)
+		if opts.DryRun {
 			opts.Progress(p.Imported)
 		}
 		return nil
@@ -135,7 +138,7 @@ func (im *importer) takeInventory(ctx context.Context) (*inventory, error) {
 		if err != nil {
 			return nil, err
 		}
-		err = im.store.Walk(ctx, site.Options(), record.Head.Prefix(), func(page []store.Row) error {
+		err = im.store.Walk(ctx, site.Options(), head.Kind.Prefix(), func(page []store.Row) error {
 			refs, corrupt := head.Refs(site, page)
 			for _, ref := range refs {
 				note(ref.Scope)
@@ -233,7 +236,7 @@ func (im *importer) begin(ctx context.Context) error {
 // agents-api layout has no rows of those kinds.
 func (im *importer) clear(ctx context.Context) error {
 	for _, site := range im.sites {
-		for _, kind := range []record.Kind{record.Run, record.Message} {
+		for _, kind := range []record.Kind{rows.RunKind, rows.MessageKind} {
 			err := im.store.Walk(ctx, site.Options(), kind.Prefix(), func(page []store.Row) error {
 				edits := make([]edit, len(page))
 				for i, row := range page {

@@ -172,7 +172,8 @@ func (p *plan) gatherSession(ref layout.Ref, row *phpstate.State) error {
 	}
 	to.runs = merge(to.runs, runs, func(r *run.Run) time.Time { return r.StartedAt })
 	messages, err := from.Waiting(from.State().Waiting.Count)
-	if to.messages = merge(to.messages, messages, func(m queue.Message) time.Time { return m.CreatedAt }); err != nil || ref.Scope == p.to {
+	to.messages = merge(to.messages, messages, func(m queue.Message) time.Time { return m.CreatedAt })
+	if err != nil || ref.Scope == p.to {
 		return err
 	}
 	return p.moveOwnerState(ref, to)
@@ -183,7 +184,8 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 // destinationOf returns where a session's state goes. It keeps the epoch that the
 // owner already has there, if any, and begins with empty lists.
 func (p *plan) destinationOf(ref layout.Ref) (*destination, error) {
-	if ref.Scope = p.to; p.byRef[ref] != nil {
+	ref.Scope = p.to
+	if p.byRef[ref] != nil {
 		return p.byRef[ref], nil
 	}
 	s, err := head.Open(p.tx, ref)
@@ -262,14 +264,14 @@ func (p *plan) moveOwnerState(ref layout.Ref, to *destination) error {
 	if !old.Claim.Open() {
 		return nil
 	}
-	held, err := record.Need[head.ClaimRow](p.tx, from.RowKey(record.Claim, old.Claim.ID))
+	held, err := record.Need[head.ClaimRow](p.tx, from.RowKey(head.ClaimKind, old.Claim.ID))
 	switch {
 	case held == nil:
 	case o.Claim.Open(): // a session has one open claim
 		to.messages = append(queue.Returned(held.Messages), to.messages...)
 	default:
 		o.Claim, held.Session = old.Claim, to.SessionRef()
-		p.atSwitch = append(p.atSwitch, putRow(to.RowKey(record.Claim, o.Claim.ID), *held))
+		p.atSwitch = append(p.atSwitch, putRow(to.RowKey(head.ClaimKind, o.Claim.ID), *held))
 	}
 	return err
 }
@@ -285,7 +287,8 @@ func (p *plan) planHeads() {
 		o, key := to.Stored, to.Key()
 		o.BoundTo = cmp.Or(p.moved[o.BoundTo], o.BoundTo)
 		for _, r := range to.runs {
-			if o.Latest = (run.Brief{ID: r.ID, Status: r.Status}); r.Status.Active() {
+			o.Latest = (run.Brief{ID: r.ID, Status: r.Status})
+			if r.Status.Active() {
 				o.Active = append(o.Active, r.Brief())
 			}
 		}
@@ -314,23 +317,25 @@ func (p *plan) planMessages(to *destination) {
 		seen[m.ID] = true
 		slot := rows.Slot(to.Stored.Epoch, m.ID)
 		to.Stored.Queue.Add(head.Back, []string{slot}, m.Size())
-		p.beforeSwitch = append(p.beforeSwitch, putRow(to.RowKey(record.Message, slot), rows.MessageRow{Session: to.SessionRef(), Message: m}))
+		p.beforeSwitch = append(p.beforeSwitch, putRow(to.RowKey(rows.MessageKind, slot), rows.MessageRow{Session: to.SessionRef(), Message: m}))
 		p.Messages++
 	}
 }
 
 // planReceipts copies the receipts and replays of the owners' states that moved.
 func (p *plan) planReceipts(ctx context.Context, from layout.Scope) error {
-	err := walkRecords(ctx, p.im.store, from.Home.Options(), record.Ack, func(row head.AckRow) {
-		if row.Session = p.moved[row.Session]; row.Session.Valid() {
-			p.atSwitch = append(p.atSwitch, putRow(head.RowKey(record.Ack, p.to.Table(), row.Session.Epoch, row.Claim), row))
+	err := walkRecords(ctx, p.im.store, from.Home.Options(), head.AckKind, func(row head.AckRow) {
+		row.Session = p.moved[row.Session]
+		if row.Session.Valid() {
+			p.atSwitch = append(p.atSwitch, putRow(head.RowKey(head.AckKind, p.to.Table(), row.Session.Epoch, row.Claim), row))
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return walkRecords(ctx, p.im.store, from.Home.Options(), record.Replay, func(row head.ReplayRow) {
-		if row.Session = p.moved[row.Session]; row.Session.Valid() {
+	return walkRecords(ctx, p.im.store, from.Home.Options(), layout.ReplayKind, func(row head.ReplayRow) {
+		row.Session = p.moved[row.Session]
+		if row.Session.Valid() {
 			p.atSwitch = append(p.atSwitch, putRow(p.to.ReplayRow(row.Replay.Key), row))
 		}
 	})

@@ -8,7 +8,6 @@ import (
 	"github.com/runctl/runctl/internal/layout/agentsapi"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/phpserial"
-	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -49,7 +48,7 @@ func escapeSite(ctx context.Context, st *store.Store, site wordpress.Site, real 
 			return tx.PutIfUnchanged(row.Key, store.Text(phpserial.Escape(value, real.Carries)))
 		})
 	}
-	for _, prefix := range append(lease.SharedPrefixes(), record.Lease.Prefix()) {
+	for _, prefix := range append(lease.SharedPrefixes(), lease.Kind.Prefix()) {
 		err := st.WalkRows(ctx, site.Options(), prefix, func(row store.Row) error { return escape(row, layout.MarkerMutex(site)) })
 		if err != nil {
 			return err

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/layout/eventlog"
+	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/store"
@@ -18,14 +18,33 @@ func (Layout) Walk(ctx context.Context, site wordpress.Site, pass *record.Pass, 
 	return head.Walk(ctx, site, pass, visit)
 }
 
-func (l Layout) Collect(ctx context.Context, site wordpress.Site, pass *record.Pass) error {
-	return cmp.Or(
-		record.Collect(ctx, pass, l.runRule(site, pass.Cutoff)),
-		record.Collect(ctx, pass, historyRule(site)),
-		head.CollectDependent(ctx, pass, record.Message, func(r *MessageRow) (head.SessionRef, time.Time) { return r.Session, time.Time{} }),
-		eventlog.Collect(ctx, l, site, pass, nil),
-		head.Collect(ctx, pass),
-	)
+func (l Layout) CollectRuns(ctx context.Context, pass layout.Pass) error {
+	return record.Collect(ctx, pass.Pass, l.runRule(pass.Site, pass.Cutoff))
+}
+
+func (Layout) Hides(layout.Scope) bool { return false }
+
+// CollectMessages deletes the messages whose owner's state is gone.
+func CollectMessages(ctx context.Context, pass layout.Pass) error {
+	return head.CollectDependent(ctx, pass.Pass, MessageKind, func(r *MessageRow) (head.SessionRef, time.Time) { return r.Session, time.Time{} })
+}
+
+// CollectReceipts deletes the receipts of old takes, and those that hold a pause's text once their run is erased.
+func CollectReceipts(ctx context.Context, pass layout.Pass) error {
+	index := due.Index{Store: pass.Store, Table: pass.Table}
+	return index.CollectReceipts(ctx, pass.Pass, func(tx *store.Tx, r *due.Receipt) (erased bool, err error) {
+		i := slices.IndexFunc(pass.Sites, func(site wordpress.Site) bool { return site.ID == r.Home })
+		if i < 0 {
+			return true, nil
+		}
+		scope := layout.Scope{Home: pass.Sites[i], Workspace: r.Session.Workspace}
+		stored, err := pass.Layout.Open(tx, layout.Ref{Scope: scope, Session: r.Session.Session, Owner: r.Session.Owner})
+		if err != nil {
+			return false, err
+		}
+		job, err := stored.Run(r.RunID)
+		return !stored.State().Has(job), err
+	})
 }
 
 // runRule deletes runs past retention, and reduces erased ones to tombstones
@@ -33,13 +52,13 @@ func (l Layout) Collect(ctx context.Context, site wordpress.Site, pass *record.P
 func (l Layout) runRule(site wordpress.Site, cutoff time.Time) record.Rule[RunRow] {
 	old := func(row *RunRow) bool { return row.Run.UpdatedAt.Before(cutoff) }
 	return record.Rule[RunRow]{
-		Kind:   record.Run,
+		Kind:   RunKind,
 		Decode: record.Decode[RunRow],
 		Related: func(key store.Key, row *RunRow) []store.Key {
-			return []store.Key{record.Head.Key(key.Table, row.Session.Head)}
+			return []store.Key{head.Kind.Key(key.Table, row.Session.Head)}
 		},
 		Mutex: func(key store.Key, row *RunRow) store.Key {
-			return record.Lock.Key(key.Table, cmp.Or(row.Session.Head, record.Run.HashOf(key)))
+			return record.Lock.Key(key.Table, cmp.Or(row.Session.Head, RunKind.HashOf(key)))
 		},
 		Garbage: func(tx *store.Tx, key store.Key, row *RunRow) (bool, error) {
 			if row.Run.Erased || (old(row) && row.Run.Status.Terminal()) {
@@ -56,7 +75,7 @@ func (l Layout) runRule(site wordpress.Site, cutoff time.Time) record.Rule[RunRo
 				return err
 			}
 			// The session must not go on naming the run as its latest.
-			s, err := l.open(tx, layout.Ref{Scope: layout.Scope{Home: site, Workspace: row.Workspace}, Session: row.Run.SessionID, Owner: row.Run.Owner})
+			s, err := l.OpenSession(tx, layout.Ref{Scope: layout.Scope{Home: site, Workspace: row.Workspace}, Session: row.Run.SessionID, Owner: row.Run.Owner})
 			if err != nil || s.SessionRef() != row.Session || !row.Run.Is(s.State().Latest) {
 				return err
 			}
@@ -67,19 +86,19 @@ func (l Layout) runRule(site wordpress.Site, cutoff time.Time) record.Rule[RunRo
 	}
 }
 
-// CheckRow fails with [store.ErrCorrupt] if a row of this layout's does not decode.
-func CheckRow(row store.Row) error {
-	return cmp.Or(record.Check[RunRow](record.Run, row), record.Check[MessageRow](record.Message, row), record.Check[HistoryRow](record.History, row))
+// RunNeeds returns the rows of a run's events. See [record.Need].
+func RunNeeds(home wordpress.Site, row store.Row) []store.Key {
+	r, err := record.Decode[RunRow](row.Key, row.Value)
+	if err != nil {
+		return nil
+	}
+	return r.log(nil, layout.Scope{Home: home}, r.Run.Events).Needs()
 }
 
-// Needs returns the rows that a head or a run refers to, and whose absence is
-// corrupt. See [record.Need].
-func Needs(home wordpress.Site, row store.Row) (keys []store.Key) {
+// HeadNeeds returns the rows of a head's active runs, messages and claims. See [record.Need].
+func HeadNeeds(home wordpress.Site, row store.Row) (keys []store.Key) {
 	table := home.Options()
-	if r, err := record.DecodeIf[RunRow](record.Run, row); r != nil && err == nil {
-		return r.log(nil, layout.Scope{Home: home}, r.Run.Events).Needs()
-	}
-	h, _ := record.DecodeIf[head.Head](record.Head, row)
+	h, _ := record.Decode[head.Head](row.Key, row.Value) // a corrupt head needs nothing
 	if h == nil {
 		return nil
 	}
@@ -96,11 +115,11 @@ func Needs(home wordpress.Site, row store.Row) (keys []store.Key) {
 		}
 		for _, slot := range slots {
 			if _, inline := o.Queue.Inline[slot]; !inline {
-				keys = append(keys, head.RowKey(record.Message, table, o.Epoch, slot))
+				keys = append(keys, head.RowKey(MessageKind, table, o.Epoch, slot))
 			}
 		}
 		if o.Claim.Open() {
-			keys = append(keys, head.RowKey(record.Claim, table, o.Epoch, o.Claim.ID))
+			keys = append(keys, head.RowKey(head.ClaimKind, table, o.Epoch, o.Claim.ID))
 		}
 	}
 	return keys

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"context"
 	"slices"
 	"strconv"
 
@@ -9,12 +10,14 @@ import (
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
-	"github.com/runctl/runctl/internal/wordpress"
 )
 
 // An owner state numbers its runs from 1, and lists their ids in pages. The last page
 // is in the head, and the others are rows.
 const historyPage = 8
+
+// HistoryKind is that of a [HistoryRow].
+const HistoryKind record.Kind = "history"
 
 // A HistoryRow is a full page of the ids of an owner state's runs.
 type HistoryRow struct {
@@ -27,17 +30,27 @@ type HistoryRow struct {
 // Valid implements [record.Shape].
 func (r HistoryRow) Valid() bool { return r.Session.Valid() && len(r.Runs) == historyPage }
 
-func (s *sessionStore) History() layout.History {
-	return layout.History{Epoch: s.Stored.Epoch, Runs: s.Stored.Runs, Revision: s.Head.Revision}
+// A History numbers the runs of an owner state from 1, in the order in which they joined it.
+type History struct {
+	// Epoch tells the state from earlier ones. It is empty if there is no state.
+	Epoch string
+	Runs  int
+	// Revision grows with each change within an epoch.
+	Revision int64
+}
+
+// History returns the extent of the session's history.
+func (s *Session) History() History {
+	return History{Epoch: s.Stored.Epoch, Runs: s.Stored.Runs, Revision: s.Head.Revision}
 }
 
 // historyKey names the page that has a run's number.
-func (s *sessionStore) historyKey(number int) store.Key {
-	return s.RowKey(record.History, strconv.Itoa((number-1)/historyPage))
+func (s *Session) historyKey(number int) store.Key {
+	return s.RowKey(HistoryKind, strconv.Itoa((number-1)/historyPage))
 }
 
 // number gives a run that joins the session the next number.
-func (s *sessionStore) number(id string) (_ int, err error) {
+func (s *Session) number(id string) (_ int, err error) {
 	o := s.Stored
 	if len(o.RecentRuns) == historyPage {
 		err = record.Insert(s.Tx, s.historyKey(o.Runs), HistoryRow{Session: s.SessionRef(), Workspace: s.Ref.Scope.Workspace, Runs: o.RecentRuns})
@@ -53,7 +66,7 @@ func (s *sessionStore) number(id string) (_ int, err error) {
 
 // numberOldRuns numbers the latest and the newest active runs of a state that format 1
 // or an import has left. Every reader gets the same numbers, and the next change stores them.
-func (s *sessionStore) numberOldRuns() {
+func (s *Session) numberOldRuns() {
 	state := s.State()
 	runs := slices.Clone(state.Active)
 	if state.Latest.ID != "" && run.Index(runs, state.Latest.ID) < 0 {
@@ -64,7 +77,8 @@ func (s *sessionStore) numberOldRuns() {
 	}
 }
 
-func (s *sessionStore) RunByNumber(number int) (*run.Run, error) {
+// RunByNumber returns one of the history's runs, or nil if it has been swept.
+func (s *Session) RunByNumber(number int) (*run.Run, error) {
 	id, err := s.runID(number)
 	if id == "" {
 		return nil, err
@@ -80,7 +94,7 @@ func (s *sessionStore) RunByNumber(number int) (*run.Run, error) {
 }
 
 // runID returns the id of the run with that number, or "" if it is no longer known.
-func (s *sessionStore) runID(number int) (string, error) {
+func (s *Session) runID(number int) (string, error) {
 	o := s.Stored
 	if number < 1 || number > o.Runs {
 		return "", nil
@@ -98,16 +112,17 @@ func (s *sessionStore) runID(number int) (string, error) {
 	return row.Runs[(number-1)%historyPage], nil
 }
 
-// historyRule deletes a page once all of its runs are gone.
-func historyRule(site wordpress.Site) record.Rule[HistoryRow] {
+// CollectHistory deletes a page once all of its runs are gone.
+func CollectHistory(ctx context.Context, pass layout.Pass) error {
+	site := pass.Site
 	runKeys := func(_ store.Key, row *HistoryRow) (keys []store.Key) {
 		for _, id := range row.Runs {
 			keys = append(keys, RunKey(layout.Scope{Home: site, Workspace: row.Workspace}, id))
 		}
 		return keys
 	}
-	return record.Rule[HistoryRow]{
-		Kind:    record.History,
+	return record.Collect(ctx, pass.Pass, record.Rule[HistoryRow]{
+		Kind:    HistoryKind,
 		Decode:  record.Decode[HistoryRow],
 		Related: runKeys,
 		Mutex:   func(key store.Key, row *HistoryRow) store.Key { return record.Lock.Key(key.Table, row.Session.Head) },
@@ -119,5 +134,5 @@ func historyRule(site wordpress.Site) record.Rule[HistoryRow] {
 			}
 			return true, nil
 		},
-	}
+	})
 }

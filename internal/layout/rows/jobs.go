@@ -1,27 +1,29 @@
 package rows
 
 import (
-	"cmp"
-
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/queue"
-	"github.com/runctl/runctl/internal/record"
 )
 
 // A job's message and a failed one are off the queue's list, but stay in the slot
 // that their id gives.
 
-func (s *sessionStore) HeldMessages(ids ...string) ([]queue.Message, error) {
+// HeldMessages returns the job's message, or failed ones, by their ids.
+func (s *Session) HeldMessages(ids ...string) ([]queue.Message, error) {
 	slots := make([]string, len(ids))
 	for i, id := range ids {
-		slots[i] = Slot(s.Stored.Epoch, id)
+		slots[i] = s.slotOf(id)
 	}
 	return s.read(slots...)
 }
 
-// applyJobFact stores the facts that only this layout has, and reports whether it was one.
-func (s *sessionStore) applyJobFact(fact chat.Fact) (bool, error) {
+// apply stores a fact, in the slots if only this layout has it.
+func (s *Session) apply(fact chat.Fact) error {
+	if dropped, ok := fact.(chat.FailedMessageDropped); ok && dropped.Cause == chat.Expired {
+		s.MarkChanged() // which is no activity
+		return s.delete(s.slotOf(dropped.ID))
+	}
 	var err error
 	switch fact := fact.(type) {
 	case chat.MessageTaken:
@@ -32,33 +34,41 @@ func (s *sessionStore) applyJobFact(fact chat.Fact) (bool, error) {
 	case chat.JobEnded:
 		err = s.endJob(fact)
 	case chat.JobMessageWithdrawn:
-		err = s.delete(Slot(s.Stored.Epoch, fact.ID))
+		err = s.delete(s.slotOf(fact.ID))
 	case chat.MessageRetried:
-		err = cmp.Or(s.delete(Slot(s.Stored.Epoch, fact.Message.ID)), s.Push(head.Back, fact.Message))
+		err = s.requeue(head.Back, fact.Message)
 	case chat.FailedMessageDropped:
-		if err = s.delete(Slot(s.Stored.Epoch, fact.ID)); fact.Cause == chat.Expired {
-			s.MarkChanged()
-			return true, err
-		}
+		err = s.delete(s.slotOf(fact.ID))
 	case chat.QueueCleared:
 		s.clearQueue()
 	default:
-		return false, nil
+		return s.Apply(fact, s)
 	}
 	s.Touch()
-	return true, err
+	return err
+}
+
+// requeue puts a held message back on the queue's list.
+func (s *Session) requeue(end head.End, m queue.Message) error {
+	if err := s.delete(s.slotOf(m.ID)); err != nil {
+		return err
+	}
+	return s.Push(end, m)
 }
 
 // hold takes a message that has been read off the queue's list.
-func (s *sessionStore) hold(m queue.Message) error {
-	return cmp.Or(s.Remove(m), s.insert(Slot(s.Stored.Epoch, m.ID), m))
+func (s *Session) hold(m queue.Message) error {
+	if err := s.Remove(m); err != nil {
+		return err
+	}
+	return s.insert(s.slotOf(m.ID), m)
 }
 
-func (s *sessionStore) endJob(ended chat.JobEnded) error {
+func (s *Session) endJob(ended chat.JobEnded) error {
 	if ended.Job.Held.Count == 0 {
 		return nil
 	}
-	slot := Slot(s.Stored.Epoch, ended.Job.MessageID)
+	slot := s.slotOf(ended.Job.MessageID)
 	if ended.Outcome == chat.Answered || ended.Outcome == chat.Cancelled {
 		return s.delete(slot)
 	}
@@ -70,19 +80,22 @@ func (s *sessionStore) endJob(ended chat.JobEnded) error {
 	switch ended.Outcome {
 	case chat.Failed:
 		m.Failure = ended.Failure
-		return cmp.Or(s.delete(slot), s.insert(slot, m))
+		if err := s.delete(slot); err != nil {
+			return err
+		}
+		return s.insert(slot, m)
 	case chat.Retried:
 		m.Attempt++
 	}
-	return cmp.Or(s.delete(slot), s.Push(head.Front, m))
+	return s.requeue(head.Front, m)
 }
 
 // clearQueue deletes the waiting messages, without reading what may be megabytes.
-func (s *sessionStore) clearQueue() {
+func (s *Session) clearQueue() {
 	q := &s.Stored.Queue
 	for _, slot := range q.Slots {
 		if _, inline := q.Inline[slot]; !inline {
-			s.Tx.DeleteUnread(s.RowKey(record.Message, slot))
+			s.Tx.DeleteUnread(s.RowKey(MessageKind, slot))
 		}
 		delete(q.Inline, slot)
 	}

@@ -22,6 +22,9 @@ const (
 	slotLength = 12
 )
 
+// MessageKind is that of a [MessageRow].
+const MessageKind record.Kind = "message"
+
 // A MessageRow is one message that is not in the head.
 type MessageRow struct {
 	record.Base
@@ -46,21 +49,28 @@ func Slot(epoch, messageID string) string {
 	return "#" + record.Hash(messageID)[:2*slotLength]
 }
 
-func (s *sessionStore) NewMessageID() string {
+func (s *Session) slotOf(messageID string) string { return Slot(s.Stored.Epoch, messageID) }
+
+func (s *Session) NewMessageID() string {
 	s.Touch()
 	return idPrefix(s.Stored.Epoch) + record.NewID("")[:slotLength]
 }
 
-func (s *sessionStore) Waiting(limit int) ([]queue.Message, error) {
-	for {
-		slots := slices.Clone(s.Stored.Queue.Slots[:min(limit, len(s.Stored.Queue.Slots))])
-		if messages, err := s.read(slots...); err != nil || len(messages) == len(slots) {
-			return messages, err
+func (s *Session) Waiting(limit int) (messages []queue.Message, err error) {
+	// Only quarantined messages make it take more than one read.
+	for rest := s.Stored.Queue.Slots; len(rest) > 0 && len(messages) < limit; {
+		n := min(limit-len(messages), len(rest))
+		found, err := s.read(rest[:n]...)
+		if err != nil {
+			return nil, err
 		}
+		messages, rest = append(messages, found...), rest[n:]
 	}
+	return messages, nil
 }
 
-func (s *sessionStore) WaitingIDs(limit int) (ids []string, err error) {
+// WaitingIDs returns the ids of up to limit of the oldest messages.
+func (s *Session) WaitingIDs(limit int) (ids []string, err error) {
 	slots, prefix := s.Stored.Queue.Slots, idPrefix(s.Stored.Epoch)
 	for _, slot := range slots[:min(limit, len(slots))] {
 		if len(slot) != slotLength { // the id is only in the message
@@ -75,18 +85,20 @@ func (s *sessionStore) WaitingIDs(limit int) (ids []string, err error) {
 	return ids, nil
 }
 
-func (s *sessionStore) WaitingSet() func(string) bool {
+// WaitingSet returns a test of whether a message waits, which outlives the transaction.
+// It does not know those that format 1 queued.
+func (s *Session) WaitingSet() func(string) bool {
 	epoch, slots := s.Stored.Epoch, s.Stored.Queue.Slots
 	return func(id string) bool { return slices.Contains(slots, Slot(epoch, id)) }
 }
 
-func (s *sessionStore) Expirable() ([]queue.Message, error) {
+func (s *Session) Expirable() ([]queue.Message, error) {
 	return s.Waiting(s.State().Waiting.Count)
 }
 
-func (s *sessionStore) WaitingMessage(id string) (*queue.Message, error) {
-	wanted := Slot(s.Stored.Epoch, id)
-	for _, slot := range slices.Clone(s.Stored.Queue.Slots) {
+func (s *Session) WaitingMessage(id string) (*queue.Message, error) {
+	wanted := s.slotOf(id)
+	for _, slot := range s.Stored.Queue.Slots {
 		if slot != wanted && len(slot) >= slotLength {
 			continue
 		}
@@ -99,14 +111,13 @@ func (s *sessionStore) WaitingMessage(id string) (*queue.Message, error) {
 	return nil, nil
 }
 
-// read returns the messages in some slots. One that was quarantined is left out,
-// and leaves the queue.
-func (s *sessionStore) read(slots ...string) ([]queue.Message, error) {
+// read returns the messages in some slots. One that was quarantined is left out.
+func (s *Session) read(slots ...string) ([]queue.Message, error) {
 	q := &s.Stored.Queue
 	var keys []store.Key
 	for _, slot := range slots {
 		if _, inline := q.Inline[slot]; !inline {
-			keys = append(keys, s.RowKey(record.Message, slot))
+			keys = append(keys, s.RowKey(MessageKind, slot))
 		}
 	}
 	if err := s.Tx.Load(keys...); err != nil {
@@ -116,15 +127,13 @@ func (s *sessionStore) read(slots ...string) ([]queue.Message, error) {
 	for _, slot := range slots {
 		m, inline := q.Inline[slot]
 		if !inline {
-			key := s.RowKey(record.Message, slot)
+			key := s.RowKey(MessageKind, slot)
 			row, err := record.Need[MessageRow](s.Tx, key)
 			switch {
 			case err != nil:
 				return nil, err
 			case row == nil:
-				s.Touch()
-				q.Remove(slot, 0)
-				s.summarizeQueue()
+				s.lost = append(s.lost, slot)
 				continue
 			case row.Session != s.SessionRef() || cmp.Or(s.slots[row.Message.ID], slot) != slot:
 				return nil, store.Corrupt(key, "holds another message")
@@ -136,10 +145,21 @@ func (s *sessionStore) read(slots ...string) ([]queue.Message, error) {
 	return messages, nil
 }
 
-func (s *sessionStore) Push(end head.End, messages ...queue.Message) error {
+// dropLost takes the quarantined messages off the queue's list.
+func (s *Session) dropLost() {
+	for _, slot := range s.lost {
+		if slices.Contains(s.Stored.Queue.Slots, slot) {
+			s.Stored.Queue.Remove(slot, 0)
+			s.Touch()
+		}
+	}
+	s.lost = nil
+}
+
+func (s *Session) Push(end head.End, messages ...queue.Message) error {
 	slots := make([]string, len(messages))
 	for i, m := range messages {
-		slots[i] = Slot(s.Stored.Epoch, m.ID)
+		slots[i] = s.slotOf(m.ID)
 		if err := s.insert(slots[i], m); err != nil {
 			return err
 		}
@@ -154,7 +174,7 @@ func (s *sessionStore) Push(end head.End, messages ...queue.Message) error {
 	return nil
 }
 
-func (s *sessionStore) Remove(messages ...queue.Message) error {
+func (s *Session) Remove(messages ...queue.Message) error {
 	for _, m := range messages {
 		s.Stored.Queue.Remove(s.slots[m.ID], m.Size())
 		if err := s.delete(s.slots[m.ID]); err != nil {
@@ -166,10 +186,10 @@ func (s *sessionStore) Remove(messages ...queue.Message) error {
 }
 
 // insert fills an empty slot. A failed message may stay for long, so it always gets a row.
-func (s *sessionStore) insert(slot string, m queue.Message) error {
+func (s *Session) insert(slot string, m queue.Message) error {
 	q := &s.Stored.Queue
 	if m.Failure.Reason != "" || len(q.Inline) >= maxInline || queue.Measure(append(slices.Collect(maps.Values(q.Inline)), m)...).Bytes > maxInlineBytes {
-		return record.Insert(s.Tx, s.RowKey(record.Message, slot), MessageRow{Session: s.SessionRef(), Message: m})
+		return record.Insert(s.Tx, s.RowKey(MessageKind, slot), MessageRow{Session: s.SessionRef(), Message: m})
 	}
 	if q.Inline == nil {
 		q.Inline = map[string]queue.Message{}
@@ -179,10 +199,10 @@ func (s *sessionStore) insert(slot string, m queue.Message) error {
 }
 
 // delete empties a slot.
-func (s *sessionStore) delete(slot string) error {
+func (s *Session) delete(slot string) error {
 	if _, inline := s.Stored.Queue.Inline[slot]; inline {
 		delete(s.Stored.Queue.Inline, slot)
 		return nil
 	}
-	return s.Tx.Delete(s.RowKey(record.Message, slot))
+	return s.Tx.Delete(s.RowKey(MessageKind, slot))
 }

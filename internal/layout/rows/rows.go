@@ -6,7 +6,6 @@ package rows
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/due"
@@ -51,13 +50,15 @@ func (Layout) FindRun(tx *store.Tx, scope layout.Scope, id string) (*run.Run, er
 	return &row.Run, nil
 }
 
-func (l Layout) Open(tx *store.Tx, ref layout.Ref) (layout.Session, error) { return l.open(tx, ref) }
+func (l Layout) Open(tx *store.Tx, ref layout.Ref) (layout.Session, error) {
+	return l.OpenSession(tx, ref)
+}
 
 func (l Layout) List(ctx context.Context, search layout.Search, cursor string) (refs []layout.Ref, next string, err error) {
 	if cursor != "" && !layout.IsHash(cursor) {
 		return nil, "", layout.ErrBadCursor
 	}
-	scope, prefix := search.Scope, record.Head.Prefix()
+	scope, prefix := search.Scope, head.Kind.Prefix()
 	if search.Session != "" && !search.Workspaces {
 		refs, err := l.owners(ctx, layout.Ref{Scope: scope, Session: search.Session})
 		return refs, "", err
@@ -70,27 +71,22 @@ func (l Layout) List(ctx context.Context, search layout.Search, cursor string) (
 	if len(page) == 0 {
 		return nil, "", err
 	}
-	last := page[len(page)-1]
-	if page = slices.DeleteFunc(page, func(row store.Row) bool { return !mayMatch(search, row.Value) }); len(page) > layout.PageSize {
-		page, last = page[:layout.PageSize], page[layout.PageSize-1]
+	for _, row := range page {
+		next = head.Kind.HashOf(row.Key)
+		if h, err := record.Decode[head.Head](row.Key, row.Value); err == nil && (!search.Failed || mayHaveFailed(h)) {
+			refs = append(refs, slices.DeleteFunc(h.Refs(scope.Home), func(ref layout.Ref) bool { return !search.Covers(ref) })...)
+		}
+		if len(refs) >= layout.PageSize {
+			break
+		}
 	}
-	refs, _ = head.Refs(scope.Home, page)
-	next = record.Head.HashOf(last.Key)
-	return slices.DeleteFunc(refs, func(ref layout.Ref) bool { return !search.Covers(ref) }), next, nil
+	return refs, next, nil
 }
 
-// mayMatch rules out most heads by their text, since decoding is most of a walk's cost.
-// A job counts as failed, because its deadline may have passed.
-func mayMatch(search layout.Search, stored string) bool {
-	if search.Failed && !strings.Contains(stored, `"failed":`) && !strings.Contains(stored, `"job":`) {
-		return false
-	}
-	// JSON leaves the start of an id as it is, up to the first character that it may escape.
-	plain := search.Session[:len(search.Session)-len(strings.TrimLeft(search.Session, plainInJSON))]
-	return strings.Contains(stored, plain)
+// mayHaveFailed counts a job too, because its deadline may have passed.
+func mayHaveFailed(h *head.Head) bool {
+	return slices.ContainsFunc(h.Owners, func(o *head.OwnerState) bool { return len(o.Failed) > 0 || o.Job.RunID != "" })
 }
-
-const plainInJSON = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:"
 
 // owners returns the state of each owner in one session.
 func (l Layout) owners(ctx context.Context, ref layout.Ref) (refs []layout.Ref, err error) {

@@ -11,6 +11,9 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
+// RunKind is that of a [RunRow].
+const RunKind record.Kind = "run"
+
 // A RunRow is one run. Once its owner's state is gone it only reserves the id,
 // and the sweeper reduces it to a [Tombstone].
 type RunRow struct {
@@ -49,7 +52,7 @@ func Tombstone(r *run.Run) RunRow {
 
 // RunKey names a run's row.
 func RunKey(scope layout.Scope, id string) store.Key {
-	return record.Run.Key(scope.Table(), record.Hash("run", scope.Workspace, id))
+	return RunKind.Key(scope.Table(), record.Hash("run", scope.Workspace, id))
 }
 
 func getRun(tx *store.Tx, scope layout.Scope, id string) (*RunRow, error) {
@@ -61,12 +64,13 @@ func getRun(tx *store.Tx, scope layout.Scope, id string) (*RunRow, error) {
 	return row, err
 }
 
-func (s *sessionStore) Run(id string) (*run.Run, error) {
+func (s *Session) Run(id string) (*run.Run, error) {
 	row, err := getRun(s.Tx, s.Ref.Scope, id)
 	if row == nil {
 		return nil, err
 	}
-	if s.runs[id] = row; row.Run.BelongsTo(s.Ref.Owner) {
+	s.runs[id] = row
+	if row.Run.BelongsTo(s.Ref.Owner) {
 		exists, err := s.Exists(row.Session)
 		if err != nil {
 			return nil, err
@@ -76,33 +80,34 @@ func (s *sessionStore) Run(id string) (*run.Run, error) {
 	return &row.Run, nil
 }
 
-func (s *sessionStore) ActiveRun(id string) (*run.Run, error) {
+func (s *Session) ActiveRun(id string) (*run.Run, error) {
 	row, err := record.Need[RunRow](s.Tx, RunKey(s.Ref.Scope, id))
 	if err != nil {
 		return nil, err
 	}
 	// Once its row is quarantined, the id may have been started elsewhere.
 	if row == nil || row.Session != s.SessionRef() || !row.Run.Status.Active() {
-		s.Touch()
-		s.State().DropRun(id)
 		return nil, nil
 	}
 	s.runs[id] = row
 	return &row.Run, nil
 }
 
-func (s *sessionStore) Events(r *run.Run, from, to int) ([]run.Event, error) {
+func (s *Session) Events(r *run.Run, from, to int) ([]run.Event, error) {
 	return s.runs[r.ID].log(s.Tx, s.Ref.Scope, r.Events).Read(from, to)
 }
 
-func (s *sessionStore) AddRun(r *run.Run, events []run.Event) (err error) {
+func (s *Session) AddRun(r *run.Run, events []run.Event) (err error) {
 	row := cmp.Or(s.runs[r.ID], &RunRow{Workspace: s.Ref.Scope.Workspace})
 	s.runs[r.ID] = row
 	row.Number, err = s.number(r.ID)
-	return cmp.Or(err, s.PutRun(r, events))
+	if err != nil {
+		return err
+	}
+	return s.PutRun(r, events)
 }
 
-func (s *sessionStore) PutRun(r *run.Run, events []run.Event) error {
+func (s *Session) PutRun(r *run.Run, events []run.Event) error {
 	row := s.runs[r.ID]
 	row.Session, row.Run = s.SessionRef(), *r
 	if len(events) > 0 { // r may have later ones already, from a further fact

@@ -12,37 +12,41 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-// A sessionStore implements [layout.JobSession] and [head.Contents].
-type sessionStore struct {
+// A Session implements [layout.Session] and [head.Contents]. Its further methods are for
+// jobs and streams, which only this layout has.
+type Session struct {
 	*head.Session
 	index due.Index
 	// runs has the row of each run that was read, by the run's id.
 	runs map[string]*RunRow
 	// slots has the slot of each message that was read, by the message's id.
 	slots map[string]string
+	// lost has the slots that were found quarantined.
+	lost []string
 	// reindex has Save look at the index although nothing has changed.
 	reindex bool
 }
 
-func (l Layout) open(tx *store.Tx, ref layout.Ref) (*sessionStore, error) {
+// OpenSession is Open, for a caller who needs all of a [Session].
+func (l Layout) OpenSession(tx *store.Tx, ref layout.Ref) (*Session, error) {
 	shared, err := head.Open(tx, ref)
 	if err != nil {
 		return nil, err
 	}
-	s := &sessionStore{Session: shared, index: l.Index, runs: map[string]*RunRow{}, slots: map[string]string{}}
-	state, stored := s.State(), s.Stored
-	state.Active, state.Latest, state.MaxQueueBytes = stored.Active, stored.Latest, queue.MaxBytes
-	state.Job, state.Delay, state.Failed, state.Superseding = stored.Job, stored.Delay, stored.Failed, stored.Superseding
-	if s.summarizeQueue(); stored.Runs == 0 {
+	s := &Session{Session: shared, index: l.Index, runs: map[string]*RunRow{}, slots: map[string]string{}}
+	s.State().MaxQueueBytes = queue.MaxBytes
+	s.summarizeQueue()
+	if s.Stored.Runs == 0 {
 		s.numberOldRuns()
 	}
 	return s, nil
 }
 
 // summarizeQueue fills in the part of the state that follows from the queue.
-func (s *sessionStore) summarizeQueue() {
+func (s *Session) summarizeQueue() {
 	state, q := s.State(), &s.Stored.Queue
-	if state.Waiting = q.Depth(); len(q.Slots) == 0 {
+	state.Waiting = q.Depth()
+	if len(q.Slots) == 0 {
 		state.Delay, state.Superseding = chat.Delay{}, ""
 	}
 	switch inWorkspace := s.Ref.Scope.Workspace != ""; {
@@ -61,19 +65,23 @@ func (s *sessionStore) summarizeQueue() {
 
 // Identify may also make a session ready. Format 1 and an import can leave messages without
 // the owner, workspace or site that a take needs.
-func (s *sessionStore) Identify(c session.Caller, authorized bool) {
+func (s *Session) Identify(c session.Caller, authorized bool) {
 	before := s.State().Phase()
-	if s.Session.Identify(c, authorized); authorized && s.Ref.Scope.Workspace != "" {
+	s.Session.Identify(c, authorized)
+	if authorized && s.Ref.Scope.Workspace != "" {
 		s.Stored.Site = cmp.Or(s.Stored.Site, c.Site.ID)
 	}
-	if s.summarizeQueue(); s.State().Phase() != before {
+	s.summarizeQueue()
+	if s.State().Phase() != before {
 		s.MarkChanged()
 	}
 }
 
-func (s *sessionStore) Entry() string { return s.Stored.Due }
+// Entry returns the name of the session's entry in the index of work, as the head records it.
+func (s *Session) Entry() string { return s.Stored.Due }
 
-func (s *sessionStore) Reindex(found string) error {
+// Reindex has Save repair that entry. found is one that led to the session, if any did.
+func (s *Session) Reindex(found string) error {
 	s.reindex = true
 	for _, name := range []string{found, s.Stored.Due} {
 		if name == "" {
@@ -91,26 +99,23 @@ func (s *sessionStore) Reindex(found string) error {
 	return nil
 }
 
-func (s *sessionStore) Save(facts []chat.Fact) error {
+func (s *Session) Save(facts []chat.Fact) error {
 	for _, fact := range facts {
-		applied, err := s.applyJobFact(fact)
-		if !applied {
-			err = s.Apply(fact, s)
-		}
-		if err != nil {
+		if err := s.apply(fact); err != nil {
 			return err
 		}
 	}
+	s.dropLost()
 	s.summarizeQueue()
-	state, stored := s.State(), s.Stored
-	stored.Active, stored.Latest = state.Active, state.Latest
-	stored.Job, stored.Delay, stored.Failed, stored.Superseding = state.Job, state.Delay, state.Failed, state.Superseding
-	stored.Sent, stored.Notes = nil, nil // which an import leaves
-	return cmp.Or(s.track(), s.Write())
+	s.Stored.Sent, s.Stored.Notes = nil, nil // which an import leaves
+	if err := s.track(); err != nil {
+		return err
+	}
+	return s.Write()
 }
 
 // track brings the session's entry in the index up to date.
-func (s *sessionStore) track() error {
+func (s *Session) track() error {
 	switch {
 	case !s.Changed() && !s.reindex:
 		return nil

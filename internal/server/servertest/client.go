@@ -39,7 +39,8 @@ func NewClient(t testing.TB, url, key string) *Client {
 func (c *Client) With(name, value string) *Client {
 	clone := *c
 	clone.header = c.header.Clone()
-	if clone.header.Set(name, value); value == "" {
+	clone.header.Set(name, value)
+	if value == "" {
 		clone.header.Del(name)
 	}
 	return &clone
@@ -111,7 +112,8 @@ func (c *Client) exchange(reply *Reply, method, path string, body any) error {
 		return err
 	}
 	defer resp.Body.Close()
-	if reply.Body, err = io.ReadAll(resp.Body); err != nil {
+	reply.Body, err = io.ReadAll(resp.Body)
+	if err != nil {
 		return err
 	}
 	reply.Status, reply.Header = resp.StatusCode, resp.Header

@@ -1,7 +1,6 @@
 package phpstate
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,22 +23,27 @@ func decode(text string, earlier *State) (*State, error) {
 		return nil, fmt.Errorf("is not a serialized array: %w", err)
 	}
 	s, runs, lists := &State{encoded: earlier.encoded}, maps.Collect(earlier.runs.all()), maps.Collect(earlier.events.all())
-	var errs [3]error
-	s.runs, errs[0] = decodeSection(top, "runs", func(id, raw string) (*Run, error) {
+	s.runs, err = decodeSection(top, "runs", func(id, raw string) (*Run, error) {
 		if r := runs[id]; r != nil && r.raw == raw {
 			return r, nil
 		}
 		return decodeRun(id, raw)
 	})
-	s.queues, errs[1] = decodeSection(top, "queues", decodeQueue)
-	s.events, errs[2] = decodeSection(top, "events", func(id, raw string) (*Events, error) {
+	if err != nil {
+		return nil, err
+	}
+	s.queues, err = decodeSection(top, "queues", decodeQueue)
+	if err != nil {
+		return nil, err
+	}
+	s.events, err = decodeSection(top, "events", func(id, raw string) (*Events, error) {
 		if events := lists[id]; events != nil && events.raw == raw {
 			return events, nil
 		}
 		list, err := splitList(raw)
 		return newEvents(list), err
 	})
-	return s, cmp.Or(errs[:]...)
+	return s, err
 }
 
 func decodeSection[T entry](top phpserial.Array, name string, decode func(key, raw string) (T, error)) (s section[T], err error) {
@@ -59,7 +63,8 @@ func decodeSection[T entry](top phpserial.Array, name string, decode func(key, r
 		}
 		// Entries outlive the row's text, and must not keep it in memory.
 		s.entries[i].key = strings.Clone(key)
-		if s.entries[i].entry, err = decode(s.entries[i].key, string(e.Value.(phpserial.Raw))); err != nil {
+		s.entries[i].entry, err = decode(s.entries[i].key, string(e.Value.(phpserial.Raw)))
+		if err != nil {
 			return s, fmt.Errorf("has something that is not an array in entry %d of its %s", i, name)
 		}
 		s.bytes += s.entries[i].size()
@@ -72,7 +77,8 @@ func splitList(raw string) ([]fields, error) {
 	array, err := phpserial.Split(raw)
 	list := make([]fields, len(array))
 	for i, e := range array {
-		if list[i], err = splitFields(string(e.Value.(phpserial.Raw))); err != nil {
+		list[i], err = splitFields(string(e.Value.(phpserial.Raw)))
+		if err != nil {
 			return nil, err
 		}
 	}

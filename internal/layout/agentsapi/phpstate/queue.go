@@ -1,8 +1,7 @@
 package phpstate
 
 import (
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/phpserial"
 	"github.com/runctl/runctl/internal/queue"
 )
@@ -21,33 +20,8 @@ type Item struct {
 	raw string
 }
 
-// A Note is what an item cannot say of its message. PHP hands an item's unknown
-// keys to whoever claims it, so notes are kept elsewhere.
-type Note struct {
-	// Returns counts the deliveries that were not acked.
-	Returns int `json:"returns,omitzero"`
-	// These are set if a PHP array cannot hold them exactly.
-	Attachments   jsontext.Value `json:"attachments,omitzero"`
-	ClientContext jsontext.Value `json:"client_context,omitzero"`
-}
-
-// Empty reports whether the note says nothing.
-func (n Note) Empty() bool { return n.Returns == 0 && n.Attachments == nil && n.ClientContext == nil }
-
-// Apply returns m, which is an item's message, as it was queued.
-func (n Note) Apply(m queue.Message) queue.Message {
-	m.Attempt += n.Returns
-	if n.Attachments != nil {
-		m.Attachments = n.Attachments
-	}
-	if n.ClientContext != nil {
-		m.ClientContext = n.ClientContext
-	}
-	return m
-}
-
 // NewItem returns an owner's message in PHP's form, and what that leaves out.
-func NewItem(m queue.Message, owner string) (*Item, Note) {
+func NewItem(m queue.Message, owner string) (*Item, head.Note) {
 	item := newItem(m.SessionID, fields{
 		{Key: "queued_message_id", Value: m.ID},
 		{Key: "session_id", Value: m.SessionID},
@@ -59,7 +33,9 @@ func NewItem(m queue.Message, owner string) (*Item, Note) {
 		{Key: "created_at", Value: formatTime(m.CreatedAt)},
 		{Key: "_owner", Value: owner},
 	})
-	return item, Note{m.Attempt - 1, lost(m.Attachments, item.Message.Attachments), lost(m.ClientContext, item.Message.ClientContext)}
+	return item, head.Note{
+		Returns: m.Attempt - 1, Attachments: lost(m.Attachments, item.Message.Attachments), ClientContext: lost(m.ClientContext, item.Message.ClientContext),
+	}
 }
 
 func newItem(session string, f fields) *Item {

@@ -74,7 +74,8 @@ func newRun(id string, f fields) *Run {
 	f = resplit(r.raw)
 	r.Session = phpserial.Trim(f.text("session_id"))
 	r.Owner, _ = f.value("_owner").(string)
-	if r.Status = run.Status(strings.ToLower(phpserial.Trim(f.text("status")))); !r.Status.Known() {
+	r.Status = run.Status(strings.ToLower(phpserial.Trim(f.text("status"))))
+	if !r.Status.Known() {
 		r.Status = run.Running
 	}
 	if f.index(extrasField) >= 0 {

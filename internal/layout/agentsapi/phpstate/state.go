@@ -9,9 +9,7 @@
 // process has written it.
 package phpstate
 
-import (
-	"iter"
-)
+import "iter"
 
 // A State is the contents of one row. To change one, change its [State.Clone].
 type State struct {

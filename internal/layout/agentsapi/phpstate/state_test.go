@@ -49,7 +49,8 @@ func TestChangesAgreeWithAPlainList(t *testing.T) {
 			return func(t *rapid.T) {
 				before, text := state, state.Encode()
 				state = state.Clone()
-				if do(t); before.Encode() != text {
+				do(t)
+				if before.Encode() != text {
 					t.Fatal("a change reached the state that was cloned")
 				}
 			}

@@ -1,4 +1,4 @@
-package control
+package stream
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/watch"
@@ -16,17 +17,17 @@ import (
 func TestFollowerReadsOnlyToCatchUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, keys, hub := time.Now(), []store.Key{{Name: "head"}}, watch.New(nil, nil)
-		updates := make(chan update, 1)
-		sub := watch.NewFeeds(hub, func(int) ([]store.Key, watch.Reader[update]) {
-			return keys, func(context.Context) (update, time.Duration) { return <-updates, 0 }
-		}).Subscribe(0, func(update) bool { return true })
+		updates := make(chan control.Update, 1)
+		sub := watch.NewFeeds(hub, func(int) ([]store.Key, watch.Reader[control.Update]) {
+			return keys, func(context.Context) (control.Update, time.Duration) { return <-updates, 0 }
+		}).Subscribe(0, func(control.Update) bool { return true })
 		defer sub.Close()
 		// at has the feed bring, at that second, the events in [from, to).
 		at := func(second, from, to int, status run.Status) {
 			time.AfterFunc(time.Duration(second)*time.Second, func() {
-				latest := update{tail: tail{run: &run.Run{Events: to, Status: status}, from: from}}
+				latest := control.Update{Tail: control.Tail{Run: &run.Run{Events: to, Status: status}, From: from}}
 				for position := from; position < to; position++ {
-					latest.tail.events = append(latest.tail.events, run.Event{Position: position})
+					latest.Tail.Events = append(latest.Tail.Events, run.Event{Position: position})
 				}
 				updates <- latest
 				hub.Notify(keys)
@@ -62,13 +63,13 @@ func (r *recorder) note(what string) error {
 	return nil
 }
 
-func (r *recorder) read(context.Context) (Page, error) {
-	page := Page{Events: make([]run.Event, r.ends[0]-r.next), Next: r.ends[0]}
+func (r *recorder) read(context.Context) (control.Page, error) {
+	page := control.Page{Events: make([]run.Event, r.ends[0]-r.next), Next: r.ends[0]}
 	r.next, r.ends = r.ends[0], r.ends[1:]
 	return page, r.note("reads")
 }
 
-func (r *recorder) Send(page Page) error {
+func (r *recorder) Send(page control.Page) error {
 	return r.note(fmt.Sprintf("sends %d up to %d", len(page.Events), page.Next))
 }
 

@@ -1,4 +1,4 @@
-package control
+package stream
 
 import (
 	"fmt"
@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/record"
 )
 
 // maxOpenRuns is how many runs that overlap a session's stream follows.
 const maxOpenRuns = 8
 
-// A Cursor is a reader's place in the events of a session's runs. It needs no state on
+// A Cursor is a reader's position in the events of a session's runs. It needs no state on
 // any replica. The zero Cursor stands for the latest run and the active ones, from their start.
 type Cursor struct {
 	// epoch tells the owner state from an earlier one in the same session. It is empty
@@ -32,12 +33,20 @@ type runCursor struct {
 	id string
 }
 
-// cursorAfter returns the place after all runs so far.
-func cursorAfter(h layout.History) Cursor {
+// cursorAfter returns the position after all runs so far.
+func cursorAfter(h rows.History) Cursor {
 	if h.Epoch == "" {
 		return Cursor{next: 1}
 	}
 	return Cursor{epoch: record.Hash("cursor", h.Epoch)[:8], next: h.Runs + 1}
+}
+
+// beginNext opens the next run, in place of the oldest if there are too many, and returns its index.
+func (c *Cursor) beginNext() int {
+	c.open = append(c.open, runCursor{number: c.next})
+	c.open = c.open[max(len(c.open)-maxOpenRuns, 0):]
+	c.next++
+	return len(c.open) - 1
 }
 
 func (c Cursor) equal(other Cursor) bool {

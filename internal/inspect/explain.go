@@ -1,4 +1,4 @@
-package control
+package inspect
 
 import (
 	"cmp"
@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/chat"
+	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/layout/due"
-	"github.com/runctl/runctl/internal/layout/places"
-	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
@@ -42,13 +40,13 @@ func (l Listed) SiteID() int64 { return cmp.Or(l.Site, l.ref.Scope.Home.ID) }
 func (l Listed) InWorkspace() bool { return l.ref.Scope.Workspace != "" }
 
 // explain gives each session its diagnosis, and the names that its state lacks.
-func (s *Service) explain(ctx context.Context, c Caller, page []Listed) error {
+func (s *Service) explain(ctx context.Context, c control.Caller, page []Listed) error {
 	if len(page) == 0 {
 		return nil
 	}
-	wakes, wakesErr := s.Wakes(ctx)
-	if wakesErr != nil && !errors.Is(wakesErr, store.ErrCorrupt) {
-		return wakesErr
+	wakesOf, err := s.work.wakes(ctx)
+	if err != nil {
+		return err
 	}
 	for batch := range slices.Chunk(page, explainBatch) {
 		var rows []store.Key
@@ -57,7 +55,7 @@ func (s *Service) explain(ctx context.Context, c Caller, page []Listed) error {
 		}
 		err := s.Store.View(ctx, rows, func(tx *store.Tx) error {
 			for i, l := range batch {
-				evidence := chat.Evidence{Now: tx.Now(), Wakes: wakesOf(wakes, wakesErr, l.Site)}
+				evidence := chat.Evidence{Now: tx.Now(), Wakes: wakesOf(l.Site)}
 				if err := s.gather(tx, l, &evidence); errors.Is(err, store.ErrCorrupt) {
 					evidence.Corrupt = err
 				} else if err != nil {
@@ -81,32 +79,19 @@ func (s *Service) gather(tx *store.Tx, l Listed, evidence *chat.Evidence) error 
 	if err != nil {
 		return err
 	}
-	if r, err := stored.Run(l.Subject()); err != nil {
+	r, err := stored.Run(l.Subject())
+	if err != nil {
 		return err
-	} else if l.Has(r) {
+	}
+	if l.Has(r) {
 		r.Metadata, evidence.Run = nil, r
 	}
-	jobs, ok := stored.(layout.JobSession)
-	if evidence.HasJobs = ok; !ok || stored.State().Phase() != chat.Ready || jobs.Entry() == "" {
-		return nil
-	}
-	entry, err := record.Get[due.Row](tx, s.Index.Table.Key(jobs.Entry()))
-	evidence.ReadyAt, evidence.PutOff = due.Parse(jobs.Entry()).At, entry == nil
-	_, _, nextErr := (&openSession{Change: chat.Change{State: stored.State()}, stored: stored}).nextJob()
-	return cmp.Or(err, nextErr)
-}
-
-func wakesOf(row places.Row, corrupt error, site int64) chat.Wakes {
-	wakes := chat.Wakes{Limit: row.Limit, Running: row.Jobs(), Corrupt: corrupt}
-	if failure := row.Failing(site); failure != nil {
-		wakes.Failures, wakes.Cause = failure.InARow, failure.Cause
-	}
-	return wakes
+	return s.work.gather(tx, l.ref, evidence)
 }
 
 // findNames fills in the owner and workspace of states that have only fingerprints, as
 // those of PHP's runs do: from the caller, and else from the source.
-func (s *Service) findNames(ctx context.Context, c Caller, page []Listed) {
+func (s *Service) findNames(ctx context.Context, c control.Caller, page []Listed) {
 	ctx, cancel := context.WithTimeout(ctx, namesTime)
 	defer cancel()
 	var lookups sync.WaitGroup

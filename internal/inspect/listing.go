@@ -1,7 +1,6 @@
-package control
+package inspect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/runctl/runctl/internal/chat"
+	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
@@ -63,26 +63,31 @@ type Query struct {
 // Sessions lists the sessions that a query picks, and only the caller's if it names an
 // owner. The next cursor is empty after the last page. A corrupt session is left out, unless the query
 // names it or the index says that it is active or ready.
-func (s *Service) Sessions(ctx context.Context, c Caller, q Query) (out []Listed, next string, err error) {
+func (s *Service) Sessions(ctx context.Context, c control.Caller, q Query) (out []Listed, next string, err error) {
 	owner := c.Owner.Fingerprint()
-	switch {
-	case owner != "" && s.Authority.Source == nil:
+	if owner != "" && s.Authority.Source == nil {
 		return nil, "", session.ErrNoSource
-	case s.Index == nil && (q.Filter == Ready || q.Filter == Failed):
-		return nil, "", layout.ErrNeedsRows
 	}
 	end := time.Now().Add(listTime)
 	nextPage, err := s.pagesFor(ctx, c, q)
-	for next = q.Cursor; err == nil; {
+	if err != nil {
+		return nil, "", err
+	}
+	for cursor := q.Cursor; ; cursor = next {
 		var page []Listed
-		if page, next, err = nextPage(next); err == nil {
-			page, err = s.pick(ctx, slices.DeleteFunc(page, func(l Listed) bool { return owner != "" && l.ref.Owner != owner }), q)
+		page, next, err = nextPage(cursor)
+		if err != nil {
+			return nil, "", err
 		}
-		if out = append(out, page...); err == nil && (next == "" || len(out) >= listSize || time.Now().After(end)) {
+		page, err = s.pick(ctx, slices.DeleteFunc(page, func(l Listed) bool { return owner != "" && l.ref.Owner != owner }), q)
+		if err != nil {
+			return nil, "", err
+		}
+		out = append(out, page...)
+		if next == "" || len(out) >= listSize || time.Now().After(end) {
 			return out, next, s.explain(ctx, c, out)
 		}
 	}
-	return nil, "", err
 }
 
 // pick gives the sessions their states, with expired deadlines applied, and keeps those
@@ -92,7 +97,10 @@ func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, e
 	for i, l := range page {
 		refs[i] = l.ref
 	}
-	states, now, err := s.readStates(ctx, refs)
+	states, now, err := s.States(ctx, refs)
+	if err != nil {
+		return nil, err
+	}
 	keep := make([]bool, len(page))
 	var group errgroup.Group
 	for i, state := range states {
@@ -116,10 +124,10 @@ func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, e
 			})
 		}
 	}
-	err = cmp.Or(err, group.Wait())
+	err = group.Wait()
 	var picked []Listed
 	for i, l := range page {
-		if keep[i] && !slices.Contains(refs[:i], l.ref) { // a session that was put off may have two entries
+		if keep[i] && !slices.Contains(refs[:i], l.ref) { // a session that was postponed may have two entries
 			picked = append(picked, l)
 		}
 	}
@@ -129,39 +137,10 @@ func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, e
 // expire applies a session's deadlines, and returns its state. If the mutex cannot be had
 // in time, it returns what the next call will make of the state.
 func (s *Service) expire(ctx context.Context, ref layout.Ref) (*chat.State, error) {
-	op, current := op{ref: ref, lockWait: listTime}, func(ses *openSession) (*chat.State, error) { return ses.State, nil }
-	state, err := apply(ctx, s, op, current)
-	if !errors.Is(err, store.ErrLockTimeout) {
-		return state, err
+	current := func(ses *control.AnySession) (*chat.State, error) { return ses.State, nil }
+	state, err := control.Apply(store.WithLockWait(ctx, listTime), s.Any(), control.Op{Ref: ref}, current)
+	if errors.Is(err, store.ErrLockTimeout) {
+		return s.Preview(ctx, ref)
 	}
-	err = s.Store.View(ctx, s.rowsOf(op), func(tx *store.Tx) (err error) {
-		state, err = applyIn(tx, s, op, current)
-		return err
-	})
-	if state != nil { // the view has refused its writes
-		return state, nil
-	}
-	return nil, err
-}
-
-// readStates returns the state of each session, or nil for one that is corrupt,
-// with one read for all and no mutex.
-func (s *Service) readStates(ctx context.Context, refs []layout.Ref) (states []*chat.State, now time.Time, err error) {
-	var rows []store.Key
-	for _, ref := range refs {
-		rows = append(rows, s.Layout.SessionRows(ref)...)
-	}
-	states = make([]*chat.State, len(refs))
-	err = s.Store.View(ctx, rows, func(tx *store.Tx) error {
-		now = tx.Now()
-		for i, ref := range refs {
-			if stored, err := s.Layout.Open(tx, ref); err == nil {
-				states[i] = stored.State()
-			} else if !errors.Is(err, store.ErrCorrupt) {
-				return err
-			}
-		}
-		return nil
-	})
-	return states, now, err
+	return state, err
 }

@@ -1,4 +1,4 @@
-package control
+package jobs
 
 import (
 	"context"
@@ -21,7 +21,7 @@ var (
 // A backlog is a [prometheus.Collector] that counts the index when it is scraped. It
 // gives nothing while the database does not answer.
 type backlog struct {
-	index *due.Index
+	index due.Index
 
 	mu     sync.Mutex
 	read   time.Time
@@ -52,13 +52,8 @@ func (b *backlog) Collect(metrics chan<- prometheus.Metric) {
 	metrics <- prometheus.MustNewConstMetric(oldestReadyDesc, prometheus.GaugeValue, b.counts.OldestReady.Seconds())
 }
 
-// CountJobs counts the index, once the deadlines that have come are applied. It returns
-// nil on a layout that has no jobs.
-func (s *Service) CountJobs(ctx context.Context) (*due.Counts, error) {
-	if s.Index == nil {
-		return nil, nil
-	}
-	s.applyAllDeadlines(ctx)
-	counts, err := s.Index.Count(ctx)
-	return &counts, err
+// Count counts the index, once the deadlines that have come are applied.
+func (s *Service) Count(ctx context.Context) (due.Counts, error) {
+	s.ApplyAllDeadlines(ctx)
+	return s.Index.Count(ctx)
 }

@@ -1,4 +1,4 @@
-package control
+package jobs
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/session"
@@ -58,8 +59,8 @@ func (s *Service) readWork(ctx context.Context) (Work, time.Duration) {
 	return w, workInterval
 }
 
-// applyAllDeadlines brings the index up to date, for a caller who will report on it.
-func (s *Service) applyAllDeadlines(ctx context.Context) {
+// ApplyAllDeadlines brings the index up to date, for a caller who will report on it.
+func (s *Service) ApplyAllDeadlines(ctx context.Context) {
 	found, _ := s.Index.Overview(ctx) // the caller's own read reports an outage
 	s.applyDeadlines(ctx, found.Overdue, workLockWait)
 }
@@ -80,7 +81,7 @@ func (s *Service) applyDeadlines(ctx context.Context, overdue []due.Entry, lockW
 		group.Go(func() error {
 			return s.serve(ctx, entry, func(row due.Row) error {
 				reached.Store(true)
-				err := s.reindex(ctx, entry, row, lockWait)
+				err := s.reindex(store.WithLockWait(ctx, lockWait), entry, row)
 				if errors.Is(err, store.ErrUnavailable) { // the index could be read, so it is the site's table
 					return fmt.Errorf("%w: %w", errSiteTable, err)
 				}
@@ -94,32 +95,39 @@ func (s *Service) applyDeadlines(ctx context.Context, overdue []due.Entry, lockW
 
 // reindex makes an entry and its session agree. A workspace's messages from a site that is
 // no longer in use fail, or those from other sites would wait behind them.
-func (s *Service) reindex(ctx context.Context, entry due.Entry, row due.Row, lockWait time.Duration) error {
-	rule := doNothing
+func (s *Service) reindex(ctx context.Context, entry due.Entry, row due.Row) error {
 	site, err := s.Install.Site(ctx, entry.Site)
 	switch gone := errors.Is(err, wordpress.ErrNoSite); {
 	case gone && row.Workspace == "":
 		return s.Index.Drop(ctx, entry)
 	case gone:
-		site, rule = s.Install.Home(), func(ses *openSession) error { return ses.disown(entry.Site, ses.Now) }
+		now, err := s.Store.Now(ctx)
+		if err != nil {
+			return err
+		}
+		return s.disown(ctx, RefOf(s.Install.Home(), row), entry, now)
 	case err != nil:
 		return err
 	}
-	return applyOnly(ctx, s, op{ref: refOf(site, row), readOnly: true, reindex: true, entry: entry.Name, lockWait: lockWait}, rule)
+	return s.repair(ctx, control.Op{Ref: RefOf(site, row)}.Fetching(s.Index.Key(entry)), entry.Name)
 }
 
-// refOf names the owner state of an entry of that site.
-func refOf(site wordpress.Site, row due.Row) layout.Ref {
+// repair applies a session's deadlines, and makes its entry right. found led to the session, if any did.
+func (s *Service) repair(ctx context.Context, op control.Op, found string) error {
+	_, err := control.View(ctx, s.Sessions, op, func(ses *Session) (struct{}, error) { return struct{}{}, ses.Stored.Reindex(found) })
+	return err
+}
+
+// RefOf names the owner state of an entry of that site.
+func RefOf(site wordpress.Site, row due.Row) layout.Ref {
 	if row.Workspace != "" {
 		site = site.Home()
 	}
 	return layout.Ref{Scope: layout.Scope{Home: site, Workspace: row.Workspace}, Session: row.Session, Owner: row.Owner}
 }
 
-func doNothing(*openSession) error { return nil }
-
 // serve calls use with an entry's row, unless another call of this replica's is using it. If
-// use fails with one of sessionFaults, the entry is put off, so that it holds up no other.
+// use fails with one of sessionFaults, the entry is postponed, so that it holds up no other.
 func (s *Service) serve(ctx context.Context, entry due.Entry, use func(due.Row) error) error {
 	if _, busy := s.serving.LoadOrStore(entry.Name, nil); busy {
 		return nil
@@ -133,16 +141,17 @@ func (s *Service) serve(ctx context.Context, entry due.Entry, use func(due.Row) 
 		s.unusable.Add(entry.Name, struct{}{})
 		s.Log.Error().Err(err).Msg("skipping an entry of the index")
 		return nil
-	} else if row == nil {
+	}
+	if row == nil {
 		return err
 	}
 	err = use(*row)
 	if !slices.ContainsFunc(sessionFaults, func(fault error) bool { return errors.Is(err, fault) }) || ctx.Err() != nil {
 		return err
 	}
-	s.metrics.putOff.Inc()
+	s.postponed.Inc()
 	s.Log.Warn().Err(err).Int64("site", entry.Site).Str("session_id", row.Session).Msg("put off a session")
-	return s.Index.PutOff(ctx, entry)
+	return s.Index.Postpone(ctx, entry)
 }
 
 var errSiteTable = errors.New("the site's table cannot be read")

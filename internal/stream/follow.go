@@ -1,4 +1,4 @@
-package control
+package stream
 
 import (
 	"context"
@@ -6,21 +6,14 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/watch"
 )
 
 // keepAlive is well inside the 60 s for which proxies wait by default.
 const keepAlive = 15 * time.Second
 
-// Progress says what follows a page.
-type Progress struct {
-	// More says that the following page has something already.
-	More bool
-	// Final says that none will follow.
-	Final bool
-}
-
-func (p Progress) progress() Progress { return p }
+type page interface{ Following() control.Progress }
 
 // A Stream is where a follower's pages go. The first is sent at once, and any may be empty.
 type Stream[P any] interface {
@@ -28,7 +21,7 @@ type Stream[P any] interface {
 	KeepAlive() error
 }
 
-// A follower is one reader's place in what a feed reads. Both methods move it.
+// A follower is one reader's position in what a feed reads. Both methods move it.
 type follower[U, P any] interface {
 	// read gets the next page from the database.
 	read(context.Context) (P, error)
@@ -39,33 +32,40 @@ type follower[U, P any] interface {
 
 // follow sends pages until the last, or until ctx ends or the server drains. A follower
 // that keeps up reads nothing itself, and shares a feed with the others.
-func follow[U any, P interface{ progress() Progress }](ctx context.Context, sub *watch.Subscription[U], f follower[U, P], out Stream[P]) (err error) {
+func follow[U any, P page](ctx context.Context, sub *watch.Subscription[U], f follower[U, P], out Stream[P]) error {
 	nextKeepAlive := time.Now().Add(keepAlive)
-	for last := (Progress{More: true}); !last.Final && err == nil; {
-		var page P
+	for last := (control.Progress{More: true}); !last.Final; {
+		var next P
 		var shared bool
 		if !last.More {
 			switch u, reason := sub.Wait(ctx, nextKeepAlive); reason {
 			case watch.Stopped:
 				return nil
 			case watch.TimeUp:
-				nextKeepAlive, err = time.Now().Add(keepAlive), onNewStack(out.KeepAlive)
-				continue
-			case watch.Changed:
-				page, shared = f.pageOf(u)
-			}
-		}
-		err = onNewStack(func() (err error) {
-			if !shared {
-				if page, err = f.read(ctx); err != nil {
+				nextKeepAlive = time.Now().Add(keepAlive)
+				if err := onNewStack(out.KeepAlive); err != nil {
 					return err
 				}
+				continue
+			case watch.Changed:
+				next, shared = f.pageOf(u)
 			}
-			last = page.progress()
-			return out.Send(page)
+		}
+		err := onNewStack(func() (err error) {
+			if !shared {
+				next, err = f.read(ctx)
+			}
+			if err != nil {
+				return err
+			}
+			last = next.Following()
+			return out.Send(next)
 		})
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // onNewStack runs work on a stack of its own. A goroutine keeps the stack that its

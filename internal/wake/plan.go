@@ -1,4 +1,4 @@
-package places
+package wake
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ const (
 	failureLife = 24 * time.Hour
 	maxFailures = 1000
 
-	// NoAnswer is the cause of a wake's failure if its time ran out first.
-	NoAnswer = "no answer and no take within 10 seconds"
+	// noAnswer is the cause of a wake's failure if its time ran out first.
+	noAnswer = "no answer and no take within 10 seconds"
 )
 
 // An Outcome is a wake that has ended with no take.
@@ -26,9 +26,9 @@ type Outcome struct {
 	Needed bool
 }
 
-// Abandon frees the places of the open wakes that nobody is sending, as after a change of
+// Abandon frees the permits of the open wakes that nobody is sending, as after a change of
 // leader. They may never have left, so they are no failure of their site's.
-func (r *Row) Abandon(sending func(id string) bool) {
+func (r *State) Abandon(sending func(id string) bool) {
 	for i, w := range r.Wakes {
 		if w.Open() && !sending(w.ID) {
 			r.Wakes[i].Closed = true
@@ -36,9 +36,9 @@ func (r *Row) Abandon(sending func(id string) bool) {
 	}
 }
 
-// Close frees the places of the wakes that have led to no take: those that have been
+// Close frees the permits of the wakes that have led to no take: those that have been
 // answered, whose causes are in replies, and those that are too old.
-func (r *Row) Close(now time.Time, ready []due.Entry, replies map[string]string) (outcomes []Outcome) {
+func (r *State) Close(now time.Time, ready []due.Entry, replies map[string]string) (outcomes []Outcome) {
 	waiting := r.untaken(ready)
 	for i, w := range r.Wakes {
 		cause, answered := replies[w.ID]
@@ -46,8 +46,9 @@ func (r *Row) Close(now time.Time, ready []due.Entry, replies map[string]string)
 			continue
 		}
 		r.Wakes[i].Closed = true
-		outcome := Outcome{w, cmp.Or(cause, NoAnswer), len(waiting[w.Site]) > 0 && !waiting[w.Site][0].At.After(w.SentAt)}
-		if outcomes = append(outcomes, outcome); outcome.Needed {
+		outcome := Outcome{w, cmp.Or(cause, noAnswer), len(waiting[w.Site]) > 0 && !waiting[w.Site][0].At.After(w.SentAt)}
+		outcomes = append(outcomes, outcome)
+		if outcome.Needed {
 			r.noteFailure(now, outcome)
 		}
 	}
@@ -55,7 +56,7 @@ func (r *Row) Close(now time.Time, ready []due.Entry, replies map[string]string)
 	return outcomes
 }
 
-func (r *Row) noteFailure(now time.Time, o Outcome) {
+func (r *State) noteFailure(now time.Time, o Outcome) {
 	last := *cmp.Or(r.failure(o.Site), &Failure{})
 	if last.InARow > 0 && o.SentAt.Before(last.At) { // wakes that were open together fail as one
 		return
@@ -65,7 +66,7 @@ func (r *Row) noteFailure(now time.Time, o Outcome) {
 }
 
 // untaken returns each site's ready entries, less those that a job has used up since they were read.
-func (r *Row) untaken(ready []due.Entry) map[int64][]due.Entry {
+func (r *State) untaken(ready []due.Entry) map[int64][]due.Entry {
 	bySite := map[int64][]due.Entry{}
 	for _, e := range ready {
 		if !slices.ContainsFunc(r.Wakes, func(w Wake) bool { return w.Entry == e.Name }) {
@@ -75,7 +76,7 @@ func (r *Row) untaken(ready []due.Entry) map[int64][]due.Entry {
 	return bySite
 }
 
-// A demand is one site's claim on the free places.
+// A demand is one site's claim on the free permits.
 type demand struct {
 	site       int64
 	waiting    []due.Entry
@@ -83,16 +84,16 @@ type demand struct {
 	failure    Failure
 }
 
-// Open fills the free places with new wakes, and returns them. The site that holds the
+// Open fills the free permits with new wakes, and returns them. The site that holds the
 // fewest goes first, and then the one that has waited longest.
-func (r *Row) Open(now time.Time, ready []due.Entry, newID func() string) (opened []Wake) {
+func (r *State) Open(now time.Time, ready []due.Entry, newID func() string) (opened []Wake) {
 	for {
 		demands, free, failing := r.demands(ready)
 		demands = slices.DeleteFunc(demands, func(d demand) bool {
 			if d.failure.InARow == 0 {
 				return d.open >= len(d.waiting)
 			}
-			// Sites that fail try one wake at a time, and together leave a place to the others.
+			// Sites that fail try one wake at a time, and together leave a permit to the others.
 			return d.open > 0 || failing >= max(r.Limit-1, 1) || now.Before(d.failure.At.Add(chat.Backoff(d.failure.InARow)))
 		})
 		if free <= 0 || len(demands) == 0 {
@@ -114,8 +115,8 @@ func (d demand) since() time.Time {
 	return d.waiting[d.open].At
 }
 
-// demands also returns how many places are free, and how many the wakes of failing sites hold.
-func (r *Row) demands(ready []due.Entry) (demands []demand, free, failing int) {
+// demands also returns how many permits are free, and how many the wakes of failing sites hold.
+func (r *State) demands(ready []due.Entry) (demands []demand, free, failing int) {
 	open, held, free := map[int64]int{}, map[int64]int{}, r.Limit
 	for _, w := range r.Wakes {
 		if w.Taken() || w.Open() {

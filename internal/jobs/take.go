@@ -1,17 +1,16 @@
-package control
+package jobs
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/runctl/runctl/internal/chat"
-	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/layout/due"
-	"github.com/runctl/runctl/internal/layout/places"
+	"github.com/runctl/runctl/internal/layout/rows"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
@@ -44,24 +43,33 @@ type Job struct {
 	Resumed *run.Pause
 }
 
+// A Permit is what a take that comes with a wake must redeem, in the transaction that starts its job.
+type Permit interface {
+	Mutex() store.Key
+	Row() store.Key
+	// Check fails if Redeem would. It only reads.
+	Check(*store.Tx) error
+	// Redeem is given the entry that the take uses up.
+	Redeem(*store.Tx, due.Entry) error
+}
+
 // A takeCall is one call of [Service.Take].
 type takeCall struct {
 	*Service
-	caller Caller
-	key    replayKey
+	caller control.Caller
+	key    control.ReplayKey
 	runID  string
 	worker chat.Worker
+	permit Permit
 }
 
 // Take starts the next job of the caller's site, and waits for one if asked to. It
-// returns nil if there is none, or if the wake is not good for one.
-func (s *Service) Take(ctx context.Context, c Caller, key string, req TakeRequest) (*Job, error) {
-	if s.Index == nil {
-		return nil, layout.ErrNeedsRows
+// returns nil if there is none. permit is nil for a take with no wake.
+func (s *Service) Take(ctx context.Context, c control.Caller, key string, req TakeRequest, permit Permit) (*Job, error) {
+	call := takeCall{
+		Service: s, caller: c, key: control.NewReplayKey(c, key, "take", "", req), runID: record.NewID("run_"), permit: permit,
+		worker: chat.Worker{Token: record.NewID("claim_"), TTLSeconds: cmp.Or(req.TTLSeconds, run.DefaultJobTTLSeconds), WakeID: req.WakeID},
 	}
-	call := takeCall{s, c, newReplayKey(c, key, "take", "", req), record.NewID("run_"), chat.Worker{
-		Token: record.NewID("claim_"), TTLSeconds: cmp.Or(req.TTLSeconds, run.DefaultJobTTLSeconds), WakeID: req.WakeID,
-	}}
 	end := time.Now().Add(time.Duration(req.WaitSeconds * float64(time.Second)))
 	var sub *watch.Subscription[Work]
 	for {
@@ -69,8 +77,6 @@ func (s *Service) Take(ctx context.Context, c Caller, key string, req TakeReques
 		switch {
 		case errors.Is(err, errRepeated):
 			continue
-		case errors.Is(err, places.ErrNoPlace):
-			return nil, nil
 		case job != nil || err != nil || !time.Now().Before(end):
 			return job, err
 		}
@@ -110,7 +116,8 @@ func (call takeCall) try(ctx context.Context) (*Job, error) {
 	for _, entry := range found.Ready {
 		var job *Job
 		err := call.serve(ctx, entry, func(row due.Row) (err error) {
-			if job, err = call.takeFrom(ctx, entry, row, found.Now); job != nil {
+			job, err = call.takeFrom(ctx, entry, row, found.Now)
+			if job != nil {
 				call.unusable.Add(entry.Name, struct{}{})
 			}
 			return err
@@ -124,17 +131,18 @@ func (call takeCall) try(ctx context.Context) (*Job, error) {
 
 // takeFrom takes the job of one session, if it is still ready and still its owner's.
 func (call takeCall) takeFrom(ctx context.Context, entry due.Entry, row due.Row, foundAt time.Time) (*Job, error) {
-	op, err := call.asOwner(row)
+	op, err := call.asOwner(call.caller, row)
 	if err != nil {
 		return nil, err
 	}
-	op.entry, op.reindex, op.lockWait = entry.Name, true, takeLockWait
-	op.runID, op.alsoRead = call.runID, call.rows()
-	op.takesPlace = call.worker.WakeID != ""
-	job, err := apply(ctx, call.Service, op, func(ses *openSession) (*Job, error) { return call.take(ses, row, entry) })
+	op = call.FetchingRun(op, call.runID).Fetching(call.Index.Key(entry)).Fetching(call.rows()...)
+	if call.permit != nil {
+		op = op.Locking(call.permit.Mutex())
+	}
+	ctx = store.WithLockWait(ctx, takeLockWait)
+	job, err := control.Apply(ctx, call.Sessions, op, func(ses *Session) (*Job, error) { return call.take(ses, row, entry) })
 	if errors.Is(err, session.ErrForbidden) {
-		op.askSource = false
-		err = applyOnly(ctx, call.Service, op, func(ses *openSession) error { return ses.disown(call.caller.Site.ID, foundAt) })
+		return nil, call.disown(ctx, op.Ref, entry, foundAt)
 	}
 	if err != nil {
 		return nil, err
@@ -143,68 +151,80 @@ func (call takeCall) takeFrom(ctx context.Context, entry due.Entry, row due.Row,
 }
 
 // asOwner returns the op by which a take acts for a session's owner.
-func (call takeCall) asOwner(row due.Row) (_ op, err error) {
-	c := call.caller
+func (s *Service) asOwner(c control.Caller, row due.Row) (_ control.Op, err error) {
 	if row.OwnerLabel != "" {
 		c.Owner, err = session.ParseOwner(row.OwnerLabel)
 	}
 	if row.WorkspaceLabel != "" && err == nil {
 		c.Workspace, err = session.ParseWorkspace(row.WorkspaceLabel)
 	}
-	op := call.onSession(c, row.Session)
-	if err != nil || op.ref.Owner != row.Owner || op.ref.Scope.Workspace != row.Workspace {
+	op := s.OnSession(c, row.Session)
+	if err != nil || op.Ref.Owner != row.Owner || op.Ref.Scope.Workspace != row.Workspace {
 		return op, fmt.Errorf("%w: an entry of the index names another owner than its fingerprint does", store.ErrCorrupt)
 	}
 	return op, nil
 }
 
-func (call takeCall) take(ses *openSession, row due.Row, entry due.Entry) (*Job, error) {
+func (call takeCall) take(ses *Session, row due.Row, entry due.Entry) (*Job, error) {
+	if err := ses.Stored.Reindex(entry.Name); err != nil {
+		return nil, err
+	}
 	if !ses.ReadyFor(call.caller.Site.ID) {
 		return nil, nil
 	}
-	r, messages, err := ses.nextJob()
-	if err != nil || len(messages) == 0 {
-		if r != nil { // its message was quarantined
-			ses.Cancel(r, nil)
-		}
+	job, err := call.begin(ses)
+	if job == nil {
 		return nil, err
 	}
-	job := &Job{Run: r, Owner: ses.Label, Workspace: ses.Workspace, Message: messages[0]}
+	call.NoteRun(ses.Op.Ref, job.Run.ID)
+	if call.permit != nil {
+		if err := call.permit.Redeem(ses.Tx, entry); err != nil {
+			return nil, err
+		}
+	}
+	if err := call.recordTake(ses, row, job); err != nil {
+		return nil, err
+	}
+	// After the commit it would be too late to refuse.
+	return job, call.caller.ReserveReply(job.Message.Size())
+}
+
+// begin gives the worker a ready session's resumed job, or else a new one.
+func (call takeCall) begin(ses *Session) (*Job, error) {
+	r, err := ses.JobRun()
+	if err != nil {
+		return nil, err
+	}
+	m, err := NextMessage(ses.Stored)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case m == nil && r != nil: // its message was quarantined
+		ses.Cancel(r, nil)
+		return nil, nil
+	case m == nil, r == nil && ses.Job.RunID != "": // its run was, and the message goes back at the next call
+		return nil, nil
+	}
+	job := &Job{Run: r, Owner: ses.Label, Workspace: ses.Workspace, Message: *m}
 	if r != nil {
 		job.Resumed = ses.ContinueJob(r, call.worker)
 	} else {
-		job.Run = ses.StartJob(job.Message, call.runID, record.NewID(""), call.worker)
+		job.Run = ses.StartJob(*m, call.runID, record.NewID(""), call.worker)
 	}
-	call.runSessions.Add(runName{ses.ref.Scope, ses.Owner, job.Run.ID}, ses.SessionID)
-	// After the commit it would be too late to refuse.
-	return job, cmp.Or(call.redeemWake(ses, entry), call.recordTake(ses, row, job), call.caller.ReserveReply(job.Message.Size()))
+	return job, nil
 }
 
-// nextJob returns a ready session's resumed job, if it has one, and the message to answer.
-func (ses *openSession) nextJob() (resumed *run.Run, message []queue.Message, err error) {
-	if ses.Job.RunID == "" {
-		message, err = ses.stored.Waiting(1)
-		return nil, message, err
+// NextMessage returns the message of a session's job, or else the oldest that waits, or nil.
+func NextMessage(stored *rows.Session) (_ *queue.Message, err error) {
+	var messages []queue.Message
+	if job := stored.State().Job; job.RunID != "" {
+		messages, err = stored.HeldMessages(job.MessageID)
+	} else {
+		messages, err = stored.Waiting(1)
 	}
-	if resumed, err = ses.stored.ActiveRun(ses.Job.RunID); resumed == nil {
-		return nil, nil, err
+	if len(messages) == 0 {
+		return nil, err
 	}
-	message, err = ses.jobs().HeldMessages(ses.Job.MessageID)
-	return resumed, message, err
-}
-
-// disown fails the work of a session that the source has refused. The refusal covers only
-// what was sent from that site before the source was asked, so other messages stay.
-func (ses *openSession) disown(site int64, askedAfter time.Time) error {
-	if !ses.ReadyFor(site) {
-		return nil
-	}
-	resumed, first, err := ses.nextJob()
-	if err != nil || len(first) == 0 {
-		ses.Disown(resumed, nil)
-		return err
-	}
-	waiting, err := ses.stored.Waiting(ses.Waiting.Count)
-	ses.Disown(resumed, slices.DeleteFunc(waiting, func(m queue.Message) bool { return m.Site != first[0].Site || m.CreatedAt.After(askedAfter) }))
-	return err
+	return &messages[0], err
 }

@@ -1,10 +1,11 @@
-package control
+package stream
 
 import (
 	"context"
 	"errors"
 	"time"
 
+	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/watch"
@@ -12,24 +13,20 @@ import (
 
 // FollowSession sends the events of a session's runs and its state, from a cursor on, as
 // they come, until the caller's state there is erased. It asks the source once.
-func (s *Service) FollowSession(ctx context.Context, c Caller, id string, from Cursor, out Stream[SessionPage]) error {
-	return s.followSession(ctx, s.onSession(c, id), from, out)
+func (s *Service) FollowSession(ctx context.Context, c control.Caller, id string, from Cursor, out Stream[SessionPage]) error {
+	return s.followSession(ctx, s.OnSession(c, id), from, out)
 }
 
-func (s *Service) followSession(ctx context.Context, op op, from Cursor, out Stream[SessionPage]) error {
-	if s.Index == nil {
-		return layout.ErrNeedsRows
-	}
-	op.readOnly = true
-	sub := s.sessionFeeds.Subscribe(op.ref, func(SessionPage) bool { return true })
+func (s *Service) followSession(ctx context.Context, op control.Op, from Cursor, out Stream[SessionPage]) error {
+	sub := s.feeds.Subscribe(op.Ref, func(SessionPage) bool { return true })
 	defer sub.Close()
 	return follow(ctx, sub, &sessionFollower{Service: s, op: op, cursor: from}, out)
 }
 
-// A sessionFollower is one reader's place in a session.
+// A sessionFollower is one reader's position in a session.
 type sessionFollower struct {
 	*Service
-	op      op
+	op      control.Op
 	started bool
 	cursor  Cursor
 	// revision is that of the last summary.
@@ -37,16 +34,16 @@ type sessionFollower struct {
 }
 
 func (f *sessionFollower) read(ctx context.Context) (SessionPage, error) {
-	page, err := apply(ctx, f.Service, f.alsoFetching(f.op, f.cursor), func(ses *openSession) (SessionPage, error) {
+	page, err := control.View(ctx, f.Sessions, f.fetchingRuns(f.op, f.cursor), func(ses *session) (SessionPage, error) {
 		if f.started {
-			return ses.readHistory(f.cursor, f.op.caller.ReserveReply)
+			return readHistory(ses, f.cursor, f.op.Caller.ReserveReply)
 		}
-		return ses.readHistory(ses.resumeCursor(f.cursor), f.op.caller.ReserveReply)
+		return readHistory(ses, resumeCursor(ses, f.cursor), f.op.Caller.ReserveReply)
 	})
 	if err != nil {
 		return page, err
 	}
-	f.started, f.op.askSource = true, false
+	f.started, f.op.AskSource = true, false
 	return f.advance(page), nil
 }
 
@@ -64,7 +61,8 @@ func (f *sessionFollower) pageOf(u SessionPage) (SessionPage, bool) {
 // advance moves the follower past a page. A feed may bring a summary that is older than
 // what the follower has read itself.
 func (f *sessionFollower) advance(page SessionPage) SessionPage {
-	if f.cursor = page.to; page.Summary == nil || page.Summary.revision < f.revision {
+	f.cursor = page.to
+	if page.Summary == nil || page.Summary.revision < f.revision {
 		page.Summary = nil
 	} else {
 		f.revision = page.Summary.revision
@@ -72,44 +70,43 @@ func (f *sessionFollower) advance(page SessionPage) SessionPage {
 	return page
 }
 
-// alsoFetching has op fetch the runs that a cursor is in, together with the head.
-func (s *Service) alsoFetching(op op, c Cursor) op {
+// fetchingRuns returns the op with the runs that a cursor is in.
+func (s *Service) fetchingRuns(op control.Op, c Cursor) control.Op {
 	for _, r := range c.open {
-		if r.id != "" {
-			op.alsoRead = append(op.alsoRead, s.Layout.RunRow(op.ref.Scope, r.id))
-		}
+		op = s.FetchingRun(op, r.id)
 	}
 	return op
 }
 
 var errTooLargeToShare = errors.New("followers must read this themselves")
 
-// openSessionFeed makes a feed whose pages follow one another. One that would be large has
+// openFeed makes a feed whose pages follow one another. One that would be large has
 // no events and no From, and one that could not be read is zero, so that followers read for
-// themselves. Like [feedReader], it asks no source.
-func (s *Service) openSessionFeed(ref layout.Ref) ([]store.Key, watch.Reader[SessionPage]) {
+// themselves. It asks no source.
+func (s *Service) openFeed(ref layout.Ref) ([]store.Key, watch.Reader[SessionPage]) {
 	var cursor Cursor
 	fits := func(bytes int) error {
-		if bytes > maxSharedBytes {
+		if bytes > control.MaxSharedBytes {
 			return errTooLargeToShare
 		}
 		return nil
 	}
 	return s.Layout.SessionRows(ref), func(ctx context.Context) (SessionPage, time.Duration) {
-		page, again, _ := readFeed(ctx, s, s.alsoFetching(op{ref: ref}, cursor), func(ses *openSession) (page SessionPage, err error) {
+		page, again, _ := control.ReadFeed(ctx, s.Sessions, s.fetchingRuns(control.Op{Ref: ref}, cursor), func(ses *session) (page SessionPage, err error) {
 			if cursor.next != 0 {
-				if page, err = ses.readHistory(cursor, fits); !page.More && !errors.Is(err, errTooLargeToShare) {
+				if page, err := readHistory(ses, cursor, fits); !page.More && !errors.Is(err, errTooLargeToShare) {
 					return page, err
 				}
 			}
-			end, err := ses.endCursor()
+			end, err := endCursor(ses)
 			if err != nil {
 				return page, err
 			}
-			summary, err := ses.summary()
+			summary, err := summarize(ses)
 			return SessionPage{Summary: summary, to: end}, err
 		})
-		if cursor = page.to; page.Final {
+		cursor = page.to
+		if page.Final {
 			cursor = Cursor{}
 		}
 		return page, again

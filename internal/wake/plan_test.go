@@ -1,4 +1,4 @@
-package places
+package wake
 
 import (
 	"fmt"
@@ -26,21 +26,21 @@ func TestWhichSitesAreWoken(t *testing.T) {
 	t.Parallel()
 	open, job := Wake{Site: 1, SentAt: now}, Wake{Site: 1, Entry: "entry0"}
 	for name, tc := range map[string]struct {
-		row   Row
+		row   State
 		ready []due.Entry
 		want  string
 	}{
-		"no work, no wake":                       {Row{Limit: 2}, nil, "[]"},
-		"no more wakes than ready sessions":      {Row{Limit: 5, Wakes: []Wake{open}}, ready(1, 1), "[1]"},
-		"no more than the limit":                 {Row{Limit: 2}, ready(1, 1, 1), "[1 1]"},
-		"sites share the places":                 {Row{Limit: 3}, ready(2, 2, 2, 1, 1), "[2 1 2]"},
-		"a site with no job goes first":          {Row{Limit: 2, Wakes: []Wake{job}}, ready(1, 1, 2), "[2]"},
-		"an entry that a job has used is stale":  {Row{Limit: 2, Wakes: []Wake{job}}, ready(1), "[]"},
-		"a failed site waits out its delay":      {Row{Limit: 2, Failures: []Failure{failed(1, 3, 3*time.Second)}}, ready(1, 2), "[2]"},
-		"and then gets one wake at a time":       {Row{Limit: 5, Failures: []Failure{failed(1, 3, 4*time.Second)}}, ready(1, 1), "[1]"},
-		"the delay is at most a minute":          {Row{Limit: 1, Failures: []Failure{failed(1, 99, time.Minute)}}, ready(1), "[1]"},
-		"failing sites leave a place to others":  {Row{Limit: 2, Failures: []Failure{failed(1, 1, time.Minute), failed(2, 1, time.Hour)}}, ready(1, 2), "[2]"},
-		"a site that has recovered is as others": {Row{Limit: 2, Failures: []Failure{failed(1, 0, 0)}}, ready(1, 1), "[1 1]"},
+		"no work, no wake":                       {State{Limit: 2}, nil, "[]"},
+		"no more wakes than ready sessions":      {State{Limit: 5, Wakes: []Wake{open}}, ready(1, 1), "[1]"},
+		"no more than the limit":                 {State{Limit: 2}, ready(1, 1, 1), "[1 1]"},
+		"sites share the permits":                {State{Limit: 3}, ready(2, 2, 2, 1, 1), "[2 1 2]"},
+		"a site with no job goes first":          {State{Limit: 2, Wakes: []Wake{job}}, ready(1, 1, 2), "[2]"},
+		"an entry that a job has used is stale":  {State{Limit: 2, Wakes: []Wake{job}}, ready(1), "[]"},
+		"a failed site waits out its delay":      {State{Limit: 2, Failures: []Failure{failed(1, 3, 3*time.Second)}}, ready(1, 2), "[2]"},
+		"and then gets one wake at a time":       {State{Limit: 5, Failures: []Failure{failed(1, 3, 4*time.Second)}}, ready(1, 1), "[1]"},
+		"the delay is at most a minute":          {State{Limit: 1, Failures: []Failure{failed(1, 99, time.Minute)}}, ready(1), "[1]"},
+		"failing sites leave a permit to others": {State{Limit: 2, Failures: []Failure{failed(1, 1, time.Minute), failed(2, 1, time.Hour)}}, ready(1, 2), "[2]"},
+		"a site that has recovered is as others": {State{Limit: 2, Failures: []Failure{failed(1, 0, 0)}}, ready(1, 1), "[1 1]"},
 	} {
 		var sites []int64
 		for _, w := range tc.row.Open(now, tc.ready, func() string { return "id" }) {
@@ -55,26 +55,26 @@ func TestWhichSitesAreWoken(t *testing.T) {
 func TestAWakeFailsOnlyIfItsWorkStillWaits(t *testing.T) {
 	t.Parallel()
 	sent := now.Add(-time.Second)
-	row := Row{Limit: 9, Wakes: []Wake{
+	row := State{Limit: 9, Wakes: []Wake{
 		{ID: "a", Site: 1, SentAt: sent}, {ID: "b", Site: 1, SentAt: sent}, {ID: "taken by another", Site: 2, SentAt: sent},
-		{ID: "silent", Site: 3, SentAt: now.Add(-WakeLife)}, {ID: "open", Site: 4, SentAt: sent},
+		{ID: "silent", Site: 3, SentAt: now.Add(-life)}, {ID: "open", Site: 4, SentAt: sent},
 	}}
 	row.Close(now, ready(1, 1, 3, 4), map[string]string{"a": "503", "b": "503", "taken by another": "204"})
 	var got []string
 	for _, f := range row.Failures {
 		got = append(got, fmt.Sprint(f.Site, " ", f.InARow, " ", f.Cause))
 	}
-	if want := fmt.Sprint([]string{"1 1 503", "3 1 " + NoAnswer}); fmt.Sprint(got) != want {
+	if want := fmt.Sprint([]string{"1 1 503", "3 1 " + noAnswer}); fmt.Sprint(got) != want {
 		t.Errorf("the failures are %q, want %s", got, want)
 	}
 	if _, free, _ := row.demands(nil); free != 8 {
-		t.Errorf("%d places are free, want 8", free)
+		t.Errorf("%d permits are free, want 8", free)
 	}
 }
 
-func TestAClosedWakeGetsAPlaceOnlyIfJobsHaveLeftOne(t *testing.T) {
+func TestAClosedWakeGetsAPermitOnlyIfJobsHaveLeftOne(t *testing.T) {
 	t.Parallel()
-	row := Row{Limit: 1, Wakes: []Wake{{ID: "a", Site: 1, SentAt: now, Closed: true}, {ID: "b", Site: 1, SentAt: now}}}
+	row := State{Limit: 1, Wakes: []Wake{{ID: "a", Site: 1, SentAt: now, Closed: true}, {ID: "b", Site: 1, SentAt: now}}}
 	if first, second := row.Redeem("a", 1, now, "entry"), row.Redeem("b", 1, now, "entry"); first != nil || second == nil {
 		t.Errorf("the takes got %v and %v", first, second)
 	}
