@@ -258,7 +258,7 @@ linters:
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
         auth:
-          files: ["**/internal/auth/**", "!$test"]
+          files: ["**/internal/auth/**", "**/internal/apikey/**", "!$test"]
           list-mode: lax
           deny: *internal
         limit:
@@ -357,6 +357,7 @@ linters:
           list-mode: lax
           deny: *internal
           allow:
+            - github.com/runctl/runctl/internal/apikey
             - github.com/runctl/runctl/internal/layout
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/store
@@ -379,6 +380,8 @@ linters:
           files: ["**/cmd/runctl/**", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/runctl/runctl, desc: the command knows the server only by its HTTP API}]
+          allow:
+            - github.com/runctl/runctl/internal/apikey
         pure:
           files: ["**/internal/aisdk/**", "**/internal/chat/**", "**/internal/run/**", "**/internal/queue/**", "!$test"]
           list-mode: lax

@@ -8,7 +8,7 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
     && mkdir out/data
 
 # The base has certificate authorities, for a database or a callback over TLS, and no shell.
-FROM gcr.io/distroless/static-debian12:nonroot
+FROM gcr.io/distroless/static-debian13:nonroot
 COPY --from=build /src/out/runctl-server /usr/local/bin/
 COPY --from=build /src/out/runctl /usr/local/bin/
 COPY --from=build --chown=65532:65532 /src/out/data /data

@@ -11,6 +11,7 @@ info:
 
     **Trying it.** Give an API key under Authorize. On a server with `--sessions builtin` and no worker, the examples then work from top to bottom; the few that need an earlier call again say so.
     The page at `/docs` replaces `LAST_RUN_ID`, `LAST_CLAIM_TOKEN` and the like with the value from the last reply that had that field.
+    A call that the page cannot show, such as a stream, has a `curl` line in place of its button.
 
     **Proxies.** A proxy that decodes paths can turn one id into another. With an API key, repeat the percent-encoded path in `Runctl-Path`,
     from `/v1/` on and without the query, and the server routes by that. This page does so for you.
@@ -48,7 +49,7 @@ tags:
       A job is a run that runctl starts to answer exactly one message. Its worker takes it, appends events and finishes it.
       Jobs need the `rows` layout. On `agents-api`, their routes and fields are 409 `layout_unsupported`.
   - name: Browsers
-    description: Two translations of the runs' events, for pages. They need the `rows` layout. This page cannot show a stream, so try them with `curl -N`.
+    description: Two translations of the runs' events, for pages. They need the `rows` layout.
   - name: Operators
     description: The state of the whole installation. Sessions that need attention are listed by `GET /v1/sessions`.
   - name: Leases
@@ -393,6 +394,10 @@ paths:
         Returns a page, oldest first. With `wait_seconds`, an empty page waits for an event unless the run has ended.
 
         With `Accept: text/event-stream` it is a stream of server-sent events, which ends with the run, or when a browser's token expires.
+
+        ```sh
+        curl -N "$RUNCTL_URL/v1/runs/$RUN_ID/events" -H "Authorization: Bearer $RUNCTL_API_KEY" -H 'Runctl-Owner: user:1' -H 'Accept: text/event-stream'
+        ```
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}, {streamToken: []}]
       parameters:
         - $ref: "#/components/parameters/Cursor"
@@ -830,6 +835,7 @@ paths:
       operationId: streamSession
       tags: [Browsers]
       summary: Follow a session
+      x-try-it-out: false
       description: |
         A stream of server-sent events. It has every event of the session's runs, each with its `run_id`: from the start of the latest run and of any other
         that is active, and then of each new one. Runs that overlap are interleaved, up to the newest 8.
@@ -838,6 +844,10 @@ paths:
         the ids of the first 100 waiting messages.
 
         The stream ends when a browser's token expires, when the session is erased, and when the replica drains.
+
+        ```sh
+        curl -N "$RUNCTL_URL/v1/sessions/demo/events" -H "Authorization: Bearer $RUNCTL_API_KEY" -H 'Runctl-Owner: user:1'
+        ```
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}, {streamToken: []}]
       parameters:
         - {name: cursor, in: query, description: "The `id` of the last frame that was received. Ids are opaque, and good on any replica.", schema: {type: string}}
@@ -869,12 +879,18 @@ paths:
       operationId: chat
       tags: [Browsers]
       summary: Send a message or an approval, and stream the reply, for the AI SDK
+      x-try-it-out: false
       description: |
         This is the request that `useChat` of the npm package `ai` sends. It queues the last user message, once for each id and content within an hour,
         and streams the job that answers it. A new message cancels a paused job.
 
         If the last message has an `approval-responded` part, the call resumes that pause instead. That needs a key, or a token that allows `resume`.
         A pause that is no longer open is 409 `status_changed`.
+
+        ```sh
+        curl -N "$RUNCTL_URL/v1/chat" -H "Authorization: Bearer $RUNCTL_API_KEY" -H 'Runctl-Owner: user:1' \
+          -d '{"id": "demo", "messages": [{"id": "m1", "role": "user", "parts": [{"type": "text", "text": "Hello"}]}]}'
+        ```
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       requestBody:
         required: true
@@ -917,7 +933,13 @@ paths:
       operationId: resumeChat
       tags: [Browsers]
       summary: Stream the reply that is under way, for the AI SDK
-      description: Streams the current attempt from its start. If no job is active, it waits for the reply to the first waiting message.
+      x-try-it-out: false
+      description: |
+        Streams the current attempt from its start. If no job is active, it waits for the reply to the first waiting message.
+
+        ```sh
+        curl -N "$RUNCTL_URL/v1/chat/demo/stream" -H "Authorization: Bearer $RUNCTL_API_KEY" -H 'Runctl-Owner: user:1'
+        ```
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}, {streamToken: []}]
       responses:
         "200": {$ref: "#/components/responses/Reply"}
@@ -946,7 +968,13 @@ paths:
       operationId: testWake
       tags: [Operators]
       summary: Send the site a test wake
-      description: Sends one signed wake whose `type` is `wake.test` and whose id is good for no job, and waits up to 10 seconds for the answer. It needs `--wake-url`.
+      x-try-it-out: false
+      description: |
+        Sends one signed wake whose `type` is `wake.test` and whose id is good for no job, and waits up to 10 seconds for the answer. It needs `--wake-url`.
+
+        ```sh
+        curl -X POST "$RUNCTL_URL/v1/wakes/test" -H "Authorization: Bearer $RUNCTL_API_KEY"
+        ```
       responses:
         "200":
           description: What came of it.

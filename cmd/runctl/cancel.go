@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +19,10 @@ func (c *cancelCommand) Validate() error {
 	if c.RunID == nil && c.Filter.Owner == nil {
 		return errors.New("give a run's id, or --owner for all of an owner's runs")
 	}
-	return cmp.Or(checkGiven("the run's id", c.RunID), c.Filter.check())
+	if err := checkGiven("the run's id", c.RunID); err != nil {
+		return err
+	}
+	return c.Filter.check()
 }
 
 // A target is a run, and the session that says whom to call as.
@@ -63,7 +65,7 @@ func (c *cancelCommand) Run(ctx context.Context, api client) error {
 }
 
 func (c *cancelCommand) find(ctx context.Context, api client) (targets []target, err error) {
-	busy, _, err := api.busySessions(ctx, "")
+	busy, err := api.busySessions(ctx, "")
 	for _, s := range busy {
 		ids := s.ActiveRunIDs
 		if s.Cause == "delayed" && s.Run.ID != "" && len(ids) == 0 { // cancelling the job that failed stops its retry

@@ -124,21 +124,33 @@ func (c client) call(ctx context.Context, method, path string, query url.Values,
 	return fmt.Errorf("%s answered %s, and not as runctl-server does: check RUNCTL_URL", req.URL.Host, resp.Status)
 }
 
-// listAll follows a listing of sessions or leases to its last page.
+// listPage returns a page of sessions or leases, and moves the query's cursor past it.
+func listPage[T any](ctx context.Context, c client, path string, query url.Values) ([]T, error) {
+	var page struct {
+		Sessions []T    `json:"sessions"`
+		Leases   []T    `json:"leases"`
+		Cursor   string `json:"cursor"`
+	}
+	if err := c.get(ctx, path, query, &page); err != nil {
+		return nil, err
+	}
+	query.Set("cursor", page.Cursor)
+	return append(page.Sessions, page.Leases...), nil
+}
+
+// isLastPage reports whether [listPage] has come to the end of a query.
+func isLastPage(query url.Values) bool { return query.Get("cursor") == "" }
+
+// listAll follows a listing to its last page.
 func listAll[T any](ctx context.Context, c client, path string, query url.Values) (all []T, err error) {
 	for {
-		var page struct {
-			Sessions []T    `json:"sessions"`
-			Leases   []T    `json:"leases"`
-			Cursor   string `json:"cursor"`
-		}
-		if err := c.get(ctx, path, query, &page); err != nil {
+		page, err := listPage[T](ctx, c, path, query)
+		if err != nil {
 			return nil, err
 		}
-		all = append(append(all, page.Sessions...), page.Leases...)
-		if page.Cursor == "" {
+		all = append(all, page...)
+		if isLastPage(query) {
 			return all, nil
 		}
-		query.Set("cursor", page.Cursor)
 	}
 }

@@ -4,49 +4,27 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-)
-
-// The server's own settings serve here too, so these are as in its package config.
-var (
-	padding = regexp.MustCompile(`^[\s\p{Z}\p{Cf}"'“”‘’]+|[\s\p{Z}\p{Cf}"'“”‘’]+$`)
-	comment = regexp.MustCompile(`(^|\s)#.*`)
+	"github.com/runctl/runctl/internal/apikey"
 )
 
 // readKey returns the first key in RUNCTL_API_KEY, or else in the file, if one is named.
 func readKey(file string) (string, error) {
-	list := os.Getenv("RUNCTL_API_KEY")
-	keys := strings.Split(list, ",")
-	if list == "" && file != "" {
-		var err error
-		keys, err = readKeyLines(file)
+	if list := os.Getenv("RUNCTL_API_KEY"); list != "" {
+		first, _, _ := strings.Cut(list, ",")
+		key, err := apikey.Clean(first)
 		if err != nil {
-			return "", fmt.Errorf("read the API key: %w", err)
+			return "", fmt.Errorf("RUNCTL_API_KEY %w", err)
 		}
+		return key, nil
 	}
-	for _, key := range keys {
-		key = padding.ReplaceAllString(key, "")
-		if key != "" {
-			return key, nil
-		}
+	if file == "" {
+		return "", errors.New("there is no API key: set RUNCTL_API_KEY, or give --api-key-file")
 	}
-	return "", errors.New("there is no API key: set RUNCTL_API_KEY, or give --api-key-file")
-}
-
-// readKeyLines returns a file's lines without their comments, as any editor or shell saves them.
-func readKeyLines(file string) ([]string, error) {
-	raw, err := os.ReadFile(file)
+	keys, err := apikey.ReadFile(file)
 	if err != nil {
-		return nil, err
+		return "", fmt.Errorf("read the API key: %w", err)
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(raw))
-	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' })
-	for i, line := range lines {
-		lines[i] = comment.ReplaceAllString(strings.TrimPrefix(line, "\ufeff"), "")
-	}
-	return lines, err
+	return keys[0], nil
 }

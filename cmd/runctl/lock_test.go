@@ -106,7 +106,7 @@ func TestLockPassesOnArgumentsInputAndStatus(t *testing.T) {
 		o.exits(status, "runctl lock l -- "+line)
 		c.Get("/v1/leases/l").Has("status", "unlocked")
 	}
-	o.sees(exitLockFailed, "RUNCTL_API_KEY=a-wrong-key runctl lock l -- true", "(unauthenticated)")
+	o.sees(exitLockFailed, "RUNCTL_API_KEY=a-long-but-wrong-key runctl lock l -- true", "(unauthenticated)")
 }
 
 func TestLockKeepsOthersOutAndLetsThemWait(t *testing.T) {

@@ -91,17 +91,18 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"runctl lock l --":                 "<command>",
 		"runctl lock --ttl 1ms l -- true":  "--ttl must be at least 1s",
 		"RUNCTL_API_KEY= runctl ps":        "set RUNCTL_API_KEY",
+		"RUNCTL_API_KEY=short runctl ps":   "RUNCTL_API_KEY is too short",
 		"runctl ps --url example:password": "must be the server's address",
 	} {
 		o.sees(exitUsage, line, want)
 	}
 	for line, want := range map[string]string{
-		"RUNCTL_API_KEY=a-wrong-key runctl ps": "(unauthenticated)",
-		"runctl ps --site 9":                   "(invalid_site)",
-		"runctl ps --owner alice":              "must be type:key",
-		"runctl why s":                         "found no run or message of session s",
-		"runctl cancel r":                      "no session has an active run r",
-		"runctl retry s":                       "found no failed message",
+		"RUNCTL_API_KEY=a-long-but-wrong-key runctl ps": "(unauthenticated)",
+		"runctl ps --site 9":                            "(invalid_site)",
+		"runctl ps --owner alice":                       "must be type:key",
+		"runctl why s":                                  "found no run or message of session s",
+		"runctl cancel r":                               "no session has an active run r",
+		"runctl retry s":                                "found no failed message",
 	} {
 		o.sees(1, line, want)
 	}
@@ -111,7 +112,7 @@ func TestKeyComesFromTheServersOwnSettings(t *testing.T) {
 	t.Parallel()
 	o := operator{t, servertest.SQLite(t).Start(t).URL + "/"}
 	o.sees(0, `RUNCTL_API_KEY=$RUNCTL_API_KEY,another runctl ps`, "SESSION")
-	o.sees(0, fmt.Sprintf(`RUNCTL_API_KEY= runctl ps --api-key-file <(printf '# rotated\n\n%s # new\r\nold\n')`, servertest.Key), "SESSION")
+	o.sees(0, fmt.Sprintf(`RUNCTL_API_KEY= runctl ps --api-key-file <(printf '# rotated\n\n%s # new\r\nthe-key-that-came-before\n')`, servertest.Key), "SESSION")
 }
 
 func TestWhatIsNotTheServerGetsAClearErrorAndNoRedirect(t *testing.T) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +18,10 @@ func (c *retryCommand) Validate() error {
 	if c.All == (c.Session != nil) {
 		return errors.New("give a session's id, or else --all")
 	}
-	return cmp.Or(checkGiven("the session's id", c.Session), c.Filter.check())
+	if err := checkGiven("the session's id", c.Session); err != nil {
+		return err
+	}
+	return c.Filter.check()
 }
 
 // retried is the messages of one session that were sent again.

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"net/url"
 	"slices"
 	"time"
@@ -75,7 +75,10 @@ type filter struct {
 }
 
 func (f filter) check() error {
-	return cmp.Or(checkGiven("--owner", f.Owner), checkGiven("--workspace", f.Workspace))
+	if err := checkGiven("--owner", f.Owner); err != nil {
+		return err
+	}
+	return checkGiven("--workspace", f.Workspace)
 }
 
 func (f filter) narrow(c client) client {
@@ -86,43 +89,81 @@ func (f filter) narrow(c client) client {
 // anyState lists every session that has a run or a message.
 const anyState = ""
 
-// sessions returns those in any of the states, once each and the longest waiting first.
-// It covers all sites and workspaces, unless the client names one. id may be empty.
+// sessionRounds lists the sessions in any of the states, once each. A round has the next page of
+// each state, so that a long backlog hides no other state. It covers all sites and workspaces,
+// unless the client names one. id may be empty.
+func (c client) sessionRounds(ctx context.Context, id string, states ...string) iter.Seq2[[]session, error] {
+	return func(yield func([]session, error) bool) {
+		var queries []url.Values
+		for _, state := range states {
+			queries = append(queries, c.sessionQuery(id, state))
+		}
+		seen := map[sessionKey]bool{}
+		for len(queries) > 0 {
+			var round []session
+			for _, query := range queries {
+				page, err := listPage[session](ctx, c, route("sessions"), query)
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				for _, s := range page {
+					if !seen[s.key()] && (c.site == 0 || c.workspace != "" || s.Site == c.site) {
+						seen[s.key()] = true
+						round = append(round, s)
+					}
+				}
+			}
+			if !yield(round, nil) {
+				return
+			}
+			queries = slices.DeleteFunc(queries, isLastPage)
+		}
+	}
+}
+
+func (c client) sessionQuery(id, state string) url.Values {
+	query := url.Values{"all": {fmt.Sprint(c.workspace == "")}}
+	if state != anyState {
+		query.Set("state", state)
+	}
+	if id != "" {
+		query.Set("session_id", id)
+	}
+	return query
+}
+
+// sessions returns all of [client.sessionRounds], the longest waiting first.
 func (c client) sessions(ctx context.Context, id string, states ...string) (found []session, err error) {
-	seen := map[sessionKey]bool{}
-	for _, state := range states {
-		query := url.Values{"all": {fmt.Sprint(c.workspace == "")}}
-		if state != anyState {
-			query.Set("state", state)
-		}
-		if id != "" {
-			query.Set("session_id", id)
-		}
-		listed, err := listAll[session](ctx, c, route("sessions"), query)
+	for round, err := range c.sessionRounds(ctx, id, states...) {
 		if err != nil {
 			return nil, err
 		}
-		for _, s := range listed {
-			if !seen[s.key()] && (c.site == 0 || c.workspace != "" || s.Site == c.site) {
-				seen[s.key()] = true
-				found = append(found, s)
-			}
-		}
+		found = append(found, round...)
 	}
-	slices.SortStableFunc(found, func(a, b session) int { return a.Since.Compare(b.Since) })
+	sortByWait(found)
 	return found, nil
 }
 
-// busySessions returns those that run, wait or are paused, and whether the layout has
-// jobs. With jobs, an index gives them at a cost that idle sessions do not raise.
-func (c client) busySessions(ctx context.Context, id string) (found []session, hasJobs bool, err error) {
-	found, err = c.sessions(ctx, id, "ready", "active", "paused")
+func sortByWait(sessions []session) {
+	slices.SortStableFunc(sessions, func(a, b session) int { return a.Since.Compare(b.Since) })
+}
+
+// busyStates are those that an index gives, at a cost that idle sessions do not raise. A
+// layout that has no jobs refuses the first.
+var busyStates = []string{"ready", "active", "paused"}
+
+// busySessions returns those that run, wait or are paused.
+func (c client) busySessions(ctx context.Context, id string) ([]session, error) {
+	found, err := c.sessions(ctx, id, busyStates...)
 	if !refused(err, "layout_unsupported") {
-		return found, true, err
+		return found, err
 	}
 	found, err = c.sessions(ctx, id, anyState)
-	return slices.DeleteFunc(found, func(s session) bool { return s.Cause == "idle" }), false, err
+	return slices.DeleteFunc(found, session.idle), err
 }
+
+func (s session) idle() bool { return s.Cause == "idle" }
 
 // describe names a session in a sentence.
 func (s session) describe() string {

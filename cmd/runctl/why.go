@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -14,7 +13,10 @@ type whyCommand struct {
 }
 
 func (c *whyCommand) Validate() error {
-	return cmp.Or(checkGiven("the session's id", &c.Session), c.Filter.check())
+	if err := checkGiven("the session's id", &c.Session); err != nil {
+		return err
+	}
+	return c.Filter.check()
 }
 
 // An explanation is a session with what to do about it.
@@ -30,7 +32,7 @@ func (c *whyCommand) Run(ctx context.Context, api client) error {
 	api = c.Filter.narrow(api)
 	found, err := api.sessions(ctx, c.Session, anyState)
 	if err == nil && len(found) == 0 { // only the index knows a workspace's session whose head is corrupt
-		found, _, err = api.busySessions(ctx, c.Session)
+		found, err = api.busySessions(ctx, c.Session)
 	}
 	if err != nil {
 		return err

@@ -40,8 +40,9 @@ type Config struct {
 	// Version and Layout are for /v1/status.
 	Version, Layout string
 	// Ready fails while the service cannot take calls.
-	Ready       func(context.Context) error
-	CORSOrigins []string
+	Ready func(context.Context) error
+	// AllowsOrigin says whose pages may read replies. If it is nil, no CORS header is sent.
+	AllowsOrigin func(ctx context.Context, origin string) bool
 	// MaxInFlight bounds the calls at work, and MaxWaiters those that wait.
 	MaxInFlight, MaxWaiters int
 	// BrowserSends bounds the sends of one owner's browsers in a minute. Zero is no limit.

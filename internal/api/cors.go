@@ -1,20 +1,17 @@
 package api
 
-import (
-	"net/http"
-	"slices"
-)
+import "net/http"
 
 // answerCORS lets the allowed origins read replies, and reports whether the
 // request was a preflight, which it has answered. Browsers send a token and no
 // cookie, so credentials are never allowed.
 func (a *API) answerCORS(w http.ResponseWriter, r *http.Request) bool {
-	if len(a.CORSOrigins) == 0 {
+	if a.AllowsOrigin == nil {
 		return false
 	}
 	header, origin := w.Header(), r.Header.Get("Origin")
 	header.Set("Vary", "Origin")
-	if origin == "" || !slices.ContainsFunc(a.CORSOrigins, func(allowed string) bool { return allowed == origin || allowed == "*" }) {
+	if origin == "" || !a.AllowsOrigin(r.Context(), origin) {
 		return false
 	}
 	header.Set("Access-Control-Allow-Origin", origin)

@@ -18,7 +18,8 @@ const rememberIDs = `function (response) {
 }`
 
 // prepareRequest puts those ids in, and makes the page's own calls safe behind a proxy
-// that decodes paths. The page's script has the address of openapi.yaml in url.
+// that decodes paths. It asks for a page where it could have a stream, which would never be
+// shown. The page's script has the address of openapi.yaml in url.
 const prepareRequest = `function (request) {
 	for (const [name, id] of Object.entries(window.lastIDs ?? {})) {
 		request.url = request.url.replaceAll(name, encodeURIComponent(id));
@@ -26,8 +27,16 @@ const prepareRequest = `function (request) {
 	}
 	const path = new URL(request.url).pathname.slice(new URL('.', url).pathname.length - 1);
 	if (path.startsWith('/v1/')) request.headers['Runctl-Path'] = path;
+	if (request.headers.accept === 'text/event-stream') request.headers.accept = 'application/json';
 	return request;
 }`
+
+// plugins take the button from the operations that the page cannot show, such as streams.
+// Their descriptions give a curl line.
+const plugins = `[SwaggerUIBundle.plugins.DownloadUrl, () => ({ statePlugins: { spec: { wrapSelectors: {
+	allowTryItOutFor: (_, { specSelectors }) => (_, path, method) =>
+		specSelectors.specJson().getIn(['paths', path, method, 'x-try-it-out'], true),
+} } } })]`
 
 // docsHandler serves Swagger UI. Every link is relative, since a proxy may
 // serve it under a sub-path that the server never sees.
@@ -35,7 +44,12 @@ func docsHandler() http.HandlerFunc {
 	page := func(assets string) http.Handler {
 		return v5emb.NewHandlerWithConfig(swgui.Config{
 			Title: "runctl API", SwaggerJSON: "../openapi.yaml", BasePath: assets, InternalBasePath: "/docs/",
-			SettingsUI: map[string]string{"requestInterceptor": prepareRequest, "responseInterceptor": rememberIDs},
+			SettingsUI: map[string]string{
+				"requestInterceptor":  prepareRequest,
+				"responseInterceptor": rememberIDs,
+				"plugins":             plugins,
+				"showExtensions":      "false",
+			},
 		})
 	}
 	withSlash, withoutSlash := page("./"), page("docs/")

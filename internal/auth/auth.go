@@ -56,7 +56,14 @@ func (k *Keys) Authenticate(credential string) (Principal, error) {
 	if err != nil || c.Subject == "" || c.Session == "" {
 		return Principal{}, ErrUnauthenticated
 	}
-	return Principal{Token: &Claims{Site: c.Site, Workspace: c.Workspace, Owner: c.Subject, Session: c.Session, ExpiresAt: c.ExpiresAt.Time, Allow: c.Allow}}, nil
+	return Principal{Token: &Claims{
+		Site:      c.Site,
+		Workspace: c.Workspace,
+		Owner:     c.Subject,
+		Session:   c.Session,
+		ExpiresAt: c.ExpiresAt.Time,
+		Allow:     c.Allow,
+	}}, nil
 }
 
 // Claims are what a browser token says.
@@ -82,6 +89,9 @@ type jwtClaims struct {
 func (k *Keys) Sign(c Claims) (string, error) {
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwtClaims{
 		RegisteredClaims: jwt.RegisteredClaims{Subject: c.Owner, ExpiresAt: jwt.NewNumericDate(c.ExpiresAt)},
-		Site:             c.Site, Workspace: c.Workspace, Session: c.Session, Allow: c.Allow,
+		Site:             c.Site,
+		Workspace:        c.Workspace,
+		Session:          c.Session,
+		Allow:            c.Allow,
 	}).SignedString(k.signing.Keys[0])
 }

@@ -25,7 +25,7 @@ type Config struct {
 
 	APIKey      []string `name:"api-key" placeholder:"KEY" help:"API key of 16+ characters. Give several to rotate; the first signs browser tokens."`
 	APIKeyFile  []string `name:"api-key-file" sep:"none" placeholder:"FILE" help:"File with one API key on each line."`
-	CORSOrigins []string `name:"cors-origin" placeholder:"ORIGIN" help:"Browser origin that may call, such as https://example.com."`
+	CORSOrigins []string `name:"cors-origin" placeholder:"ORIGIN" help:"Browser origin that may call, such as https://example.com. Default: with --wake-url wordpress, the sites' own."`
 
 	Retention     time.Duration `default:"168h" help:"How long finished runs, their ids, and idle sessions are kept."`
 	SweepInterval time.Duration `placeholder:"DURATION" help:"Time between sweeps. Default: 5m, or half of --retention if that is less."`
@@ -58,6 +58,12 @@ func (c *Config) SendLimit() int {
 		return defaultBrowserSends
 	}
 	return 0
+}
+
+// AllowsSiteOrigins reports whether the pages of WordPress's own sites may call, in place
+// of a list of origins.
+func (c *Config) AllowsSiteOrigins() bool {
+	return len(c.CORSOrigins) == 0 && c.Wake.URL == wordPressWakeURL
 }
 
 // Check fills in the defaults that depend on other settings, and reports the first

@@ -77,8 +77,7 @@ func (d Database) Resolve() (t Target, err error) {
 	case d.WPConfig == "":
 		t.WordPress.Prefix = cmp.Or(t.WordPress.Prefix, "wp_")
 	default:
-		err = d.readWPConfig(&t)
-		if err != nil {
+		if err := d.readWPConfig(&t); err != nil {
 			return t, fmt.Errorf("--wp-config: %w", err)
 		}
 	}

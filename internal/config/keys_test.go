@@ -36,6 +36,7 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 		"two marked files joined": "\ufeff" + keyA + "\n\ufeff# second\n\ufeff" + keyB + "\n",
 		"blank lines and spaces":  "\n  " + keyA + "\t\n \n" + keyB + "\u00a0\u200b\n\n",
 		"comments":                "# clés de production\n" + keyA + "  # new\n  # " + keyA + "x\n" + keyB + "\n",
+		"a comment in Latin-1":    "# cl\xe9s\n" + keyA + "\n" + keyB,
 		"quotes":                  `"` + keyA + "\"\n‘" + keyB + "’\n",
 	} {
 		keys, _, err := (Config{APIKeyFile: keyFile(t, text)}).LoadKeys("")

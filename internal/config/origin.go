@@ -63,3 +63,12 @@ func (c *Config) cleanModelOrigins() error {
 	c.ModelOrigins = origins
 	return nil
 }
+
+// OriginOf returns the origin that a browser sends from a page at address.
+func OriginOf(address string) (string, bool) {
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return "", false
+	}
+	return cleanOrigin(u.Scheme + "://" + u.Host)
+}

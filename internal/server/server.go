@@ -115,9 +115,20 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	})
 	leases := lease.New(s.store, s.hub, registry)
 	routes := api.Config{
-		Control: runs, Inspect: inspect.New(runs), Leases: leases, Install: install, Keys: auth.NewKeys(keys), Version: version, Layout: marker.Layout, Ready: s.ready,
-		CORSOrigins: cfg.CORSOrigins, MaxInFlight: cfg.MaxInFlight, MaxWaiters: cfg.MaxWaiters, BrowserSends: cfg.SendLimit(),
-		Log: log, Metrics: registry,
+		Control:      runs,
+		Inspect:      inspect.New(runs),
+		Leases:       leases,
+		Install:      install,
+		Keys:         auth.NewKeys(keys),
+		Version:      version,
+		Layout:       marker.Layout,
+		Ready:        s.ready,
+		AllowsOrigin: allowedOrigins(ctx, cfg, install, log),
+		MaxInFlight:  cfg.MaxInFlight,
+		MaxWaiters:   cfg.MaxWaiters,
+		BrowserSends: cfg.SendLimit(),
+		Log:          log,
+		Metrics:      registry,
 	}
 	tasks := []sweep.Task{sweep.Retention(runs), catalog.Collect}
 	if marker.Layout == layout.RowsName {

@@ -157,11 +157,14 @@ type blog struct {
 	Network int64 `db:"site_id"`
 }
 
+// isLive is the condition for a row of the blogs table that WordPress serves.
+const isLive = "archived='0' AND spam='0' AND deleted='0'"
+
 // liveBlogs maps those of ids that are live to their networks.
 func (w *Install) liveBlogs(ctx context.Context, _ struct{}, ids []int64) (map[int64]int64, error) {
 	var blogs []blog
 	err := w.selectIn(ctx, &blogs, "SELECT blog_id, site_id FROM `"+w.main.BasePrefix+"blogs`"+
-		" WHERE blog_id IN (?) AND archived='0' AND spam='0' AND deleted='0'", ids)
+		" WHERE blog_id IN (?) AND "+isLive, ids)
 	networks := make(map[int64]int64, len(blogs))
 	for _, b := range blogs {
 		networks[b.ID] = b.Network

@@ -1,18 +1,23 @@
 package browser_test
 
 import (
+	"bufio"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/runctl/runctl"
 	"github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/test/api/apitest"
 )
 
 // startSubPath serves upstream under /runctl/ in nginx's usual way, which decodes paths.
@@ -76,7 +81,12 @@ func TestDocsExamplesWorkInOrder(t *testing.T) {
 		t.Helper()
 		block := "#operations-" + operation
 		p.click(block + " .opblock-summary-control")
-		p.await("the form", `$(arg + ' .try-out__btn')`, block)
+		p.await("the operation", `$(arg + ' .responses-wrapper')`, block)
+		if !eval[bool](p, `!!$(arg + ' .try-out__btn')`, block) {
+			p.await("a curl line in place of the button of "+operation, `$(arg + ' .opblock-description pre').innerText.startsWith('curl ')`, block)
+			p.click(block + " .opblock-summary-control")
+			return
+		}
 		eval[bool](p, `($(arg + ' .try-out__btn:not(.cancel, .reset)')?.click(), $(arg + ' .btn-clear')?.click(), true)`, block)
 		p.await("a form with no reply", `$(arg + ' .execute') && !$(arg + ' .live-responses-table')`, block)
 		if body != "" {
@@ -91,9 +101,9 @@ func TestDocsExamplesWorkInOrder(t *testing.T) {
 		p.await("the form closed", `!$(arg + ' .execute')`, block)
 	}
 
-	// Streams cannot be shown, and a test wake needs --wake-url. The page says so, and what to repeat.
+	// The page says what to repeat.
 	operations := eval[[]string](p, `[...document.querySelectorAll('.opblock')].map(({ id }) => id.replace('operations-', ''))
-		.filter((id) => !/^(Browsers|Service)-|-testWake$/.test(id))`)
+		.filter((id) => !id.startsWith('Service-'))`)
 	if !slices.Contains(operations, "Jobs-retryMessage") {
 		t.Fatalf("the page has only %v", operations)
 	}
@@ -109,5 +119,47 @@ func TestDocsExamplesWorkInOrder(t *testing.T) {
 			try("Runs-finishRun", `{"claim_token": "LAST_CLAIM_TOKEN", "status": "failed", "retry": false}`)
 		}
 		try(operation, "")
+	}
+}
+
+var curlLine = regexp.MustCompile("(?s)```sh\\s+(curl .*?)```")
+
+func TestDocsCurlLinesWork(t *testing.T) {
+	t.Parallel()
+	curl := testdb.Tool(t, "curl")
+	lines := curlLine.FindAllSubmatch(runctl.OpenAPI, -1)
+	if want := strings.Count(string(runctl.OpenAPI), "x-try-it-out: false"); want == 0 || len(lines) < want {
+		t.Fatalf("%d operations have no button, and %d have a curl line", want, len(lines))
+	}
+	for _, line := range lines {
+		env := servertest.SQLite(t)
+		if strings.Contains(string(line[1]), "/wakes/") {
+			apitest.WakeSite(t, env, func(http.ResponseWriter, *http.Request) {})
+		}
+		replica := env.Start(t)
+		user := replica.As("user:1")
+		user.Post("/v1/sessions", servertest.Obj{"session_id": "demo"}).Want(201)
+		apitest.Submit(user, "demo", "Hello")
+		job := apitest.Take(replica.Client, servertest.Obj{}).Want(201)
+
+		// A stream has no end, so the status is all that is read.
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", `curl() { exec "$CURL" -sS -D /dev/stderr "$@" 2>&1 >/dev/null; }; `+string(line[1]))
+		cmd.Env = []string{
+			"CURL=" + curl, "RUNCTL_URL=" + replica.URL, "RUNCTL_API_KEY=" + servertest.Key,
+			"RUN_ID=" + job.Text("run_id"), "CLAIM_TOKEN=" + job.Text("claim_token"),
+		}
+		out, err := cmd.StdoutPipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		status, _ := bufio.NewReader(out).ReadString('\n')
+		if !strings.HasPrefix(status, "HTTP/1.1 20") {
+			t.Errorf("%s answered %q", line[1], status)
+		}
+		_ = cmd.Process.Kill() // it may have ended
+		_ = cmd.Wait()
 	}
 }

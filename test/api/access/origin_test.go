@@ -1,10 +1,12 @@
 package access_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testdb"
 )
 
 func TestOriginMatchesWhatBrowsersSend(t *testing.T) {
@@ -49,4 +51,37 @@ func TestOriginThatNoBrowserSendsStopsTheStart(t *testing.T) {
 			t.Errorf("%q: got %v", bad, err)
 		}
 	}
+}
+
+func TestSitesOwnOriginsAreTheDefaultWithThePlugin(t *testing.T) {
+	t.Parallel()
+	db := testdb.New(t)
+	db.Load(t, "multisite.sql")
+	db.MustExec("DELETE FROM wp_options WHERE option_name LIKE '%agents_api%'")
+	db.MustExec("UPDATE wp_options SET option_value='https://Bücher.test:443/shop/' WHERE option_name='home'")
+	db.MustExec("UPDATE wp_options SET option_value='http://admin.test:8080/wp' WHERE option_name='siteurl'")
+	db.MustExec("INSERT INTO wp_blogs (blog_id,site_id,domain,path,registered,last_updated,spam) VALUES (9,1,'spam.test','/',NOW(),NOW(),1)")
+	env := On(t, db)
+	env.Config.Layout = "rows"
+	allows := func(c *Replica, want ...string) {
+		t.Helper()
+		for _, origin := range []string{
+			"https://xn--bcher-kva.test", "http://xn--bcher-kva.test", "http://admin.test:8080", "http://admin.test",
+			"https://two.test", "https://spam.test", "https://given.test", "null",
+		} {
+			got := c.With("Origin", origin).Get("/healthz").Header.Get("Access-Control-Allow-Origin")
+			if (got == origin) != slices.Contains(want, origin) {
+				t.Errorf("%s got %q, where only %q are allowed", origin, got, want)
+			}
+		}
+	}
+	allows(env.Start(t))
+
+	env.Config.Wake.URL = "wordpress" // no message waits, so no wake is sent
+	c := env.Start(t)
+	db.MustExec("UPDATE wp_blogs SET domain='two.test' WHERE blog_id=2")
+	allows(c, "https://xn--bcher-kva.test", "http://admin.test:8080", "https://two.test")
+
+	env.Config.CORSOrigins = []string{"https://given.test"}
+	allows(env.Start(t), "https://given.test")
 }

@@ -1,6 +1,7 @@
 package jobs_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -97,7 +98,11 @@ func TestAWakeVerifiesWithEachKeyAndIsGoodForOneJob(t *testing.T) {
 		Submit(c.A, "s", "a private message")
 		w := site.next()
 		for key, want := range map[string]bool{Key: true, "a-second-key-of-some-length": true, "another-key-of-some-length": false} {
-			verifier, _ := standardwebhooks.NewWebhookRaw([]byte(key))
+			// This is the secret as docs/jobs.md gives it.
+			verifier, err := standardwebhooks.NewWebhook("whsec_" + base64.StdEncoding.EncodeToString([]byte(key)))
+			if err != nil {
+				t.Fatal(err)
+			}
 			if err := verifier.Verify(w.body, w.Header); (err == nil) != want {
 				t.Errorf("with the key %s: %v", key, err)
 			}
