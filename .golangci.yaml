@@ -255,6 +255,7 @@ linters:
             - github.com/runctl/runctl/internal/layout$
             - github.com/runctl/runctl/internal/lease
             - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wordpress
         auth:

@@ -78,6 +78,7 @@ paths:
               additionalProperties: false
               properties:
                 session_id: {type: string, minLength: 1, maxLength: 255, description: 'Generated if absent. It may not start with `pending:`.'}
+                temporary: {type: boolean, default: false, description: "The sweeper removes the session once it has had no run or message stored for `--retention`. A session that exists stays as it was created."}
               example: {session_id: demo}
       responses:
         "201":
@@ -1575,10 +1576,11 @@ components:
     Status:
       type: object
       additionalProperties: false
-      required: [version, layout, jobs, wakes]
+      required: [version, layout, sessions, jobs, wakes]
       properties:
         version: {type: string}
         layout: {type: string, enum: [rows, agents-api]}
+        sessions: {type: string, description: "The source that says who owns a session: `posts`, `table`, `builtin`, `callback` or `none`."}
         jobs:
           type: object
           nullable: true

@@ -37,8 +37,8 @@ type Config struct {
 	Wakes   *wake.Limiter
 	// WakeSender is nil if the replica sends none.
 	WakeSender *wake.Sender
-	// Version and Layout are for /v1/status.
-	Version, Layout string
+	// Version, Layout and Source are for /v1/status.
+	Version, Layout, Source string
 	// Ready fails while the service cannot take calls.
 	Ready func(context.Context) error
 	// AllowsOrigin says whose pages may read replies. If it is nil, no CORS header is sent.

@@ -81,6 +81,7 @@ func (a *API) listSessions(r *request) (int, any, error) {
 type statusView struct {
 	Version string     `json:"version"`
 	Layout  string     `json:"layout"`
+	Source  string     `json:"sessions"`
 	Jobs    *jobsView  `json:"jobs"`
 	Wakes   *wakesView `json:"wakes"`
 }
@@ -113,7 +114,7 @@ func (a *API) getStatus(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	view := statusView{Version: a.Version, Layout: a.Layout}
+	view := statusView{Version: a.Version, Layout: a.Layout, Source: a.Source}
 	if a.needRows() != nil {
 		return http.StatusOK, view, nil
 	}

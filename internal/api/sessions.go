@@ -11,6 +11,7 @@ import (
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/session"
 )
 
 const defaultTokenSeconds = 900
@@ -37,10 +38,14 @@ func viewSession(s *chat.State) sessionView {
 
 func (a *API) createSession(r *request) (int, any, error) {
 	id := r.in.notPending(r.in.id("session_id"))
+	life := session.Permanent
+	if r.in.boolean("temporary") {
+		life = session.Temporary
+	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	id, created, err := a.Control.CreateSession(r.Context(), r.caller, id)
+	id, created, err := a.Control.CreateSession(r.Context(), r.caller, id, life)
 	if errors.Is(err, control.ErrForeignSource) {
 		r.response.Header().Set("Allow", http.MethodGet)
 	}

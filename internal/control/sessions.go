@@ -14,7 +14,7 @@ var ErrForeignSource = errors.New("sessions are created in the conversation stor
 
 // CreateSession gives the caller a session of the builtin source, with a new id
 // if id is empty. It reports false if the session already was theirs.
-func (s *Service) CreateSession(ctx context.Context, c Caller, id string) (_ string, created bool, err error) {
+func (s *Service) CreateSession(ctx context.Context, c Caller, id string, life session.Life) (_ string, created bool, err error) {
 	builtin, ok := s.Authority.Source.(session.Builtin)
 	switch {
 	case s.Authority.Source == nil && c.Owner != session.Owner{}:
@@ -26,7 +26,7 @@ func (s *Service) CreateSession(ctx context.Context, c Caller, id string) (_ str
 	}
 	op := s.onOwnState(c, orNewID(id, "session_"))
 	err = s.Any().locked(ctx, op, func(ses *AnySession) (err error) {
-		created, err = builtin.Create(ses.Tx, c.Caller, ses.SessionID)
+		created, err = builtin.Create(ses.Tx, c.Caller, ses.SessionID, life)
 		return err
 	})
 	return op.Ref.Session, created, err

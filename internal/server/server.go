@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -122,6 +121,7 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 		Keys:         auth.NewKeys(keys),
 		Version:      version,
 		Layout:       marker.Layout,
+		Source:       s.Source,
 		Ready:        s.ready,
 		AllowsOrigin: allowedOrigins(ctx, cfg, install, log),
 		MaxInFlight:  cfg.MaxInFlight,
@@ -130,18 +130,18 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 		Log:          log,
 		Metrics:      registry,
 	}
-	tasks := []sweep.Task{sweep.Retention(runs), catalog.Collect}
+	tasks := []sweep.Task{sweep.TemporarySessions, sweep.Retention(runs)}
 	if marker.Layout == layout.RowsName {
 		if err := s.addJobs(ctx, &routes, cfg, keys); err != nil {
 			return nil, err
 		}
-		tasks = slices.Insert(tasks, 1, routes.Jobs.RepairIndex)
+		tasks = append(tasks, routes.Jobs.RepairIndex)
 		if !marker.Indexed {
 			s.background = append(s.background, routes.Jobs.BuildIndex)
 		}
 	}
 	s.Sweeper = sweep.New(sweep.Config{
-		Store: s.store, Install: install, Layout: sessions, Leases: leases, Tasks: tasks,
+		Store: s.store, Install: install, Layout: sessions, Leases: leases, Tasks: append(tasks, catalog.Collect),
 		Retention: cfg.Retention, Interval: cfg.SweepInterval, Log: log, Metrics: registry,
 	})
 	s.background = append(s.background, s.hub.Run, s.Sweeper.Run)

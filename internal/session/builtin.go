@@ -9,7 +9,8 @@ import (
 )
 
 // Builtin is the source for use with no conversation store. It keeps each
-// session's ownership in a row of the home site's options table until it is erased.
+// session's ownership in a row of the home site's options table until it is erased or,
+// if it is temporary, swept.
 type Builtin struct{ Store *store.Store }
 
 // Kind is that of the row of a builtin session.
@@ -18,10 +19,12 @@ const Kind record.Kind = "session"
 type builtinRow struct {
 	record.Base
 	Ownership
+	Temporary *temporary `json:"temporary,omitzero"`
 }
 
 func (r builtinRow) Valid() bool {
-	return r.OwnerType != "" && r.Owner != "" && r.WorkspaceType != "" && r.WorkspaceID != ""
+	return r.OwnerType != "" && r.Owner != "" && r.WorkspaceType != "" && r.WorkspaceID != "" &&
+		(r.Temporary == nil || r.Temporary.Session != "")
 }
 
 // CheckRow is [record.Check] for a row of [Kind].
@@ -49,20 +52,25 @@ func (b Builtin) Lookup(ctx context.Context, site wordpress.Site, id string) (ow
 	return ownership, err
 }
 
-// Create makes the session the caller's, within tx. It reports false if it
-// already was, and fails with [ErrForbidden] if it is another's.
-func (Builtin) Create(tx *store.Tx, c Caller, id string) (created bool, err error) {
+// Create makes the session the caller's, within tx. It reports false, and changes nothing,
+// if it already was. It fails with [ErrForbidden] if it is another's.
+func (Builtin) Create(tx *store.Tx, c Caller, id string, life Life) (created bool, err error) {
 	key := builtinKey(c.Site, id)
-	switch ownership, err := getOwnership(tx, key); {
+	ownership, err := getOwnership(tx, key)
+	switch {
 	case err != nil:
 		return false, err
-	case ownership == nil:
-		// The unique key decides between callers who hold different mutexes.
-		return true, record.Put(tx, key, builtinRow{Ownership: c.ownership()})
-	case !c.owns(ownership):
+	case c.owns(ownership):
+		return false, nil
+	case ownership != nil:
 		return false, ErrForbidden
 	}
-	return false, nil
+	row := builtinRow{Ownership: c.ownership()}
+	if life == Temporary {
+		row.Temporary = &temporary{Session: id, EmptySince: tx.Now()}
+	}
+	// The unique key decides between callers who hold different mutexes.
+	return true, record.Put(tx, key, row)
 }
 
 // Confirm fails with [ErrForbidden] unless, within tx, the session is the caller's.
