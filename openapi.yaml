@@ -714,6 +714,52 @@ paths:
         "422": {$ref: "#/components/responses/KeyReused"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/runs/{run_id}/attach:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: attachWorker
+      tags: [Jobs]
+      summary: Hold a connection open while a job's worker lives
+      description: |
+        The reply begins at once and stays open, with a newline every 15 seconds, which the worker need not read. If the worker's side
+        closes its latest connection while the claim token is good, the run's deadline becomes at most 5 seconds away. Any call with
+        the token moves it back.
+
+        A woken worker holds its place under `--wake-limit` until it closes the connection, also after its run has ended. The server ends
+        the reply when it drains, and the job's `ttl_seconds` after the run's end. That changes no deadline, and a worker that
+        still has its job attaches again. The call counts against `--max-waiters`.
+
+        ```sh
+        curl -N -H "Authorization: Bearer $RUNCTL_API_KEY" -H 'Runctl-Owner: user:1' \
+          -d "claim_token=$CLAIM_TOKEN" "$RUNCTL_URL/v1/runs/$RUN_ID/attach"
+        ```
+      x-try-it-out: false
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [claim_token]
+              properties:
+                claim_token: {$ref: "#/components/schemas/ID"}
+              example: {claim_token: LAST_CLAIM_TOKEN}
+      responses:
+        "200":
+          description: Newlines, for as long as the worker is attached.
+          content:
+            text/plain:
+              schema: {type: string}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/runs/{run_id}/pause:
     parameters:
       - $ref: "#/components/parameters/RunID"

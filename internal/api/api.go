@@ -101,6 +101,7 @@ func New(cfg Config) *API {
 		{"GET", runEventsRoute, auth.Read, a.listEvents, free},
 
 		{"POST", "/v1/jobs/take", auth.Take, a.onRows(a.takeJob), free},
+		{"POST", attachRoute, auth.Work, a.onRows(a.attach), free},
 		{"POST", "/v1/runs/{run_id}/pause", auth.Work, a.onRows(a.pauseRun), free},
 		{"POST", "/v1/runs/{run_id}/resume", auth.Resume, a.onRows(a.resumeRun), send},
 

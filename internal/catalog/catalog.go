@@ -37,6 +37,7 @@ var entries = []entry{
 	{kind: head.Kind, check: record.Check[head.Head], needs: rows.HeadNeeds},
 	{kind: due.Kind, check: record.Check[due.Row]},
 	{kind: due.ReceiptKind, check: record.Check[due.Receipt], collect: rows.CollectReceipts},
+	{kind: due.WorkerKind, check: record.Check[due.Worker], collect: onTable(due.CollectWorkers)},
 	{kind: rows.RunKind, check: record.Check[rows.RunRow], needs: rows.RunNeeds, collect: collectRuns},
 	{kind: rows.HistoryKind, check: record.Check[rows.HistoryRow], collect: rows.CollectHistory},
 	{kind: rows.MessageKind, check: record.Check[rows.MessageRow], collect: rows.CollectMessages},

@@ -10,8 +10,6 @@ import (
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
 	"github.com/runctl/runctl/internal/batch"
@@ -31,7 +29,7 @@ type Service struct {
 	control.Sessions[*rows.Session]
 	Index due.Index
 
-	postponed  prometheus.Counter
+	metrics    metrics
 	work       *watch.Feeds[struct{}, Work]
 	workReads  *rate.Limiter
 	candidates *batch.Group[int64, struct{}, due.Result] // by site
@@ -44,9 +42,7 @@ type Service struct {
 // New returns a Service.
 func New(sessions control.Sessions[*rows.Session], index due.Index) *Service {
 	s := &Service{Sessions: sessions, Index: index, workReads: rate.NewLimiter(workRate, workBurst)}
-	s.postponed = promauto.With(s.Metrics).NewCounter(prometheus.CounterOpts{
-		Name: "runctl_sessions_put_off_total", Help: "Times that a session's work was put off: corrupt, locked, or with no answer from its source.",
-	})
+	s.metrics = newMetrics(s.Metrics)
 	s.unusable, _ = lru.New[string, struct{}](4 << 10) // it fails only for a size below 1
 	s.work = watch.NewFeeds(s.Hub, func(struct{}) ([]store.Key, watch.Reader[Work]) { return nil, s.readWork })
 	s.candidates = batch.New(1, func(ctx context.Context, site int64, _ []struct{}) (due.Result, error) {
@@ -55,8 +51,11 @@ func New(sessions control.Sessions[*rows.Session], index due.Index) *Service {
 	s.Metrics.MustRegister(&backlog{index: index})
 	s.OnPhase(func(from, to chat.Phase) {
 		if to == chat.Ready || from == chat.Running { // there is work, or room for it
-			s.work.Refresh(struct{}{})
+			s.noteChange()
 		}
 	})
 	return s
 }
+
+// noteChange follows a commit that has made work, or room for it.
+func (s *Service) noteChange() { s.work.Refresh(struct{}{}) }

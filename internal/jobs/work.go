@@ -149,7 +149,7 @@ func (s *Service) serve(ctx context.Context, entry due.Entry, use func(due.Row) 
 	if !slices.ContainsFunc(sessionFaults, func(fault error) bool { return errors.Is(err, fault) }) || ctx.Err() != nil {
 		return err
 	}
-	s.postponed.Inc()
+	s.metrics.postponed.Inc()
 	s.Log.Warn().Err(err).Int64("site", entry.Site).Str("session_id", row.Session).Msg("put off a session")
 	return s.Index.Postpone(ctx, entry)
 }

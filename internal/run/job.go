@@ -18,8 +18,8 @@ const (
 	MaxErrorBytes = 4 << 10
 )
 
-// ErrNotAJob refuses to pause or resume a run that was started by hand.
-var ErrNotAJob = errors.New("the run is not a job: pause and resume it by a heartbeat with a status")
+// ErrNotAJob refuses what only a job can do to a run that was started by hand.
+var ErrNotAJob = errors.New("the run is not a job: keep it alive by heartbeats, and pause and resume it by one with a status")
 
 // A Job is what a run has if it was started to answer one message.
 type Job struct {
@@ -27,6 +27,8 @@ type Job struct {
 	Attempt   int    `json:"attempt"`
 	// Pause is there from a pause until the next worker takes the job.
 	Pause *Pause `json:"pause,omitzero"`
+	// Attachment names the latest connection that its worker has held open.
+	Attachment string `json:"attachment,omitzero"`
 	// WillRetry says that the job has ended, and its message went back to the queue.
 	WillRetry bool           `json:"will_retry,omitzero"`
 	Unknown   jsontext.Value `json:",embed"`

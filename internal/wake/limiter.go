@@ -128,18 +128,28 @@ func (l *Limiter) update(ctx context.Context, plan func(state *State, now time.T
 	return st.Update(ctx, []store.Key{Mutex(key.Table)}, []store.Key{key}, change)
 }
 
-// ended returns the ids of the wakes whose job has ended, paused or been erased. A take
-// commits its permit and its entry together, and the entry is read second, so one that
-// is missing is gone for good.
+// ended returns the ids of the wakes whose job has ended, paused or been erased, and whose
+// worker has gone. A take commits its permit and its entry together, and a worker attaches
+// only while its entry is there. They are read in that order, so one that is missing is gone for good.
 func (l *Limiter) ended(ctx context.Context) (map[string]bool, error) {
 	state, err := record.ReadOrZero[State](ctx, l.jobs.Store, Key(l.jobs.Index.Table))
 	if err != nil || state.Jobs() == 0 {
 		return nil, err
 	}
 	running, err := l.jobs.Index.WakeTags(ctx)
-	ended := map[string]bool{}
+	if err != nil {
+		return nil, err
+	}
+	var over []string
 	for _, w := range state.Wakes {
-		ended[w.ID] = w.Taken() && !running[due.WakeTag(w.ID)]
+		if w.Taken() && !running[due.WakeTag(w.ID)] {
+			over = append(over, w.ID)
+		}
+	}
+	present, err := l.jobs.Index.Workers(ctx, over)
+	ended := map[string]bool{}
+	for _, id := range over {
+		ended[id] = !present[id]
 	}
 	return ended, err
 }

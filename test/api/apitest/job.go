@@ -93,3 +93,14 @@ func WantNoRows(t *testing.T, env *servertest.Env, kinds ...string) {
 		}
 	}
 }
+
+// Attach opens the worker's idle connection to a replica. Closing its Body is the worker's death.
+func (j Job) Attach(t *testing.T, replica *servertest.Replica) *Stream {
+	t.Helper()
+	worker := replica.As(j.Text("owner")).With("Runctl-Workspace", j.Text("workspace"))
+	attached := PostStream(t, worker, j.Path+"/attach", servertest.Obj{"claim_token": j.Text("claim_token")})
+	if attached.StatusCode != 200 {
+		t.Fatalf("an attach got %s", attached.Status)
+	}
+	return attached
+}
