@@ -330,6 +330,18 @@ linters:
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/wake
             - github.com/runctl/runctl/internal/wordpress
+        erase:
+          files: ["**/internal/erase/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/catalog
+            - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/layout
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/wordpress
         api:
           files: ["**/internal/api/**", "!$test"]
           list-mode: lax
@@ -339,6 +351,7 @@ linters:
             - github.com/runctl/runctl/internal/auth
             - github.com/runctl/runctl/internal/chat
             - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/erase
             - github.com/runctl/runctl/internal/inspect
             - github.com/runctl/runctl/internal/jobs
             - github.com/runctl/runctl/internal/layout$

@@ -163,6 +163,7 @@ paths:
       description: |
         Erases the caller's runs, events, messages and replays in the session, and a `builtin` session itself, but never a WordPress post.
         It works after the source has forgotten the session. Run ids stay reserved.
+        Their text has left the table when the reply is 204. After an error, repeat the call.
       parameters:
         - {name: session_id, in: path, required: true, schema: {$ref: "#/components/schemas/ID"}, example: an-old-session}
       responses:

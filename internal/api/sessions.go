@@ -11,6 +11,7 @@ import (
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/erase"
 	"github.com/runctl/runctl/internal/session"
 )
 
@@ -74,7 +75,7 @@ func (a *API) eraseSession(r *request) (int, any, error) {
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	return http.StatusNoContent, nil, a.Control.Erase(r.Context(), r.caller, id)
+	return http.StatusNoContent, nil, erase.Session(r.Context(), a.Control, r.caller, id)
 }
 
 func (a *API) createToken(r *request) (int, any, error) {

@@ -46,6 +46,7 @@ var entries = []entry{
 	{kind: head.ClaimKind, check: record.Check[head.ClaimRow], collect: head.CollectClaims},
 	{kind: head.AckKind, check: record.Check[head.AckRow], collect: head.CollectAcks},
 	{kind: layout.ReplayKind, check: record.Check[head.ReplayRow], collect: head.CollectReplays},
+	{kind: head.ErasureKind, check: record.Check[head.Erasure], collect: head.CollectErasures},
 	{kind: session.Kind, check: session.CheckRow},
 	{kind: wake.Kind, check: record.Check[wake.State]},
 	{kind: lease.FenceKind, check: lease.CheckFence, collect: onTable(lease.CollectFences)},
@@ -104,6 +105,9 @@ func Needs(home wordpress.Site, row store.Row) []store.Key {
 	}
 	return agentsapi.Needs(home, row)
 }
+
+// MayNeed reports whether the row of that name is of a kind that has [Needs].
+func MayNeed(key store.Key) bool { return entryOf(store.Row{Key: key}).needs != nil }
 
 // Collect deletes a site's garbage of every kind. It stops at the first error, since a
 // row that is left may refer to those of later kinds.

@@ -64,12 +64,16 @@ func (s *Service) Session(ctx context.Context, c Caller, id, since string, timeo
 }
 
 // Erase removes the caller's state in a session, and a builtin session itself. The
-// source may have forgotten the session.
-func (s *Service) Erase(ctx context.Context, c Caller, id string) error {
+// source may have forgotten the session. The state's other rows then read as absent, and
+// first is called in the same transaction, to note which they are.
+func (s *Service) Erase(ctx context.Context, c Caller, id string, first func(*AnySession) error) error {
 	if err := s.Authority.CheckCaller(c.Caller); err != nil {
 		return err
 	}
 	return s.Any().locked(ctx, s.onOwnState(c, id), func(ses *AnySession) error {
+		if err := first(ses); err != nil {
+			return err
+		}
 		ses.Erase()
 		if err := ses.Save(); err != nil {
 			return err

@@ -153,6 +153,8 @@ type Session interface {
 	Expirable() ([]queue.Message, error)
 	// Acked reports whether there is a receipt for the claim.
 	Acked(claimID string) (bool, error)
+	// Remains names the rows that an erase must go on to delete. It must come before the erase.
+	Remains() Remains
 
 	// Replay returns the reply recorded under key, in any session of the scope, or
 	// nil if there is none that is still in force.

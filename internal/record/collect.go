@@ -17,6 +17,8 @@ type Pass struct {
 	Table store.Table
 	// Cutoff is the start of retention: what ended before it is garbage.
 	Cutoff time.Time
+	// Containing, if set, keeps [Collect] to the rows whose values have that text.
+	Containing string
 
 	mu      sync.Mutex
 	deleted int
@@ -80,7 +82,7 @@ func Each[T any](pass *Pass, items []T, update func(T) error) error {
 
 // Collect applies a rule to all rows of its kind, a page at a time.
 func Collect[T any](ctx context.Context, pass *Pass, rule Rule[T]) error {
-	return pass.Store.Walk(ctx, pass.Table, rule.Kind.Prefix(), func(page []store.Row) error {
+	return pass.Store.WalkContaining(ctx, pass.Table, rule.Kind.Prefix(), pass.Containing, func(page []store.Row) error {
 		candidates, err := rule.candidates(ctx, pass, page)
 		if err != nil {
 			return err

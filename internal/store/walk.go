@@ -49,8 +49,11 @@ func (s *Store) WalkRows(ctx context.Context, t Table, prefix string, visit func
 }
 
 // WalkContaining is Walk for the rows whose values contain text, byte for byte. The database
-// reads every row that has the prefix, and transfers only those.
+// reads every row that has the prefix, and transfers only those. Every value contains "".
 func (s *Store) WalkContaining(ctx context.Context, t Table, prefix, text string, visit func([]Row) error) error {
+	if text == "" {
+		return s.Walk(ctx, t, prefix, visit)
+	}
 	name := columnsOf(t).name
 	step := selection{table: t, prefix: prefix, containing: text, limit: walkPageRows}
 	for {

@@ -3,7 +3,7 @@
 // Every replica tries now and then, and a lease lets one sweep at a time. A
 // sweep walks our rows in small pages, and deletes each under its mutex after a
 // second look. Nothing is correct only because a sweep ran: deadlines are
-// applied by whoever meets them, and erased rows read as absent.
+// applied by whoever meets them, and an erase deletes its own rows.
 package sweep
 
 import (

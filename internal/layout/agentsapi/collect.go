@@ -87,6 +87,16 @@ func (l *Layout) expiredRuns(state *phpstate.State, cutoff time.Time) (ids []str
 	return ids
 }
 
+func (s *sessionStore) Remains() layout.Remains {
+	remains := s.Session.Remains()
+	for _, r := range s.runs() {
+		log := logOf(nil, s.Ref.Scope, &run.Run{Log: r.Extras.Log}, r.Extras)
+		remains.Rows = append(remains.Rows, log.Needs()...)
+		remains.RunIDs = append(remains.RunIDs, r.ID)
+	}
+	return remains
+}
+
 // CheckRow fails with [store.ErrCorrupt] unless one of PHP's states decodes.
 func CheckRow(row store.Row) error {
 	state, err := phpstate.Decode(row.Value)

@@ -4,7 +4,7 @@
 // The head is the row that every change to a session writes. It lists a state for
 // each owner. An owner's state has a random epoch, which every row that depends
 // on it repeats in a [SessionRef]. Erasing removes the state, so those rows read
-// as absent at once, and the sweeper deletes them later.
+// as absent at once, and package erase goes on to delete them.
 package head
 
 import (

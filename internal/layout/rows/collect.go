@@ -97,30 +97,55 @@ func RunNeeds(home wordpress.Site, row store.Row) []store.Key {
 
 // HeadNeeds returns the rows of a head's active runs, messages and claims. See [record.Need].
 func HeadNeeds(home wordpress.Site, row store.Row) (keys []store.Key) {
-	table := home.Options()
 	h, _ := record.Decode[head.Head](row.Key, row.Value) // a corrupt head needs nothing
 	if h == nil {
 		return nil
 	}
 	for _, o := range h.Owners {
-		for _, active := range o.Active {
-			keys = append(keys, RunKey(layout.Scope{Home: home, Workspace: h.Workspace}, active.ID))
-		}
-		slots := slices.Clone(o.Queue.Slots)
-		if o.Job.Held.Count > 0 {
-			slots = append(slots, Slot(o.Epoch, o.Job.MessageID))
-		}
-		for _, failed := range o.Failed {
-			slots = append(slots, Slot(o.Epoch, failed.ID))
-		}
-		for _, slot := range slots {
-			if _, inline := o.Queue.Inline[slot]; !inline {
-				keys = append(keys, head.RowKey(MessageKind, table, o.Epoch, slot))
-			}
-		}
-		if o.Claim.Open() {
-			keys = append(keys, head.RowKey(head.ClaimKind, table, o.Epoch, o.Claim.ID))
-		}
+		keys = append(keys, ownerNeeds(layout.Scope{Home: home, Workspace: h.Workspace}, o)...)
 	}
 	return keys
+}
+
+func ownerNeeds(scope layout.Scope, o *head.OwnerState) (keys []store.Key) {
+	for _, active := range o.Active {
+		keys = append(keys, RunKey(scope, active.ID))
+	}
+	slots := slices.Clone(o.Queue.Slots)
+	if o.Job.Held.Count > 0 {
+		slots = append(slots, Slot(o.Epoch, o.Job.MessageID))
+	}
+	for _, failed := range o.Failed {
+		slots = append(slots, Slot(o.Epoch, failed.ID))
+	}
+	for _, slot := range slots {
+		if _, inline := o.Queue.Inline[slot]; !inline {
+			keys = append(keys, head.RowKey(MessageKind, scope.Table(), o.Epoch, slot))
+		}
+	}
+	if o.Claim.Open() {
+		keys = append(keys, head.RowKey(head.ClaimKind, scope.Table(), o.Epoch, o.Claim.ID))
+	}
+	return keys
+}
+
+// maxHistory is more runs than a session has within its retention. It keeps a damaged
+// count from naming endless rows.
+const maxHistory = 1 << 20
+
+// Remains has the rows that the state needs, and those of its history, which lead to its other runs.
+func (s *Session) Remains() layout.Remains {
+	remains := s.Session.Remains()
+	if remains.Empty() {
+		return remains
+	}
+	remains.Rows = ownerNeeds(s.Ref.Scope, s.Stored)
+	for _, id := range s.Stored.RecentRuns {
+		remains.Rows = append(remains.Rows, RunKey(s.Ref.Scope, id))
+	}
+	paged := s.Stored.Runs - len(s.Stored.RecentRuns)
+	for number := paged; number > max(paged-maxHistory, 0); number -= historyPage {
+		remains.Rows = append(remains.Rows, s.historyKey(number))
+	}
+	return remains
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/wordpress"
 )
 
 // An owner state numbers its runs from 1, and lists their ids in pages. The last page
@@ -29,6 +30,14 @@ type HistoryRow struct {
 
 // Valid implements [record.Shape].
 func (r HistoryRow) Valid() bool { return r.Session.Valid() && len(r.Runs) == historyPage }
+
+// RunKeys names the rows of the page's runs.
+func (r HistoryRow) RunKeys(home wordpress.Site) (keys []store.Key) {
+	for _, id := range r.Runs {
+		keys = append(keys, RunKey(layout.Scope{Home: home, Workspace: r.Workspace}, id))
+	}
+	return keys
+}
 
 // A History numbers the runs of an owner state from 1, in the order in which they joined it.
 type History struct {
@@ -114,13 +123,7 @@ func (s *Session) runID(number int) (string, error) {
 
 // CollectHistory deletes a page once all of its runs are gone.
 func CollectHistory(ctx context.Context, pass layout.Pass) error {
-	site := pass.Site
-	runKeys := func(_ store.Key, row *HistoryRow) (keys []store.Key) {
-		for _, id := range row.Runs {
-			keys = append(keys, RunKey(layout.Scope{Home: site, Workspace: row.Workspace}, id))
-		}
-		return keys
-	}
+	runKeys := func(_ store.Key, row *HistoryRow) []store.Key { return row.RunKeys(pass.Site) }
 	return record.Collect(ctx, pass.Pass, record.Rule[HistoryRow]{
 		Kind:    HistoryKind,
 		Decode:  record.Decode[HistoryRow],

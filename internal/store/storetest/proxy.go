@@ -42,6 +42,8 @@ type Proxy struct {
 	cut    context.CancelFunc
 	errors []uint16
 	trips  int
+
+	replyBytes atomic.Int64
 }
 
 // NewProxy starts a proxy to server, which lasts as long as the test.
@@ -108,6 +110,13 @@ func (p *Proxy) CountTrips(work func()) int {
 	before := count()
 	work()
 	return count() - before
+}
+
+// CountReplyBytes returns how many bytes the server sent during work.
+func (p *Proxy) CountReplyBytes(work func()) int {
+	before := p.replyBytes.Load()
+	work()
+	return int(p.replyBytes.Load() - before)
 }
 
 var statementStart = regexp.MustCompile(`^(BEGIN|SELECT|INSERT|UPDATE|DELETE|COMMIT|ROLLBACK)`)
@@ -186,6 +195,7 @@ func (p *Proxy) relay(client net.Conn, to *mysql.Config) {
 			if muted.Load() {
 				continue
 			}
+			p.replyBytes.Add(int64(len(packet)))
 			p.noteError(packet[4:])
 			_, _ = to.Write(packet) // Flush reports the same error
 			if from.Buffered() == 0 && to.Flush() != nil {

@@ -89,46 +89,6 @@ func TestRetentionLeavesOnlyPermanentRowsAndReportsWhatItDrops(t *testing.T) {
 	})
 }
 
-func TestEraseHidesASessionAtOnceAndASweepLeavesNoneOfItsText(t *testing.T) {
-	EachChat(t, func(t *testing.T, c *Chat) {
-		c.Open("kept")
-		fill(c, "kept", "harmless")
-		fill(c, "s", "confidential")
-		c.ReplicaB.As(Bob).Delete("/v1/sessions/s").Want(204)
-		c.B.Get("/v1/sessions/s").Has("queued", 1).Has("in_flight", 1)
-
-		for range 2 {
-			c.B.Delete("/v1/sessions/s").Want(204)
-		}
-		c.A.Get("/v1/sessions/s").Refused(403, "owner_forbidden")
-		c.Open("s")
-		wantErased := func() {
-			t.Helper()
-			c.A.Get("/v1/sessions/s").Has("latest_run_id", nil).Has("queued", 0).Has("in_flight", 0)
-			c.A.With("Idempotency-Key", "s4").Post("/v1/sessions/s/claim", Obj{"limit": 1, "ack_seconds": 60}).Has("messages", []string{})
-			c.A.Get("/v1/runs/s-done/events").Refused(404, "not_found")
-			c.A.Post("/v1/runs/s-live/heartbeat", Obj{"claim_token": "t"}).Refused(404, "not_found")
-			c.A.Post("/v1/runs", Obj{"run_id": "s-live", "session_id": "s", "claim_token": "t"}).Refused(409, "already_started")
-		}
-		wantErased()
-		c.Sweep(t)
-		wantErased()
-		if left := rowsWith(t, c, "confidential"); len(left) > 0 {
-			t.Errorf("the text is still in %v", left)
-		}
-		c.A.Get("/v1/sessions/kept/messages").Has("messages.0.message", "harmless")
-		c.A.Get("/v1/runs/kept-done/events").Has("events.1.message", "harmless")
-		if got := c.ReplicaB.Metric(`runctl_messages_dropped_total{reason="erased"}`); got != 2 || !strings.Contains(c.ReplicaB.Log(), `"messages":2,"reason":"erased"`) {
-			t.Errorf("%v erased messages were counted, want 2, and the log is:\n%s", got, c.ReplicaB.Log())
-		}
-
-		c.A.Delete("/v1/sessions/kept").Want(204)
-		c.Env.Advance(c.Env.Config.Retention + time.Minute)
-		c.Sweep(t)
-		wantOnlyPermanentRows(t, c)
-	})
-}
-
 func TestSweeperKeepsALiveRunOlderThanRetention(t *testing.T) {
 	EachChat(t, func(t *testing.T, c *Chat) {
 		retention := c.Env.Config.Retention

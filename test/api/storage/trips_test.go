@@ -2,6 +2,7 @@ package storage_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -103,5 +104,60 @@ func TestOverdueRunsAreReadTogether(t *testing.T) {
 		c.A.Get("/v1/sessions?state=stalled").Want(200).Has("sessions.*.session_id", []string{"s"})
 	}); trips > 10 {
 		t.Errorf("the listing took %d round trips", trips)
+	}
+}
+
+func TestSweepReadsWaitingMessagesOnce(t *testing.T) {
+	t.Parallel()
+	const size, perSession = 1_000_000, 5
+	env := MySQL(t)
+	c := StartChat(t, env)
+	proxy := ProxyDatabase(t, env)
+	c.ReplicaA = env.Start(t) // only its sweep goes through the proxy
+	stored := 0
+	for _, count := range []int{25, 50, 100} {
+		for ; stored < count; stored++ {
+			session := fmt.Sprint("s", stored/perSession)
+			if stored%perSession == 0 {
+				c.Open(session)
+			}
+			Submit(c.A, session, strings.Repeat("x", size))
+		}
+		if read := proxy.CountReplyBytes(func() { c.Sweep(t) }); read > (count+1)*size {
+			t.Errorf("a sweep over %d MB read %d MB", count, read/size)
+		}
+	}
+}
+
+func TestEraseSearchesNoRowsWhoseNamesItKnows(t *testing.T) {
+	t.Parallel()
+	env := MySQL(t)
+	proxy := ProxyDatabase(t, env)
+	c := NewChat(t, env)
+	for i := range 10 {
+		Submit(c.A, "s", large)
+		job := c.Take(large, 1)
+		job.Say("delta", large)
+		if i < 9 {
+			job.End("completed")
+		}
+	}
+	search := regexp.MustCompile(`runctl\\+_(\w+)\\+_%`)
+	var receipts atomic.Bool
+	proxy.Intercept(func(packet string) storetest.Fate {
+		for _, match := range search.FindAllStringSubmatch(packet, -1) {
+			switch kind := match[1]; kind {
+			case "take":
+				receipts.Store(true)
+			case "run", "chunk", "event", "message", "history", "head", "replay":
+				t.Errorf("the erase searched the rows of the kind %s", kind)
+			}
+		}
+		return storetest.Deliver
+	})
+	c.A.Delete("/v1/sessions/s").Want(204)
+	wantNoText(t, c)
+	if !receipts.Load() {
+		t.Error("the test does not see searches")
 	}
 }

@@ -1,0 +1,192 @@
+package erase
+
+import (
+	"context"
+	"slices"
+
+	"github.com/runctl/runctl/internal/catalog"
+	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/layout/head"
+	"github.com/runctl/runctl/internal/layout/rows"
+	"github.com/runctl/runctl/internal/record"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
+)
+
+// pageRows bounds the rows that one transaction reads or deletes.
+const pageRows = 64
+
+// findings are what the state's runs show of rows that have no known name.
+type findings struct {
+	// unlisted says that a run is older than the history, which then lacks others.
+	unlisted bool
+	// job says that a take may have left a receipt.
+	job bool
+	// byHand has the ids of the runs that are no jobs.
+	byHand []string
+}
+
+func (f *findings) note(r *rows.RunRow) {
+	if r.Number == 0 {
+		f.unlisted = true
+	}
+	if r.Run.Job != nil {
+		f.job = true
+	} else {
+		f.byHand = append(f.byHand, r.Run.ID)
+	}
+}
+
+// deleteRemains deletes the rows that have known names, and then searches only the kinds
+// of which the state may have others.
+func (e *eraser) deleteRemains(ctx context.Context) error {
+	if err := e.deleteRows(ctx, e.remains.Rows); err != nil {
+		return err
+	}
+	if e.met.unlisted {
+		if err := e.deleteUnlistedRuns(ctx); err != nil {
+			return err
+		}
+	}
+	if e.met.job {
+		if err := e.collect(ctx, e.ref.Scope.Home.Home(), e.ref.Owner, rows.CollectReceipts); err != nil {
+			return err
+		}
+	}
+	if !e.remains.Replays {
+		return nil
+	}
+	return e.deleteReplays(ctx)
+}
+
+// deleteReplays searches by the state's epoch, unless a run began as a reservation. The
+// replays of that time have the reservation's epoch.
+func (e *eraser) deleteReplays(ctx context.Context) error {
+	site := e.ref.Scope.Home
+	for ids := range slices.Chunk(slices.Concat(e.remains.RunIDs, e.met.byHand), pageRows) {
+		reserved, err := e.anyReserved(ctx, ids)
+		if err != nil {
+			return err
+		}
+		if reserved {
+			return e.collect(ctx, site, "", head.CollectReplays)
+		}
+	}
+	return e.collect(ctx, site, e.remains.Epoch, head.CollectReplays)
+}
+
+// anyReserved reports whether the reservation of any of the runs still has its head.
+func (e *eraser) anyReserved(ctx context.Context, runIDs []string) (reserved bool, err error) {
+	heads := make([]store.Key, len(runIDs))
+	for i, id := range runIDs {
+		heads[i] = head.Key(layout.Ref{Scope: e.ref.Scope, Session: run.PendingPrefix + id})
+	}
+	existing, err := e.Store.Digests(ctx, heads)
+	return len(existing) > 0, err
+}
+
+func (e *eraser) deleteUnlistedRuns(ctx context.Context) error {
+	return e.Store.WalkContaining(ctx, e.ref.Scope.Table(), rows.RunKind.Prefix(), e.remains.Epoch, func(page []store.Row) error {
+		keys := make([]store.Key, len(page))
+		for i, row := range page {
+			keys[i] = row.Key
+		}
+		return e.deleteRows(ctx, keys)
+	})
+}
+
+// deleteRows deletes rows, each after those that it refers to.
+func (e *eraser) deleteRows(ctx context.Context, keys []store.Key) error {
+	for page := range slices.Chunk(keys, pageRows) {
+		referred, err := e.referredBy(ctx, page)
+		if err != nil {
+			return err
+		}
+		if err := e.deleteRows(ctx, referred); err != nil {
+			return err
+		}
+		if err := e.deletePage(ctx, page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// referredBy returns the rows that some rows refer to. It reads only those that can refer to any.
+func (e *eraser) referredBy(ctx context.Context, page []store.Key) (referred []store.Key, err error) {
+	keys := slices.DeleteFunc(slices.Clone(page), func(key store.Key) bool { return !catalog.MayNeed(key) && !rows.HistoryKind.Names(key) })
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	err = e.Store.View(ctx, keys, func(tx *store.Tx) error {
+		for _, key := range keys {
+			value, exists, err := tx.Get(key)
+			if err != nil {
+				return err
+			}
+			if exists {
+				referred = append(referred, e.follow(store.Row{Key: key, Value: value})...)
+			}
+		}
+		return nil
+	})
+	return referred, err
+}
+
+// follow returns the rows that one row refers to, and notes what it shows.
+func (e *eraser) follow(row store.Row) []store.Key {
+	site := e.ref.Scope.Home
+	if rows.HistoryKind.Names(row.Key) {
+		page, err := record.Decode[rows.HistoryRow](row.Key, row.Value)
+		if err != nil {
+			e.met.unlisted = true
+			return nil
+		}
+		return page.RunKeys(site)
+	}
+	if rows.RunKind.Names(row.Key) {
+		r := e.ownRun(row)
+		if r == nil {
+			return nil
+		}
+		e.met.note(r)
+	}
+	return catalog.Needs(site, row)
+}
+
+// ownRun returns nil for a row that is corrupt, or whose id another session has used since.
+func (e *eraser) ownRun(row store.Row) *rows.RunRow {
+	r, err := record.Decode[rows.RunRow](row.Key, row.Value)
+	if err != nil || r.Session.Epoch != e.remains.Epoch {
+		return nil
+	}
+	return r
+}
+
+// deletePage deletes rows, but leaves of each run what keeps its id reserved. The names of
+// all others come from an epoch or a log, so they are never used again.
+func (e *eraser) deletePage(ctx context.Context, page []store.Key) error {
+	runs := slices.DeleteFunc(slices.Clone(page), func(key store.Key) bool { return !rows.RunKind.Names(key) })
+	return e.update(ctx, runs, func(tx *store.Tx) error {
+		for _, key := range page {
+			if !rows.RunKind.Names(key) {
+				tx.DeleteUnread(key)
+			}
+		}
+		for _, key := range runs {
+			if err := e.reduceRun(tx, key); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (e *eraser) reduceRun(tx *store.Tx, key store.Key) error {
+	value, _, err := tx.Get(key)
+	r := e.ownRun(store.Row{Key: key, Value: value})
+	if r == nil {
+		return err
+	}
+	return record.Put(tx, key, rows.Tombstone(&r.Run))
+}
