@@ -873,6 +873,42 @@ paths:
         "429": {$ref: "#/components/responses/TooMany"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/sessions/{session_id}/turns:
+    parameters:
+      - $ref: "#/components/parameters/SessionID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    get:
+      operationId: listTurns
+      tags: [Jobs]
+      summary: Read the conversation so far
+      description: |
+        A turn is one message with its last attempt, the one under way included. Turns are made from stored runs and events, so they reach back as far as
+        `--retention`. Runs that were started by hand, and messages that no job has taken, are left out. A failed message that is retried leaves its place,
+        and is the newest turn once a job takes it.
+
+        A page has the newest turns, oldest first, and ends early at 1 MiB. To join the session's stream with no gap or repeat, open the stream first.
+        It begins with the latest run, so take from the turns only what precedes that run.
+      security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
+        - name: before
+          in: query
+          description: The `before` of a page, for the older turns. The id of a job's run gives the turns as they were when that job began.
+          allowEmptyValue: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: A page of turns.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TurnPage"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/sessions/{session_id}/events:
     parameters:
       - $ref: "#/components/parameters/SessionID"
@@ -1521,11 +1557,12 @@ components:
     Time: {type: string, format: date-time, description: "RFC 3339, in UTC.", example: "2026-03-02T09:30:00Z"}
     WaitSeconds: {type: number, minimum: 0, maximum: 60, default: 0, description: How long the call may wait. A server that is stopping answers sooner.}
     Metadata: {type: object, additionalProperties: true, description: "Any JSON object. It comes back as it was sent, keeping key order, large integers and the difference between `{}` and `[]`.", example: {}}
+    AnyJSON:
+      anyOf: [{type: object, nullable: true, additionalProperties: true}, {type: array, items: {}}, {type: string}, {type: number}, {type: boolean}]
     Attachments:
       type: array
       description: Any JSON array. It comes back as sent.
-      items:
-        anyOf: [{type: object, nullable: true, additionalProperties: true}, {type: array, items: {}}, {type: string}, {type: number}, {type: boolean}]
+      items: {$ref: "#/components/schemas/AnyJSON"}
       example: []
     RunStatus:
       type: string
@@ -1819,6 +1856,41 @@ components:
         events: {type: array, items: {$ref: "#/components/schemas/Event"}}
         cursor: {type: string, description: "Send it as `cursor` for the events after these, now or later.", example: "2"}
         has_more: {type: boolean, description: True if more events can be read now., example: false}
+
+    Turn:
+      type: object
+      additionalProperties: false
+      required: [message_id, run_id, status, attempt, message, reply, tools, truncated, started_at]
+      properties:
+        message_id: {type: string}
+        run_id: {type: string}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        attempt: {type: integer, minimum: 1}
+        message: {type: string, description: The first 64 KiB of the message's text., example: Where is my order?}
+        reply: {type: string, description: "The run's `delta` events, joined.", example: It ships today.}
+        tools:
+          type: array
+          description: The run's `tool_call` events, each with its `tool_result`, or null until there is one. Browsers see no credentials in them.
+          items:
+            type: object
+            additionalProperties: false
+            required: [id, name, input, result]
+            properties:
+              id: {type: string, description: "The worker's, which need not be unique.", example: c1}
+              name: {type: string, example: find_order}
+              label: {type: string, description: What a page may show in place of the name.}
+              input: {$ref: "#/components/schemas/AnyJSON"}
+              result: {$ref: "#/components/schemas/AnyJSON"}
+        truncated: {type: boolean, description: "Part of the message, the reply or the tools is left out for its size. The run's events have the whole reply.", example: false}
+        started_at: {$ref: "#/components/schemas/Time"}
+
+    TurnPage:
+      type: object
+      additionalProperties: false
+      required: [turns, before]
+      properties:
+        turns: {type: array, items: {$ref: "#/components/schemas/Turn"}}
+        before: {type: string, description: "Leads to the older turns, and is empty at the start of the conversation. A page may have no turns and yet lead on.", example: ""}
 
     Enqueued:
       type: object

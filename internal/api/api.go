@@ -113,6 +113,7 @@ func New(cfg Config) *API {
 		{"POST", "/v1/sessions/{session_id}/ack", auth.Work, closeClaim(cfg.Control.Ack), free},
 		{"POST", "/v1/sessions/{session_id}/nack", auth.Work, closeClaim(cfg.Control.Nack), free},
 
+		{"GET", "/v1/sessions/{session_id}/turns", auth.Read, a.onRows(a.listTurns), free},
 		{"GET", sessionEventsRoute, auth.Read, a.onRows(a.streamSession), free},
 		{"POST", chatRoute, auth.Send, a.onRows(a.postChat), send},
 		{"GET", chatStreamRoute, auth.Read, a.onRows(a.resumeChat), free},

@@ -30,8 +30,11 @@ type Job struct {
 	// Attachment names the latest connection that its worker has held open.
 	Attachment string `json:"attachment,omitzero"`
 	// WillRetry says that the job has ended, and its message went back to the queue.
-	WillRetry bool           `json:"will_retry,omitzero"`
-	Unknown   jsontext.Value `json:",embed"`
+	WillRetry bool `json:"will_retry,omitzero"`
+	// RetriedAfter is how many runs the session had when the message that failed in this job was
+	// retried by hand, and 0 if it was not.
+	RetriedAfter int            `json:"retried_after,omitzero"`
+	Unknown      jsontext.Value `json:",embed"`
 }
 
 // A Pause is what a job asks of its owner, and what it needs to go on.

@@ -20,7 +20,7 @@ import (
 var tokenRoutes = map[string]bool{
 	"GET /v1/sessions/s": true, "GET /v1/runs/r": true, "GET /v1/runs/r/events": true, "POST /v1/runs/r/cancel": true,
 	"GET /v1/sessions/s/messages": true, "POST /v1/sessions/s/messages": true, "DELETE /v1/sessions/s/messages/x": true,
-	"POST /v1/sessions/s/messages/x/retry": true, "GET /v1/sessions/s/events": true,
+	"POST /v1/sessions/s/messages/x/retry": true, "GET /v1/sessions/s/events": true, "GET /v1/sessions/s/turns": true,
 }
 
 // test/api/streams checks these routes, which name their session in other ways.
