@@ -68,6 +68,8 @@ func advise(s session) (advice, command string) {
 	switch s.Cause {
 	case "silent":
 		return "If the worker is dead, end the run. What it was answering is not sent again:", s.command("cancel", s.Run.ID, "--now")
+	case "model":
+		return "The server is waiting for the provider, and holds no PHP process. To stop the call, end the run:", s.command("cancel", s.Run.ID)
 	case "paused":
 		return "Its owner's answer resumes it. If none will come, end the run:", s.command("cancel", s.Run.ID)
 	case "failed":
@@ -79,7 +81,7 @@ func advise(s session) (advice, command string) {
 	case "wake_failing":
 		return "Make the site take wakes, or restart the server with a --wake-url that reaches it. Wakes are retried within a minute.", ""
 	case "wake_limit":
-		return "It starts when one of them ends. Restart the server with a higher --wake-limit, or see which jobs hold the places:", "runctl ps --state active"
+		return "It starts when one of them ends. Restart the server with a higher --wake-limit, or see which jobs are running:", "runctl ps --state active"
 	case "no_worker":
 		return "Start a worker or, on the rows layout, restart the server with --wake-url wordpress.", ""
 	case "unattended":

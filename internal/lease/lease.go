@@ -129,7 +129,8 @@ func (s *Service) Refresh(ctx context.Context, t store.Table, name, token string
 			return err
 		}
 		fields = fields.refreshed(tx.Now(), ttl).inCharset(tx.Charset())
-		if out, err = p.describe(tx, fields, ttl); err != nil {
+		out, err = p.describe(tx, fields, ttl)
+		if err != nil {
 			return err
 		}
 		return tx.PutIfUnchanged(p.row, fields.encode())

@@ -59,7 +59,8 @@ func (s *Service) scan(ctx context.Context, t store.Table, cursor string) (rows 
 				break
 			}
 			for _, row := range page {
-				if after = row.Key.Name; !IsRow(row.Key) {
+				after = row.Key.Name
+				if !IsRow(row.Key) {
 					continue
 				}
 				if len(rows) == pageSize {

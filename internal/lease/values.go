@@ -1,7 +1,6 @@
 package lease
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -58,8 +57,11 @@ func (s *Service) Swap(ctx context.Context, t store.Table, name, token, key stri
 			return tx.Put(row, store.Text(value))
 		}
 		stored, err := record.GetOrZero[valueRow](tx, row)
+		if err != nil {
+			return err
+		}
 		stored.Value = &value
-		return cmp.Or(err, record.Put(tx, row, stored))
+		return record.Put(tx, row, stored)
 	})
 }
 

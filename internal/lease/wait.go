@@ -106,7 +106,8 @@ func (l *waitQueues) join(rows []store.Key) (turn <-chan struct{}, leave func())
 	if l.waiting == nil {
 		l.waiting = map[string][]chan struct{}{}
 	}
-	if l.waiting[queue] = append(l.waiting[queue], mine); len(l.waiting[queue]) == 1 {
+	l.waiting[queue] = append(l.waiting[queue], mine)
+	if len(l.waiting[queue]) == 1 {
 		close(mine)
 	}
 	return mine, func() {

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -51,7 +52,7 @@ func issue(t *testing.T, name string, by *issued, addresses ...net.IP) *issued {
 	by = cmp.Or(by, made)
 	der, certErr := x509.CreateCertificate(rand.Reader, made.cert, by.cert, key.Public(), by.key)
 	keyDER, keyErr := x509.MarshalPKCS8PrivateKey(key)
-	if err := cmp.Or(certErr, keyErr); err != nil {
+	if err := errors.Join(certErr, keyErr); err != nil {
 		t.Fatal(err)
 	}
 	made.certFile = tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))

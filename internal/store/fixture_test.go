@@ -282,7 +282,12 @@ func add(key store.Key, text string) change {
 
 // then runs do and, unless that fails, returns result.
 func then(do change, result error) change {
-	return func(tx *store.Tx) error { return cmp.Or(do(tx), result) }
+	return func(tx *store.Tx) error {
+		if err := do(tx); err != nil {
+			return err
+		}
+		return result
+	}
 }
 
 func (r replica) read(key store.Key) (value string) {

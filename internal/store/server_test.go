@@ -1,8 +1,8 @@
 package store_test
 
 import (
-	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -44,7 +44,7 @@ func (r replica) openConnections() (n int) {
 		callers.Go(func() {
 			for range 4 {
 				var slept []int
-				err := cmp.Or(r.Select(r.f.Context(), &slept, "SELECT SLEEP(0.002)"),
+				err := errors.Join(r.Select(r.f.Context(), &slept, "SELECT SLEEP(0.002)"),
 					r.update(options.Key(fmt.Sprint("runctl_lock_", i)), add(options.Key(fmt.Sprint("runctl_row_", i)), "x")))
 				if err != nil {
 					r.f.Error(err)

@@ -42,7 +42,8 @@ func TestTextRoundTripsInEveryCharset(t *testing.T) {
 				t.Parallel()
 				env := MySQL(t)
 				connectingIn(charset)(env)
-				if env.Config.Layout = name; charset == "sjis" && name == layout.AgentsAPIName {
+				env.Config.Layout = name
+				if charset == "sjis" && name == layout.AgentsAPIName {
 					if _, err := env.TryStart(t); err == nil || !strings.Contains(err.Error(), "cp932") {
 						t.Errorf("got %v, want a refusal that names the fix", err)
 					}

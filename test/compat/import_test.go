@@ -103,7 +103,8 @@ func TestImportGivesTheSameReads(t *testing.T) {
 		}
 
 		sum := checksum(t, env)
-		if runImport(t, env, true, "--dry-run", "stop every runctl replica", "Would import"); checksum(t, env) != sum {
+		runImport(t, env, true, "--dry-run", "stop every runctl replica", "Would import")
+		if checksum(t, env) != sum {
 			t.Error("the dry run wrote")
 		}
 		runImport(t, env, true, "", wordpress.StateName+" in wp_options", "Imported")
@@ -185,7 +186,8 @@ func TestImportCarriesOurOwnRowsAfterAnyInterruption(t *testing.T) {
 	for stopAt := range 2 {
 		copied := 0
 		err := importUntil(t, env, func(cancel func()) {
-			if copied++; copied > stopAt {
+			copied++
+			if copied > stopAt {
 				cancel()
 			}
 		})
@@ -260,7 +262,8 @@ func TestImportNamesWhatItCannotCarry(t *testing.T) {
 
 	named, sum := []string{`"twice" collides`, `" padded "`, `"ownerless"`, corrupt}, checksum(t, env)
 	runImport(t, env, false, "--dry-run", named...)
-	if runImport(t, env, false, "", slices.Concat(named, []string{"--leave-behind"})...); checksum(t, env) != sum {
+	runImport(t, env, false, "", slices.Concat(named, []string{"--leave-behind"})...)
+	if checksum(t, env) != sum {
 		t.Error("the refused import wrote")
 	}
 	runImport(t, env, true, "--leave-behind", named...)

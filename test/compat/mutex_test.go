@@ -109,7 +109,8 @@ func TestPHPAndRunctlHammerOneRow(t *testing.T) {
 		workers.Go(func() {
 			for int(done.Load()) < len(sides) && !t.Failed() {
 				s.enqueue(fmt.Sprintf("%d %d é", i, sent[i]))
-				if sent[i]++; sent[i] == share {
+				sent[i]++
+				if sent[i] == share {
 					done.Add(1)
 				}
 				if sent[i]%3 == 0 {

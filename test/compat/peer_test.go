@@ -20,7 +20,8 @@ import (
 func besidePHP(t *testing.T, configure func(*Env)) (*Env, *Replica, *Client) {
 	t.Helper()
 	env := MySQL(t)
-	if env.Config.Layout = layout.AgentsAPIName; configure != nil {
+	env.Config.Layout = layout.AgentsAPIName
+	if configure != nil {
 		configure(env)
 	}
 	replica := env.Start(t)

@@ -105,7 +105,8 @@ func TestDumpedRowsAreWrittenBackByteForByte(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if states++; fmt.Sprintf("%x", sha256.Sum256([]byte(state.Encode()))) != row.SHA256 {
+			states++
+			if fmt.Sprintf("%x", sha256.Sum256([]byte(state.Encode()))) != row.SHA256 {
 				t.Errorf("%s in %s is encoded otherwise than by PHP", row.Name, row.Table)
 			}
 		}
@@ -123,7 +124,8 @@ func TestDumpedRowsAreWrittenBackByteForByte(t *testing.T) {
 		}
 		alice.Delete(messages + "/" + id).Want(204)
 		env.Advance(100 * env.Config.Retention)
-		if sweep(t, replica); siteRow(t, env) != before {
+		sweep(t, replica)
+		if siteRow(t, env) != before {
 			t.Error("the row changed")
 		}
 	})

@@ -3,6 +3,7 @@ package ship
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -90,7 +91,8 @@ func follow(t *testing.T, dir string, env []string, page string) {
 		case language == "sh":
 			typed, printed = text, typeIn(text)
 		default:
-			if compared++; !shows(text, printed, language == "text") {
+			compared++
+			if !shows(text, printed, language == "text") {
 				t.Fatalf("typed:\n%s\nthe page shows:\n%s\nbut it printed:\n%s", typed, text, printed)
 			}
 		}
@@ -130,7 +132,7 @@ func openTerminal(t *testing.T, dir string, env []string) func(string) string {
 	return func(lines string) string {
 		_, sent := io.WriteString(keyboard, lines+"printf '\\0'\n")
 		printed, err := screen.ReadString(0)
-		if err := cmp.Or(sent, err); err != nil {
+		if err := errors.Join(sent, err); err != nil {
 			t.Fatalf("typed:\n%s\nand the shell ended (%v):\n%s%s", lines, err, printed, read(t, stderr.Name()))
 		}
 		return strings.TrimSuffix(printed, "\x00")

@@ -1,7 +1,7 @@
 package wpconfig
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -28,7 +28,7 @@ func site(t *testing.T, template string, files strs) string {
 	}
 	for name, text := range files {
 		path := filepath.Join(dir, name)
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -50,7 +50,7 @@ func summary(c *Config) string {
 	db, dbErr := c.Database()
 	prefix, prefixErr := c.TablePrefix()
 	charset, charsetErr := c.Charset()
-	if err := cmp.Or(dbErr, prefixErr, charsetErr); err != nil {
+	if err := errors.Join(dbErr, prefixErr, charsetErr); err != nil {
 		return err.Error()
 	}
 	return fmt.Sprintf("%s %s %s", db.FormatDSN(), prefix, charset)

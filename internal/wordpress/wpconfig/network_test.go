@@ -1,7 +1,7 @@
 package wpconfig
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -31,7 +31,7 @@ func TestNetworkConstants(t *testing.T) {
 		multisite, multisiteErr := c.Multisite()
 		network, main, networkErr := c.CurrentNetwork()
 		got := fmt.Sprint(multisite, network, main)
-		if err := cmp.Or(multisiteErr, networkErr); err != nil {
+		if err := errors.Join(multisiteErr, networkErr); err != nil {
 			got = err.Error()
 		}
 		if !strings.Contains(got, want) {

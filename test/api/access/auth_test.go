@@ -34,7 +34,8 @@ func TestAuthIsAsDocumented(t *testing.T) {
 				anonymous.Want(200)
 				continue
 			}
-			if anonymous.Refused(401, "unauthenticated"); anonymous.Header.Get("WWW-Authenticate") != "Bearer" {
+			anonymous.Refused(401, "unauthenticated")
+			if anonymous.Header.Get("WWW-Authenticate") != "Bearer" {
 				t.Errorf("%s %s: no WWW-Authenticate", method, path)
 			}
 			if reply := browser.Do(method, path, nil); op.Security == nil {
@@ -124,7 +125,8 @@ func TestAuthAmbiguousHeaders(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if resp.Body.Close(); resp.StatusCode != http.StatusBadRequest {
+			resp.Body.Close()
+			if resp.StatusCode != http.StatusBadRequest {
 				t.Errorf("%s: %q gave %s", name, values, resp.Status)
 			}
 		}

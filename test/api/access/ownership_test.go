@@ -235,7 +235,8 @@ func TestCallbackIsAskedOnEveryCall(t *testing.T) {
 		alice := replica.As("user:2")
 
 		says(200, `{"owner":"user:2"}`)
-		if WantAdmitted(alice, "s"); asked.Load() < 3 {
+		WantAdmitted(alice, "s")
+		if asked.Load() < 3 {
 			t.Errorf("three calls asked %d times", asked.Load())
 		}
 		alice.Post("/v1/sessions", nil).Refused(405, "method_not_allowed")

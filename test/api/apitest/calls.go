@@ -75,7 +75,8 @@ func SendWhileClaiming(t *testing.T, session string, clients ...*servertest.Clie
 			for {
 				last := allSent.Load()
 				got := c.Post(path+"/claim", servertest.Obj{"limit": 3}).Want(200).Texts("messages.*.message")
-				if claimed[i] = append(claimed[i], got...); (last && len(got) == 0) || len(claimed[i]) > each*len(clients) {
+				claimed[i] = append(claimed[i], got...)
+				if (last && len(got) == 0) || len(claimed[i]) > each*len(clients) {
 					return
 				}
 			}

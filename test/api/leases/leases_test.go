@@ -334,7 +334,8 @@ func TestLeaseListPages(t *testing.T) {
 		for cursor, pages := "", 1; ; pages++ {
 			page := c.Get("/v1/leases?cursor=" + cursor).Want(200)
 			got = append(got, page.Texts("leases.*.name")...)
-			if cursor = page.Text("cursor"); cursor == "" || pages > 3 {
+			cursor = page.Text("cursor")
+			if cursor == "" || pages > 3 {
 				if pages != 3 {
 					t.Errorf("got %d pages, want 3", pages)
 				}

@@ -25,7 +25,8 @@ func TestDoubleClaimsReturnEachMessageOnce(t *testing.T) {
 			for _, reply := range RaceN(6, func(i int) *Reply { return clients[i%2].Post("/v1/sessions/a/claim", body) }) {
 				claimed = append(claimed, reply.Want(200).Texts("messages.*.message")...)
 			}
-			if slices.Sort(claimed); !slices.Equal(claimed, sent) {
+			slices.Sort(claimed)
+			if !slices.Equal(claimed, sent) {
 				t.Errorf("sent %v, and claimed %v", sent, claimed)
 			}
 		}

@@ -19,7 +19,8 @@ func wantListed(t *testing.T, c *Client, state string, want ...string) (pages in
 		page := c.Get("/v1/sessions?state=" + state + "&cursor=" + cursor).Want(200)
 		got, cursor = append(got, page.Texts("sessions.*.session_id")...), page.Text("cursor")
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("state=%s lists %v, want %v", state, got, want)
 	}
 	return pages

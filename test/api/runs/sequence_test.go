@@ -22,7 +22,8 @@ func TestNumberedEventIsStoredOnce(t *testing.T) {
 		numbered(c.A, "w", 2, "skips").Refused(409, "sequence_gap")
 		created := 0
 		for _, reply := range RaceN(6, func(i int) *Reply { return numbered([]*Client{c.A, c.B}[i%2], "w", 1, "c") }) {
-			if reply.Has("id", 3); reply.Status == 201 {
+			reply.Has("id", 3)
+			if reply.Status == 201 {
 				created++
 			}
 		}
@@ -72,7 +73,8 @@ func TestStreamedReplyLeavesFewRows(t *testing.T) {
 		}
 		alice.Post("/v1/runs/r/finish", Obj{"claim_token": "t"}).Want(200)
 		rows, bytes := measure()
-		if t.Logf("%d rows and %d bytes", rows-rowsBefore, bytes-bytesBefore); rows-rowsBefore > 16 || bytes-bytesBefore > 40_000 {
+		t.Logf("%d rows and %d bytes", rows-rowsBefore, bytes-bytesBefore)
+		if rows-rowsBefore > 16 || bytes-bytesBefore > 40_000 {
 			t.Error("that is more than 16 rows or 40 KB")
 		}
 		alice.Get("/v1/runs/r/events?cursor=448&limit=2").Has("events.*.message", []string{"word447 ", "word448 "})

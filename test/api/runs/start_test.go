@@ -129,7 +129,8 @@ func TestRacingStartsAdmitExactlyOne(t *testing.T) {
 		// No loser has left a trace in its session.
 		for _, r := range fields["all kinds"][1:] {
 			got := replicas[0].As(r.owner).Get("/v1/sessions/" + r.session).Want(200).Texts("active_run_ids")
-			if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(active[r]))) {
+			slices.Sort(got)
+			if !slices.Equal(got, slices.Sorted(slices.Values(active[r]))) {
 				t.Errorf("session %s has the runs %v, want %v", r.session, got, active[r])
 			}
 		}

@@ -147,7 +147,8 @@ func TestSweeperNeverDeletesWhatACallHasJustTouched(t *testing.T) {
 			case sent.Status == 202:
 				c.B.Post("/v1/sessions/s/claim", nil).Has("messages.*.message", []string{"just in time"})
 			default:
-				if sent.Refused(404, "not_found"); overtook {
+				sent.Refused(404, "not_found")
+				if overtook {
 					return // from this look on, the session has gone
 				}
 			}

@@ -63,7 +63,8 @@ func TestWithdrawalReadsOnlyItsMessage(t *testing.T) {
 		return storetest.Deliver
 	})
 	c.A.Delete("/v1/sessions/s/messages/queued_missing").Want(404)
-	if c.A.Delete("/v1/sessions/s/messages/" + id).Want(204); read.Load() != 1 {
+	c.A.Delete("/v1/sessions/s/messages/" + id).Want(204)
+	if read.Load() != 1 {
 		t.Errorf("the withdrawals read %d messages", read.Load())
 	}
 }
@@ -86,7 +87,8 @@ func TestWaitingClaimSleepsThroughEvents(t *testing.T) {
 		c.Emit("r", fmt.Sprint(i))
 	}
 	c.Send("s", "hello")
-	if (<-claimed).Want(200).Has("messages.*.message", []string{"hello"}); lookups.Load() > 3 {
+	(<-claimed).Want(200).Has("messages.*.message", []string{"hello"})
+	if lookups.Load() > 3 {
 		t.Errorf("the source was asked %d times, for two tries of a claim and one enqueue", lookups.Load())
 	}
 }
