@@ -187,7 +187,7 @@ func testWakeCheck(t *testing.T, s *chatSite) {
 	form.Set("_wpnonce", find(t, page, `"site_status":"(\w+)"`))
 	for flag, want := range map[string]string{
 		"no-fault":     "good: runctl can wake this site",
-		"no-handler":   "recommended: This site has no handler",
+		"no-handler":   "recommended: This site has no handler for chat messages <p>Call runctl_on_message() or runctl_assistant() from the action runctl_init.",
 		"rest-login":   "critical: runctl cannot wake this site <p>The REST route is blocked, probably by a security plugin",
 		"firewall":     "The REST route is blocked by the web server",
 		"basic-auth":   "behind basic auth",

@@ -20,7 +20,7 @@ func TestPlugin(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			env, db := installSite(t, network)
-			server := proc.Start(t, "--db", db.DSN, "--sessions", "posts", "--layout", "agents-api")
+			server := proc.Start(t, "--db", db.DSN, "--sessions", "posts", "--layout", "agents-api", "--cors-origin", "http://site.test")
 			exclude := "rows"
 			if !network {
 				exclude += ",network"

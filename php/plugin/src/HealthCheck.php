@@ -5,9 +5,8 @@ declare(strict_types=1);
 namespace Runctl\WordPress;
 
 use Runctl\RunctlException;
-use Runctl\UnauthenticatedException;
 
-/** Tells Tools > Site Health whether runctl answers this site, and shares its database with agents-api. */
+/** Tells Tools > Site Health whether runctl answers this site and its pages, and shares its database with agents-api. */
 final class HealthCheck
 {
     public function register(): void
@@ -23,13 +22,14 @@ final class HealthCheck
         try {
             // One read that needs the key, the site and the database.
             runctl(timeout: 5, retryFor: 0)->getLease('site-health');
-        } catch (UnauthenticatedException) {
-            $fix = __('Set RUNCTL_API_KEY in wp-config.php to one of the server\'s API keys.', 'runctl');
-            return new HealthResult('critical', __('runctl refuses this site\'s key', 'runctl'), $fix);
         } catch (RunctlException $e) {
             $actions = $e->errorCode === 'site_copied' ? CopyGuard::confirmButton() : '';
             $label = __('This site cannot use runctl', 'runctl');
-            return new HealthResult('critical', $label, $e->getMessage(), $actions);
+            return new HealthResult('critical', $label, Advice::for($e), $actions);
+        }
+        $obstacle = self::answersMessages() ? BrowserAccess::obstacle() : null;
+        if ($obstacle !== null) {
+            return new HealthResult('critical', __('Browsers cannot reach runctl', 'runctl'), $obstacle);
         }
         // Either layout is right: one shares the runs of agents-api, and on the other its runtime answers jobs.
         if (defined('AGENTS_API_LOADED') && Marker::layout() === null) {
@@ -38,5 +38,11 @@ final class HealthCheck
         }
         $detail = __('The server accepts this site\'s key, and can read its database.', 'runctl');
         return new HealthResult('good', __('runctl is connected', 'runctl'), $detail);
+    }
+
+    /** Any other site may use runctl from PHP alone, as for leases. A runtime answers only where there are jobs. */
+    private static function answersMessages(): bool
+    {
+        return Handler::hasOwn() || (Handler::current() !== null && Marker::layout() !== 'agents-api');
     }
 }

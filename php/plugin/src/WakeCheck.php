@@ -33,7 +33,7 @@ final class WakeCheck
         } catch (RunctlException $e) {
             return $e->errorCode === 'wakes_off'
                 ? self::withoutWakes()
-                : new HealthResult('recommended', __('No wake could be tested', 'runctl'), $e->getMessage());
+                : new HealthResult('recommended', __('No wake could be tested', 'runctl'), Advice::for($e));
         }
         if ($wake->status === WakeRoute::TEST_STATUS) {
             $detail = __('A test wake reached this site, which has a handler and can take jobs.', 'runctl');
@@ -41,7 +41,7 @@ final class WakeCheck
         }
         if ($wake->code === 'runctl_no_handler') {
             // Not critical, since a site of a network may have no chat.
-            $fix = __('Call runctl_on_message() on every request, such as from a must-use plugin.', 'runctl');
+            $fix = __('Call runctl_on_message() or runctl_assistant() from the action runctl_init.', 'runctl');
             return new HealthResult('recommended', __('This site has no handler for chat messages', 'runctl'), $fix);
         }
         /* translators: 1: what to do, 2: what the runctl server saw. */

@@ -27,12 +27,30 @@ final class HealthTest extends SiteTestCase
         self::assertSame('recommended', $result['status']);
     }
 
+    public static function pages(): array
+    {
+        return [
+            'an allowed origin' => ['https://chat.test', 'http://Site.test:80/blog', 'accepts this site'],
+            'the same origin' => ['https://other.test/runctl', 'https://other.test', 'accepts this site'],
+            'another origin' => ['https://chat.test', 'https://site.test/blog', '--cors-origin https://site.test.'],
+            'a private address' => ['http://127.0.0.1:8420', 'http://site.test', 'only this machine can reach'],
+            'mixed content' => ['http://chat.test', 'https://site.test', 'as its HTTPS address'],
+        ];
+    }
+
+    /** @dataProvider pages */
+    public function testNamesWhatKeepsBrowsersFromTheServer(string $publicUrl, string $home, string $said): void
+    {
+        $result = self::inNewRequest([], 'site_health_with_chat', $publicUrl, $home);
+        self::assertStringContainsString($said, $result['description']);
+    }
+
     public static function faults(): array
     {
         return [
             'not configured' => [['TEST_URL' => ''], 'Define RUNCTL_URL'],
             'wrong key' => [['TEST_KEY' => 'a-wrong-key'], 'Set RUNCTL_API_KEY'],
-            'server down' => [['TEST_URL' => getenv('TEST_CLOSED_URL')], 'No reply from runctl'],
+            'server down' => [['TEST_URL' => getenv('TEST_CLOSED_URL')], 'Start the server, and check that RUNCTL_URL'],
         ];
     }
 

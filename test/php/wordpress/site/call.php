@@ -27,4 +27,12 @@ function first_erasure_error(string $email): ?string
     return $result instanceof WP_Error ? $result->get_error_message() : null;
 }
 
+function site_health_with_chat(string $publicUrl, string|false $home = false): array
+{
+    define('RUNCTL_PUBLIC_URL', $publicUrl);
+    add_filter('home_url', static fn (string $url): string => $home ?: $url);
+    runctl_on_message(static fn () => null);
+    return site_health();
+}
+
 echo json_encode($argv[1](...json_decode($argv[2], true)), JSON_THROW_ON_ERROR);
