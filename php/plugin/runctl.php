@@ -33,7 +33,8 @@ spl_autoload_register(static function (string $class): void {
 (new Script())->register();
 (new WakeRoute())->register();
 (new AgentsApi\RunAbilities())->register();
-(new Eraser())->register();
+(new Privacy\Eraser())->register();
+(new Privacy\UserDeletion())->register();
 (new CopyGuard())->register();
 (new HealthCheck())->register();
 (new WakeCheck())->register();

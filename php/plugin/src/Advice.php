@@ -11,9 +11,9 @@ use Runctl\RunctlException;
 final class Advice
 {
     /** Where nothing better is known, this is the failure's own message. */
-    public static function for(RunctlException $failure): string
+    public static function for(\RuntimeException $failure): string
     {
-        return match ($failure->errorCode) {
+        return match ($failure instanceof RunctlException ? $failure->errorCode : null) {
             'no_reply' => __('runctl is not answering. Start the server, and check that RUNCTL_URL in wp-config.php is its address.', 'runctl'),
             'unexpected_reply' => __('Something other than runctl answered. Check RUNCTL_URL in wp-config.php, and any proxy in front of the server.', 'runctl'),
             'unauthenticated' => __('runctl refuses this site\'s key. Set RUNCTL_API_KEY in wp-config.php to one of the server\'s API keys.', 'runctl'),

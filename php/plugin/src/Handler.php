@@ -15,7 +15,6 @@ use Runctl\WordPress\AgentsApi\Runtime;
 final class Handler
 {
     private static ?self $own = null;
-    private static ?Worker $worker = null;
 
     private function __construct(private readonly \Closure $answer, public readonly int $ttlSeconds)
     {
@@ -36,12 +35,6 @@ final class Handler
         return self::$own ?? (Runtime::isAvailable() ? new self(Runtime::answer(...), Client::TTL_SECONDS) : null);
     }
 
-    /** The worker of the job that is being answered, or null outside a job. */
-    public static function worker(): ?Worker
-    {
-        return self::$worker;
-    }
-
     /** Answers as the job's user, or logged out if its owner is no user. */
     public function __invoke(Message $message, Worker $worker): void
     {
@@ -51,11 +44,9 @@ final class Handler
         // WordPress keeps the current user's capabilities if the id stays the same.
         wp_set_current_user(0);
         wp_set_current_user($userId);
-        self::$worker = $worker;
         try {
             ($this->answer)($message, $worker);
         } finally {
-            self::$worker = null;
             // A cancel, a pause or a failure skips the handler's restore_current_blog(), and another job may follow.
             while (count($GLOBALS['_wp_switched_stack'] ?? []) > $switches) {
                 restore_current_blog();

@@ -11,7 +11,9 @@ namespace Runctl\WordPress;
  */
 final class RequestState
 {
-    private const GLOBALS = ['_GET', '_POST', '_COOKIE', '_REQUEST', '_SERVER', 'post', 'wp_query', 'wp_current_filter'];
+    private const GLOBALS = [
+        '_GET', '_POST', '_COOKIE', '_REQUEST', '_SERVER', 'post', 'wp_query', 'wp_current_filter',
+    ];
 
     /** @var array<string, \WP_Hook> */
     private readonly array $hooks;

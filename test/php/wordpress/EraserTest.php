@@ -5,7 +5,10 @@ declare(strict_types=1);
 namespace Runctl\Tests;
 
 use Runctl\Chat;
+use Runctl\Message;
 use Runctl\NotFoundException;
+use Runctl\WordPress\Privacy\UserDeletion;
+use Runctl\Worker;
 
 final class EraserTest extends SiteTestCase
 {
@@ -92,6 +95,31 @@ final class EraserTest extends SiteTestCase
         self::assertTrue(self::erase($this->user->user_email, retainedOn: $site));
     }
 
+    /** @group rows */
+    public function testDeletingAUserErasesTheirState(): void
+    {
+        runctl_chat('team:1')->submit(self::newSession($this->user, 'team:1'), $secret = uniqid('secret'));
+        $this->deleteUser();
+        self::assertSame(0, self::rowsHolding($secret));
+    }
+
+    /** @group rows */
+    public function testADeletionDuringAnOutageIsErasedLater(): void
+    {
+        runctl_chat('team:1')->submit(self::newSession($this->user, 'team:1'), $secret = uniqid('secret'));
+        $refuse = static fn () => ['response' => ['code' => 400], 'body' => '', 'headers' => []];
+        add_filter('pre_http_request', $refuse);
+        self::logOf($this->deleteUser(...));
+        remove_filter('pre_http_request', $refuse);
+        self::assertGreaterThan(0, self::rowsHolding($secret));
+
+        foreach (array_merge(...array_column(_get_cron_array(), UserDeletion::RETRY)) as $event) {
+            do_action(UserDeletion::RETRY, ...$event['args']);
+        }
+        wp_unschedule_hook(UserDeletion::RETRY);
+        self::assertSame(0, self::rowsHolding($secret));
+    }
+
     public function testAnUnknownAddressHasNothingToErase(): void
     {
         self::assertFalse(self::erase('nobody@site.test'));
@@ -100,7 +128,7 @@ final class EraserTest extends SiteTestCase
     public function testAFailureIsNotReportedAsErased(): void
     {
         $error = self::inNewRequest(['TEST_KEY' => 'a-wrong-key'], 'first_erasure_error', $this->user->user_email);
-        self::assertStringContainsString('unauthenticated', $error);
+        self::assertStringContainsString('Set RUNCTL_API_KEY', $error);
     }
 
     public function testAFailureIsLoggedWithItsCause(): void
@@ -111,6 +139,13 @@ final class EraserTest extends SiteTestCase
         $log = self::logOf(fn () => $erase($this->user->user_email));
         remove_filter('pre_http_request', $down);
         self::assertMatchesRegularExpression("/runctl: could not erase .* user {$this->user->ID}: .*the cause/", $log);
+    }
+
+    private function deleteUser(): void
+    {
+        require_once ABSPATH . 'wp-admin/includes/user.php';
+        require_once ABSPATH . 'wp-admin/includes/ms.php';
+        is_multisite() ? wpmu_delete_user($this->user->ID) : wp_delete_user($this->user->ID);
     }
 
     /** Calls the eraser as WordPress does, and returns whether it removed anything. */
@@ -133,17 +168,17 @@ final class EraserTest extends SiteTestCase
         self::fail('The eraser never finished.');
     }
 
-    /** Counts the shared state rows that hold $text. runctl's own rows go at its next sweep. */
+    /** Counts the rows of state that hold $text. */
     private static function rowsHolding(string $text): int
     {
         global $wpdb;
-        $columns = [$wpdb->options => ['option_name', 'option_value']];
+        $columns = [$wpdb->options => 'option_value'];
         if (is_multisite()) {
-            $columns += ['wp_options' => ['option_name', 'option_value'], 'wp_sitemeta' => ['meta_key', 'meta_value']];
+            $columns += ['wp_options' => 'option_value', 'wp_sitemeta' => 'meta_value'];
         }
         $rows = 0;
-        foreach ($columns as $table => [$name, $value]) {
-            $rows += $wpdb->get_var("SELECT COUNT(*) FROM $table WHERE $name LIKE 'agents%' AND $value LIKE '%$text%'");
+        foreach ($columns as $table => $value) {
+            $rows += $wpdb->get_var("SELECT COUNT(*) FROM $table WHERE $value LIKE '%$text%'");
         }
         return $rows;
     }

@@ -36,7 +36,7 @@ final class WorkerTest extends SiteTestCase
     {
         $GLOBALS['wpdb']->delete($GLOBALS['wpdb']->users, ['ID' => $this->user->ID]);
         clean_user_cache($this->user);
-        $run = $this->serve(static fn () => throw new DoNotRetry('It ran.'));
+        $run = $this->serve(self::giveUp(...));
         self::assertStringContainsString('does not exist', $run->error);
         self::assertCount(1, $this->chat->failedMessages($this->session));
     }
@@ -54,7 +54,7 @@ final class WorkerTest extends SiteTestCase
         wp_set_current_user(0);
         $break = static fn (string $query): string => str_replace("FROM $table ", 'FROM missing ', $query);
         add_filter('query', $break);
-        $run = $this->serve(static fn () => throw new DoNotRetry('It ran.'));
+        $run = $this->serve(self::giveUp(...));
         remove_filter('query', $break);
 
         self::assertStringContainsString("Could not read user {$this->user->ID}", $run->error);
@@ -130,7 +130,7 @@ final class WorkerTest extends SiteTestCase
             $GLOBALS['post'] = new \WP_Post(new \stdClass());
             add_filter('user_has_cap', static fn (): array => ['manage_options' => true]);
             remove_all_filters('runctl_test_kept');
-            add_action('runctl_test_left', static fn () => throw new DoNotRetry('left'));
+            add_action('runctl_test_left', self::giveUp(...));
             do_action('runctl_test_left');
         }, static function () use ($look, &$after): void {
             $after = $look();
@@ -149,6 +149,11 @@ final class WorkerTest extends SiteTestCase
         });
         self::logOf(static fn () => runctl_serve(maxJobs: $count));
         return $this->chat->getRun($this->chat->getSession($this->session)->latestRunId);
+    }
+
+    private static function giveUp(): never
+    {
+        throw new DoNotRetry('The handler ran.');
     }
 
     private static function localeSwitcherWith(string $locale): \WP_Locale_Switcher
