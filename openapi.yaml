@@ -329,6 +329,9 @@ paths:
                 if_status:
                   allOf: [{$ref: "#/components/schemas/RunStatus"}]
                   description: If the run has any other status, the call is refused with 409 `status_changed`, so an approval resumes the run only once.
+                retry_by:
+                  allOf: [{$ref: "#/components/schemas/Role"}]
+                  description: A job's worker sends `operator` before an effect that is no step. If the job then ends unanswered, its message fails at once, and a browser may not retry it.
               example: {claim_token: LAST_CLAIM_TOKEN}
       responses:
         "200":
@@ -761,6 +764,53 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/runs/{run_id}/steps:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: recordStep
+      tags: [Jobs]
+      summary: Record a step of a job's message
+      description: |
+        The step joins the message's journal, which every later take of the message returns. The call renews the run's deadline, and is safe to repeat.
+        Any other change to a `done` or `failed` step is 409 `step_exists`, and so is `begun` for a step that another take began.
+        While the run is cancelling, `begun` is 409 `status_changed`, and the other two are accepted.
+
+        A message has up to 200 steps, and 4 MiB of them. A `begun` step can always be closed as `failed`, if need be without its `text` and `result`.
+        The journal is deleted with its message. If it cannot be read, the message fails and those behind it go on.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [claim_token, name]
+              properties:
+                claim_token: {$ref: "#/components/schemas/ID"}
+                name: {$ref: "#/components/schemas/ID"}
+                status: {$ref: "#/components/schemas/StepStatus"}
+                result: {nullable: true, description: "Any JSON, up to 512 KiB."}
+                error: {type: string, description: "Why it failed, in up to 4 KiB."}
+                text: {type: string, description: What the page was shown during the step.}
+                retryable: {type: boolean, description: Whether its failure may pass.}
+                retry_after_seconds: {type: integer, minimum: 0, maximum: 3600}
+              example: {claim_token: LAST_CLAIM_TOKEN, name: order, result: {id: 1042, total: "59.00"}}
+      responses:
+        "200":
+          description: The step, as it is stored.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Step"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/runs/{run_id}/pause:
     parameters:
       - $ref: "#/components/parameters/RunID"
@@ -770,7 +820,7 @@ paths:
     post:
       operationId: pauseJob
       tags: [Jobs]
-      summary: Give a job's worker back until its owner answers
+      summary: Give a job's worker back until it is answered
       description: |
         The claim token is void from now on, and the job keeps its message. A job that is cancelling ends as `cancelled` instead.
         If nobody answers within `--retention`, the message fails. `request` and `state` may each have up to 64 KiB.
@@ -789,6 +839,12 @@ paths:
                 status: {type: string, enum: [approval_required, runtime_tool_pending], default: approval_required}
                 request: {type: object, additionalProperties: true, description: What the owner is asked.}
                 state: {type: object, additionalProperties: true, description: What the next worker needs. Nobody else is shown it.}
+                step:
+                  allOf: [{$ref: "#/components/schemas/ID"}]
+                  description: The resume records its `answer` as this step's result, so that no later attempt asks again. A step that is already recorded is 409 `step_exists`.
+                approver:
+                  allOf: [{$ref: "#/components/schemas/Role"}]
+                  description: Who may resume it. No newer message supersedes an operator's pause, and the owner can still cancel it.
               example: {claim_token: LAST_CLAIM_TOKEN, request: {id: call-1, name: delete_post, input: {post: 7}}}
       responses:
         "200":
@@ -815,7 +871,7 @@ paths:
       summary: Answer a job's pause
       description: |
         The run is `queued` until a take hands it out again. A `pause_id` that is not the open one is 409 `status_changed`, so one click counts.
-        The session source is asked. A browser's token needs `allow: ["resume"]`.
+        The session source is asked. A browser's token needs `allow: ["resume"]`, and gets 403 `scope_forbidden` for an operator's pause.
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}]
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -1656,6 +1712,8 @@ components:
             deadline_at: {$ref: "#/components/schemas/Deadline"}
             error: {$ref: "#/components/schemas/WorkerError"}
             pause_id: {type: string, description: The id of a job's open pause.}
+            pause: {$ref: "#/components/schemas/Pause"}
+            message_id: {type: string, description: The message that a job answers.}
 
     Status:
       type: object
@@ -1743,6 +1801,7 @@ components:
         message_id: {type: string, description: The message that a job answers.}
         attempt: {type: integer, minimum: 1, description: Which attempt at its message a job is.}
         pause: {$ref: "#/components/schemas/Pause"}
+        usage: {$ref: "#/components/schemas/Usage"}
 
     LiveRun:
       type: object
@@ -1761,6 +1820,7 @@ components:
         message_id: {type: string, description: The message that a job answers.}
         attempt: {type: integer, minimum: 1, description: Which attempt at its message a job is.}
         pause: {$ref: "#/components/schemas/Pause"}
+        usage: {$ref: "#/components/schemas/Usage"}
         queued: {$ref: "#/components/schemas/Queued"}
 
     StartedRun:
@@ -1780,6 +1840,7 @@ components:
         message_id: {type: string, description: The message that a job answers.}
         attempt: {type: integer, minimum: 1, description: Which attempt at its message a job is.}
         pause: {$ref: "#/components/schemas/Pause"}
+        usage: {$ref: "#/components/schemas/Usage"}
         queued: {$ref: "#/components/schemas/Queued"}
         claim_token: {type: string, description: The worker's secret. No other call reveals it., example: my-secret}
         queued_message_id: {type: string, description: "With `on_busy: enqueue`."}
@@ -1788,15 +1849,60 @@ components:
       type: object
       description: A job's open pause.
       additionalProperties: false
-      required: [id, request]
+      required: [id, request, approver]
       properties:
         id: {type: string, description: The `pause_id` that resumes the job.}
         request: {$ref: "#/components/schemas/Metadata"}
+        approver: {$ref: "#/components/schemas/Role"}
+        step: {type: string, description: The step that the answer is recorded as. Browsers are not shown it.}
+
+    Role:
+      type: string
+      enum: [owner, operator]
+      description: The conversation's owner, which is the default, or the site's staff. An API key may decide for either, and a browser token only for the owner.
+
+    Usage:
+      type: object
+      description: The tokens of model calls. Cached tokens count as input, and reasoning as output.
+      additionalProperties: false
+      required: [input_tokens, output_tokens]
+      properties:
+        input_tokens: {type: integer}
+        output_tokens: {type: integer}
+
+    StepStatus:
+      type: string
+      enum: [done, failed, begun]
+      description: |
+        | status | means | a later attempt |
+        | --- | --- | --- |
+        | `done` (default) | It gave `result` | gets the result |
+        | `failed` | It threw `error` | forgets it, if it was not `begun` first and only such failures follow it |
+        | `begun` | It is about to run, and must never run twice | sees it as it last was |
+
+    Step:
+      type: object
+      additionalProperties: false
+      required: [name, status]
+      properties:
+        name: {type: string, example: order}
+        status: {$ref: "#/components/schemas/StepStatus"}
+        result: {nullable: true, description: Any JSON.}
+        error: {type: string}
+        text: {type: string, description: What the page was shown during the step.}
+        once: {type: boolean, description: True if it was `begun` before it ran.}
+        request: {type: object, additionalProperties: true, description: What an approval asked.}
+        retryable: {type: boolean, description: Whether its failure may pass.}
+        retry_after_seconds: {type: integer}
+        usage: {$ref: "#/components/schemas/Usage"}
+        run_status:
+          allOf: [{$ref: "#/components/schemas/RunStatus"}]
+          description: In the reply to the call that records it. It tells the worker of a cancel.
 
     Job:
       type: object
       additionalProperties: false
-      required: [run_id, claim_token, session_id, status, started_at, updated_at, metadata, cancelled, deadline_at, message_id, attempt, owner, workspace, message, resumed]
+      required: [run_id, claim_token, session_id, status, started_at, updated_at, metadata, cancelled, deadline_at, message_id, attempt, owner, workspace, message, resumed, steps, continues]
       properties:
         run_id: {type: string}
         claim_token: {type: string, description: The worker's secret.}
@@ -1812,13 +1918,20 @@ components:
         owner: {type: string, nullable: true, description: Null for an unowned session., example: "user:1"}
         workspace: {type: string, nullable: true, description: Null for the site's own sessions.}
         message: {$ref: "#/components/schemas/Message"}
+        usage: {$ref: "#/components/schemas/Usage"}
+        steps:
+          type: array
+          description: The message's journal, in the order recorded.
+          items: {$ref: "#/components/schemas/Step"}
+        continues: {type: string, nullable: true, description: The step at which this very run stopped.}
         resumed:
           type: object
           nullable: true
-          description: The pause that the job goes on from, or null for a new job.
+          description: The last pause of this run, or null if it has had none.
           additionalProperties: false
           required: [request, state, answer]
           properties:
+            step: {type: string, description: The step that the answer was recorded as.}
             request: {$ref: "#/components/schemas/Metadata"}
             state: {$ref: "#/components/schemas/Metadata"}
             answer: {$ref: "#/components/schemas/Metadata"}
@@ -1919,6 +2032,9 @@ components:
         created_at: {$ref: "#/components/schemas/Time"}
         attempt: {type: integer, minimum: 1, description: It grows each time that the message goes back to the queue.}
         reason: {type: string, enum: [failed, stalled, owner_forbidden], description: Why a failed message failed.}
+        retry_by:
+          allOf: [{$ref: "#/components/schemas/Role"}]
+          description: Who may retry a failed message.
         error: {$ref: "#/components/schemas/WorkerError"}
 
     MessageList:
@@ -2036,8 +2152,9 @@ components:
             | 409 | `session_busy` | The session has an active run; see `active_run_ids` |
             | 409 | `run_finished` | The run has ended |
             | 409 | `status_changed` | The run's status is not `if_status`, or `pause_id` is not its open pause |
-            | 409 | `not_a_job` | The run was started by hand, so it has no pause or resume |
+            | 409 | `not_a_job` | The run was started by hand, so it has no steps, pause or resume |
             | 409 | `layout_unsupported` | Jobs need the `rows` layout; run `runctl-server import` |
+            | 409 | `step_exists` | The step is already recorded, and this call says something else of it |
             | 409 | `sequence_gap` | `seq` skips a number |
             | 409 | `queue_not_empty` | Messages wait or are unacked |
             | 409 | `claim_expired` | The claim's messages went back to the queue, or a repeated take's job is over |
@@ -2061,7 +2178,7 @@ components:
           enum:
             [invalid_request, invalid_owner, invalid_workspace, invalid_site, unauthenticated, owner_forbidden, owner_required,
              session_store_required, claim_token_mismatch, scope_forbidden, not_found, method_not_allowed, already_started, session_busy,
-             run_finished, status_changed, sequence_gap, queue_not_empty, claim_expired, lease_lost, value_changed, state_corrupt, too_large,
+             run_finished, status_changed, step_exists, sequence_gap, queue_not_empty, claim_expired, lease_lost, value_changed, state_corrupt, too_large,
              unsupported_media_type, idempotency_key_reused, lock_timeout, lock_lost, lease_held, slots_full, queue_full, overloaded,
              not_a_job, layout_unsupported, wakes_off, internal_error, storage_unavailable, session_store_unavailable, outcome_unknown]
         detail: {type: string, description: "The cause and the field, for a person. Its wording may change."}

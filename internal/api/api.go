@@ -102,6 +102,7 @@ func New(cfg Config) *API {
 
 		{"POST", "/v1/jobs/take", auth.Take, a.onRows(a.takeJob), free},
 		{"POST", attachRoute, auth.Work, a.onRows(a.attach), free},
+		{"POST", "/v1/runs/{run_id}/steps", auth.Work, a.onRows(a.recordStep), free},
 		{"POST", "/v1/runs/{run_id}/pause", auth.Work, a.onRows(a.pauseRun), free},
 		{"POST", "/v1/runs/{run_id}/resume", auth.Resume, a.onRows(a.resumeRun), send},
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/runctl/runctl/internal/auth"
+	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/lease"
@@ -57,13 +58,14 @@ var refusals = []refusal{
 	refuses(403, "owner_required", session.ErrOwnerRequired),
 	refuses(403, "session_store_required", session.ErrNoSource),
 	refuses(403, "claim_token_mismatch", run.ErrTokenMismatch),
-	refuses(403, "scope_forbidden", auth.ErrForbidden),
+	refuses(403, "scope_forbidden", auth.ErrForbidden, run.ErrOperatorOnly),
 	refuses(404, "not_found", errNoRoute, run.ErrNotFound, queue.ErrNotFound, queue.ErrNotFailed),
 	refuses(405, "method_not_allowed", errBadMethod, control.ErrForeignSource),
 	refuses(409, "already_started", run.ErrAlreadyStarted),
 	refuses(409, "session_busy", run.ErrBusy),
 	refuses(409, "run_finished", run.ErrFinished),
 	refuses(409, "status_changed", run.ErrStatusChanged),
+	refuses(409, "step_exists", chat.ErrStepExists),
 	refuses(409, "sequence_gap", run.ErrSequenceGap),
 	refuses(409, "queue_not_empty", queue.ErrNotEmpty),
 	refuses(409, "claim_expired", queue.ErrClaimExpired),
@@ -73,7 +75,7 @@ var refusals = []refusal{
 	refuses(409, "lease_lost", lease.ErrLost),
 	refuses(409, "value_changed", lease.ErrValueChanged),
 	refuses(409, "state_corrupt", store.ErrCorrupt),
-	refuses(413, "too_large", errBodyTooLarge, errFieldTooLarge, run.ErrEventLimit, store.ErrTooLarge),
+	refuses(413, "too_large", errBodyTooLarge, errFieldTooLarge, run.ErrEventLimit, chat.ErrStepLimit, store.ErrTooLarge),
 	refuses(415, "unsupported_media_type", errMediaType),
 	refuses(422, "idempotency_key_reused", control.ErrKeyReused),
 	refuses(423, "lock_timeout", store.ErrLockTimeout),

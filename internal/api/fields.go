@@ -79,6 +79,15 @@ func (f *fields) require(names ...string) {
 	}
 }
 
+// refuse reports the first of names that has a value.
+func (f *fields) refuse(reason string, names ...string) {
+	for _, name := range names {
+		if f.given(name) {
+			f.fail(name, reason)
+		}
+	}
+}
+
 func (f *fields) take(name string) jsontext.Value {
 	value := f.values[name]
 	delete(f.values, name)
@@ -242,7 +251,8 @@ func (f *fields) list(name string) jsontext.Value {
 	return f.composite(name, '[', "a JSON array (in PHP, a list: see array_values)")
 }
 
-func (f *fields) composite(name string, kind jsontext.Kind, what string) jsontext.Value {
+// anyJSON returns a JSON value as it was sent.
+func (f *fields) anyJSON(name string) jsontext.Value {
 	value := f.take(name)
 	if f.form && value != nil { // a form field can only carry JSON as text
 		text := scalar(value)
@@ -252,6 +262,11 @@ func (f *fields) composite(name string, kind jsontext.Kind, what string) jsontex
 			f.fail(name, err.Error())
 		}
 	}
+	return value
+}
+
+func (f *fields) composite(name string, kind jsontext.Kind, what string) jsontext.Value {
+	value := f.anyJSON(name)
 	if text := string(value[:min(len(value), 5)]); text == "" || text == "null" || text == "[]" || text == "{}" {
 		return nil
 	}

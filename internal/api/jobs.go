@@ -11,21 +11,21 @@ import (
 	"github.com/runctl/runctl/internal/run"
 )
 
-// maxPauseBytes bounds each of a pause's objects.
-const maxPauseBytes = 64 << 10
-
 type jobView struct {
 	runView
 	Owner     *string      `json:"owner"`
 	Workspace *string      `json:"workspace"`
 	Message   messageView  `json:"message"`
 	Resumed   *resumedView `json:"resumed"`
+	Steps     []stepView   `json:"steps"`
+	Continues *string      `json:"continues"`
 }
 
 type resumedView struct {
 	Request jsontext.Value `json:"request"`
 	State   jsontext.Value `json:"state"`
 	Answer  jsontext.Value `json:"answer"`
+	Step    string         `json:"step,omitzero"`
 }
 
 func (a *API) takeJob(r *request) (int, any, error) {
@@ -47,13 +47,16 @@ func (a *API) takeJob(r *request) (int, any, error) {
 		Owner:     orNull(job.Owner),
 		Workspace: orNull(job.Workspace),
 		Message:   r.viewMessage(job.Message),
+		Steps:     viewAll(job.Journal, viewStep),
+		Continues: orNull(job.Run.Job.Continues),
 	}
 	view.ClaimToken = job.Run.Token
-	if p := job.Resumed; p != nil {
+	if p := job.Run.Job.Resumed; p != nil {
 		view.Resumed = &resumedView{
 			Request: r.visibleContent(p.Request, "{}"),
 			State:   r.visibleJSON(p.State, "{}"),
 			Answer:  r.visibleContent(p.Answer, "{}"),
+			Step:    p.Step,
 		}
 	}
 	return http.StatusCreated, view, nil
@@ -67,7 +70,7 @@ func (f *fields) pauseObject(name string) jsontext.Value {
 }
 
 func checkPauseSize(name string, value jsontext.Value) error {
-	if len(value) > maxPauseBytes {
+	if len(value) > run.MaxPauseBytes {
 		return fmt.Errorf("%w: %s has %d bytes, and the limit is 64 KiB", errFieldTooLarge, name, len(value))
 	}
 	return nil
@@ -77,10 +80,12 @@ func (a *API) pauseRun(r *request) (int, any, error) {
 	id := r.pathID("run_id")
 	key := r.idempotencyKey()
 	req := jobs.PauseRequest{
-		Token:   r.in.requiredID("claim_token"),
-		Status:  cmp.Or(choice(r.in, "status", run.ApprovalRequired, run.ToolPending), run.ApprovalRequired),
-		Request: r.in.pauseObject("request"),
-		State:   r.in.pauseObject("state"),
+		Token:    r.in.requiredID("claim_token"),
+		Status:   cmp.Or(choice(r.in, "status", run.ApprovalRequired, run.ToolPending), run.ApprovalRequired),
+		Request:  r.in.pauseObject("request"),
+		State:    r.in.pauseObject("state"),
+		Step:     r.in.id("step"),
+		Approver: choice(r.in, "approver", run.Owner, run.Operator),
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err

@@ -27,6 +27,8 @@ type listedRunView struct {
 	DeadlineAt string     `json:"deadline_at,omitzero"`
 	Error      string     `json:"error,omitzero"`
 	PauseID    string     `json:"pause_id,omitzero"`
+	Pause      *pauseView `json:"pause,omitzero"`
+	MessageID  string     `json:"message_id,omitzero"`
 }
 
 func (r *request) viewListed(l inspect.Listed) listedView {
@@ -49,6 +51,8 @@ func (r *request) viewListed(l inspect.Listed) listedView {
 			UpdatedAt:  whole.UpdatedAt,
 			DeadlineAt: whole.DeadlineAt,
 			Error:      whole.Error,
+			Pause:      whole.Pause,
+			MessageID:  whole.MessageID,
 		}
 		if whole.Pause != nil {
 			view.Run.PauseID = whole.Pause.ID

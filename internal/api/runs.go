@@ -67,6 +67,7 @@ func (a *API) heartbeat(r *request) (int, any, error) {
 		TTLSeconds: r.in.integer("ttl_seconds", 1, maxTTLSeconds),
 		Status:     choice(r.in, "status", run.Running, run.ToolPending, run.ApprovalRequired),
 		IfStatus:   choice(r.in, "if_status", run.Statuses()...),
+		RetryBy:    choice(r.in, "retry_by", run.Owner, run.Operator),
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
@@ -82,6 +83,15 @@ func (a *API) heartbeat(r *request) (int, any, error) {
 
 const maxRetryAfterSeconds = 3600
 
+// errorText returns a worker's word on why something failed.
+func (f *fields) errorText() string {
+	text := f.text("error")
+	if len(text) > run.MaxErrorBytes {
+		f.fail("error", "is longer than 4 KiB")
+	}
+	return text
+}
+
 func (a *API) finishRun(r *request) (int, any, error) {
 	saysRetry := r.in.given("retry")
 	if (saysRetry || r.in.given("retry_after_seconds") || r.in.given("error")) && !r.in.given("status") {
@@ -92,14 +102,11 @@ func (a *API) finishRun(r *request) (int, any, error) {
 	end := chat.Ending{
 		Status:    cmp.Or(choice(r.in, "status", run.TerminalStatuses()...), run.Completed),
 		IfDrained: r.in.boolean("if_drained"),
-		Error:     r.in.text("error"),
+		Error:     r.in.errorText(),
 		Retry: chat.Retry{
 			Never: !r.in.boolean("retry") && saysRetry,
 			After: r.in.seconds("retry_after_seconds", maxRetryAfterSeconds),
 		},
-	}
-	if len(end.Error) > run.MaxErrorBytes {
-		r.in.fail("error", "is longer than 4 KiB")
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err

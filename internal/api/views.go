@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -32,6 +33,7 @@ type runView struct {
 	MessageID string     `json:"message_id,omitzero"`
 	Attempt   int        `json:"attempt,omitzero"`
 	Pause     *pauseView `json:"pause,omitzero"`
+	Usage     *usageView `json:"usage,omitzero"`
 
 	// Start and heartbeat add these.
 	Queued          *int   `json:"queued,omitzero"`
@@ -40,8 +42,10 @@ type runView struct {
 }
 
 type pauseView struct {
-	ID      string         `json:"id"`
-	Request jsontext.Value `json:"request"`
+	ID       string         `json:"id"`
+	Request  jsontext.Value `json:"request"`
+	Approver run.Role       `json:"approver"`
+	Step     string         `json:"step,omitzero"`
 }
 
 func (r *request) viewRun(v *run.Run) runView {
@@ -53,7 +57,7 @@ func (r *request) viewRun(v *run.Run) runView {
 		UpdatedAt: timestamp(v.UpdatedAt),
 		Metadata:  r.visibleJSON(v.Metadata, "{}"),
 		Cancelled: v.Cancelled,
-		Error:     r.visibleError(v.Error),
+		Error:     r.visibleText(v.Error),
 	}
 	if !v.Deadline.IsZero() {
 		view.DeadlineAt = timestamp(v.Deadline)
@@ -61,15 +65,21 @@ func (r *request) viewRun(v *run.Run) runView {
 	if v.Job != nil {
 		view.MessageID = v.Job.MessageID
 		view.Attempt = v.Job.Attempt
-		if pause := v.Job.Pause; pause != nil && v.Status.Paused() {
-			view.Pause = &pauseView{ID: pause.ID, Request: r.visibleContent(pause.Request, "{}")}
+		view.Usage = new(viewUsage(v.Usage))
+	}
+	if pause := v.OpenPause(); pause != nil {
+		view.Pause = &pauseView{
+			ID:       pause.ID,
+			Request:  r.visibleContent(pause.Request, "{}"),
+			Approver: cmp.Or(pause.Approver, run.Owner),
+			Step:     r.visibleText(pause.Step),
 		}
 	}
 	return view
 }
 
-// visibleError hides a worker's error from browsers, since it may hold anything.
-func (r *request) visibleError(text string) string {
+// visibleText hides a worker's own words, such as its error, from browsers, since they may hold anything.
+func (r *request) visibleText(text string) string {
 	if r.principal.Can(auth.SeeSecrets) {
 		return text
 	}
@@ -105,12 +115,13 @@ type messageView struct {
 	CreatedAt     string         `json:"created_at"`
 	Attempt       int            `json:"attempt"`
 	// A failed message has these.
-	Reason queue.Reason `json:"reason,omitzero"`
-	Error  string       `json:"error,omitzero"`
+	Reason  queue.Reason `json:"reason,omitzero"`
+	Error   string       `json:"error,omitzero"`
+	RetryBy run.Role     `json:"retry_by,omitzero"`
 }
 
 func (r *request) viewMessage(m queue.Message) messageView {
-	return messageView{
+	view := messageView{
 		ID:            m.ID,
 		SessionID:     m.SessionID,
 		RunID:         m.RunID,
@@ -121,8 +132,12 @@ func (r *request) viewMessage(m queue.Message) messageView {
 		CreatedAt:     timestamp(m.CreatedAt),
 		Attempt:       m.Attempt,
 		Reason:        m.Failure.Reason,
-		Error:         r.visibleError(m.Failure.Error),
+		Error:         r.visibleText(m.Failure.Error),
 	}
+	if m.Failure.Reason != "" {
+		view.RetryBy = cmp.Or(m.Failure.RetryBy, run.Owner)
+	}
+	return view
 }
 
 type enqueuedView struct {

@@ -36,11 +36,12 @@ type entry struct {
 var entries = []entry{
 	{kind: head.Kind, check: record.Check[head.Head], needs: rows.HeadNeeds},
 	{kind: due.Kind, check: record.Check[due.Row]},
-	{kind: due.ReceiptKind, check: record.Check[due.Receipt], collect: rows.CollectReceipts},
+	{kind: due.ReceiptKind, check: record.Check[due.Receipt], collect: onTable(due.CollectReceipts)},
 	{kind: due.WorkerKind, check: record.Check[due.Worker], collect: onTable(due.CollectWorkers)},
 	{kind: rows.RunKind, check: record.Check[rows.RunRow], needs: rows.RunNeeds, collect: collectRuns},
 	{kind: rows.HistoryKind, check: record.Check[rows.HistoryRow], collect: rows.CollectHistory},
 	{kind: rows.MessageKind, check: record.Check[rows.MessageRow], collect: rows.CollectMessages},
+	{kind: rows.StepKind, check: record.Check[rows.StepRow], collect: rows.CollectSteps},
 	{kind: eventlog.ChunkKind, check: record.Check[eventlog.ChunkRow], needs: eventlog.ChunkNeeds, collect: eventlog.CollectChunks},
 	{kind: eventlog.EventKind, check: record.Check[eventlog.EventRow], collect: eventlog.CollectEvents},
 	{kind: head.ClaimKind, check: record.Check[head.ClaimRow], collect: head.CollectClaims},

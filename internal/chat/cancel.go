@@ -41,6 +41,6 @@ func (c *Change) WithdrawAll(r *run.Run) {
 		c.record(JobMessageWithdrawn{c.Job.MessageID})
 		c.Job.Held = queue.Depth{}
 	}
-	c.Waiting, c.Delay, c.Superseding = queue.Depth{}, Delay{}, ""
+	c.Waiting, c.Delay, c.Superseding = queue.Depth{}, Delay{}, nil
 	c.record(QueueCleared{})
 }

@@ -42,10 +42,22 @@ type Saved struct {
 	Claim queue.Claim `json:"claim,omitzero"`
 	Job   Job         `json:"job,omitzero"`
 	Delay Delay       `json:"delay,omitzero"`
-	// Superseding is a waiting message whose sender can no longer answer a pause of the jobs before it.
-	Superseding string `json:"superseding,omitzero"`
+	// Superseding lists the waiting messages whose sender can no longer answer a pause of the jobs before them.
+	Superseding []string `json:"supersede,omitempty"`
 	// Failed lists the failed messages, oldest first.
 	Failed []FailedMessage `json:"failed,omitempty"`
+	// Journals has the messages that have steps, by their ids.
+	Journals map[string]JournalSummary `json:"journals,omitempty"`
+}
+
+// Valid reports whether what was stored is whole.
+func (s *Saved) Valid() bool {
+	for _, journal := range s.Journals {
+		if journal.Steps < 1 || journal.Steps > MaxSteps {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.Active, func(b run.Brief) bool { return b.ID == "" || !b.Status.Active() })
 }
 
 // A State summarises one owner's state in one session: what is saved, and what the

@@ -69,7 +69,11 @@ func (c *Change) Nack(claimID string, acked bool) error {
 // returnLapsed puts back the messages of a claim that has lapsed, and that of a job whose run is gone.
 func (c *Change) returnLapsed() {
 	if c.orphanedJob() {
-		c.closeJob(JobEnded{Job: c.Job, Outcome: Returned})
+		ended := JobEnded{Job: c.Job, Outcome: Returned}
+		if c.Job.RetryBy == run.Operator && c.Job.Held.Count > 0 {
+			ended.Outcome, ended.Failure = Failed, queue.Failure{Reason: queue.Failed, RetryBy: run.Operator}
+		}
+		c.closeJob(ended)
 	}
 	if c.Claim.Lapsed(c.Now, c.Active) {
 		c.returnClaim()

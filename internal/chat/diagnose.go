@@ -96,7 +96,7 @@ func (s *State) Diagnose(e Evidence) Diagnosis {
 		return diagnosis(CauseNoWorker, s.ChangedAt, "Messages wait and no run is active. On the agents-api layout, runctl starts no worker.")
 	case len(s.Failed) > 0:
 		last := s.Failed[len(s.Failed)-1]
-		return diagnosis(CauseFailed, last.At, "A message failed %s ago, because %s.%s", span(e.Now.Sub(last.At)), reasonText[last.Reason], errorOf(e.Run))
+		return diagnosis(CauseFailed, last.At, "A message failed %s ago, because %s.%s%s", span(e.Now.Sub(last.At)), reasonText[last.Reason], s.stepsOf(last.ID), errorOf(e.Run))
 	}
 	return diagnosis(CauseIdle, s.ChangedAt, "No run is active, and no message waits.")
 }
@@ -131,7 +131,7 @@ func (s *State) diagnoseReady(e Evidence) Diagnosis {
 	since := cmp.Or(e.ReadyAt, s.ChangedAt)
 	switch waited := span(e.Now.Sub(since)); {
 	case e.Now.Before(s.Delay.Until):
-		return diagnosis(CauseDelayed, s.ChangedAt, "An attempt has failed, and the next may begin in %s.%s", span(s.Delay.Until.Sub(e.Now)), errorOf(e.Run))
+		return diagnosis(CauseDelayed, s.ChangedAt, "An attempt has failed, and the next may begin in %s.%s%s", span(s.Delay.Until.Sub(e.Now)), s.stepsOf(s.Delay.MessageID), errorOf(e.Run))
 	case e.Postponed:
 		return diagnosis(CausePutOff, since, "A take put it off, because it was locked or the session source did not answer. The server's log has the error.")
 	case e.Wakes.Limit == 0:
@@ -152,6 +152,18 @@ func diagnosis(cause Cause, since time.Time, format string, args ...any) Diagnos
 }
 
 func span(d time.Duration) time.Duration { return max(d, 0).Round(time.Second) }
+
+// stepsOf names the steps that stand in a message's way.
+func (s *State) stepsOf(messageID string) (text string) {
+	journal := s.Journals[messageID]
+	if journal.Unfinished != "" {
+		text += fmt.Sprintf(" The step %q was begun and never finished, so its outcome is unknown.", journal.Unfinished)
+	}
+	if journal.Failed != "" {
+		text += fmt.Sprintf(" The step %q failed.", journal.Failed)
+	}
+	return text
+}
 
 func errorOf(r *run.Run) string {
 	if r == nil || r.Error == "" {

@@ -82,6 +82,23 @@ type (
 	}
 )
 
+// The facts about a message's [Journal], whose steps are numbered from 0. Only the rows layout can store them.
+type (
+	// StepAdded is a new step, after all others.
+	StepAdded struct {
+		MessageID string
+		Index     int
+		Step      Step
+	}
+	// StepClosed was begun, and is now done or failed.
+	StepClosed StepAdded
+	// StepsForgotten are those in [From, To), at the journal's end.
+	StepsForgotten struct {
+		MessageID string
+		From, To  int
+	}
+)
+
 // An Outcome is what the end of a job does to its message.
 type Outcome string
 
@@ -132,5 +149,8 @@ func (QueueCleared) fact()         {}
 func (MessageFailed) fact()        {}
 func (MessageRetried) fact()       {}
 func (FailedMessageDropped) fact() {}
+func (StepAdded) fact()            {}
+func (StepClosed) fact()           {}
+func (StepsForgotten) fact()       {}
 func (SessionExpired) fact()       {}
 func (SessionErased) fact()        {}

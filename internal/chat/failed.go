@@ -1,12 +1,14 @@
 package chat
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/run"
 )
 
 // A FailedMessage is what a session knows of a message that no job could answer.
@@ -39,19 +41,28 @@ func (s *State) removeFailed(id string) {
 	s.Failed = slices.DeleteFunc(s.Failed, func(f FailedMessage) bool { return f.ID == id })
 }
 
+func (c *Change) failWaiting(m queue.Message, failure queue.Failure) {
+	c.leaveQueue(m)
+	c.Failed = append(c.Failed, FailedMessage{ID: m.ID, Bytes: m.Size(), At: c.Now, Reason: failure.Reason})
+	c.record(MessageFailed{Message: m, Failure: failure})
+}
+
 // DropFailed deletes a failed message.
 func (c *Change) DropFailed(id string, cause DropCause) {
 	c.removeFailed(id)
 	c.record(FailedMessageDropped{id, cause})
 }
 
-// RetryFailed puts a failed message at the back of the queue, for a first attempt.
-func (c *Change) RetryFailed(m queue.Message) queue.Message {
+// RetryFailed puts a failed message at the back of the queue, for a first attempt. by is the caller's role.
+func (c *Change) RetryFailed(m queue.Message, by run.Role) (queue.Message, error) {
+	if !m.Failure.RetryBy.Allows(by) {
+		return m, fmt.Errorf("%w: a retry of this message may repeat an effect", run.ErrOperatorOnly)
+	}
 	c.removeFailed(m.ID)
 	m.Attempt, m.Failure = 1, queue.Failure{}
 	c.Waiting = c.Waiting.Plus(queue.Measure(m))
 	c.record(MessageRetried{m})
-	return m
+	return m, nil
 }
 
 // FailedBefore reports whether a message failed before cutoff.

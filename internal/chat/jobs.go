@@ -21,7 +21,9 @@ type Job struct {
 	// Site is where the message was sent from.
 	Site int64 `json:"site"`
 	// WakeID is the wake that the job's worker came with, if any.
-	WakeID  string         `json:"wake,omitzero"`
+	WakeID string `json:"wake,omitzero"`
+	// RetryBy is the operator once the worker has begun an effect that a retry would repeat.
+	RetryBy run.Role       `json:"retry_by,omitzero"`
 	Unknown jsontext.Value `json:",embed"`
 }
 
@@ -93,43 +95,10 @@ func (c *Change) StartJob(m queue.Message, runID, log string, w Worker) *run.Run
 	return r
 }
 
-// ContinueJob gives a ready session's resumed job to a worker, and returns its answered pause.
-func (c *Change) ContinueJob(r *run.Run, w Worker) *run.Pause {
-	pause, events := r.Continue(c.Now, w.Token, w.TTLSeconds)
+// ContinueJob gives a ready session's resumed job to a worker.
+func (c *Change) ContinueJob(r *run.Run, w Worker) {
 	c.Job.WakeID = w.WakeID
-	c.update(r, events)
-	return pause
-}
-
-// Pause has a job give its worker back, until its owner answers. A job that has been
-// superseded is cancelled instead.
-func (c *Change) Pause(r *run.Run, token string, status run.Status, pause run.Pause) error {
-	if c.Superseding != "" && r.Status == run.Running {
-		c.Cancel(r, nil)
-	}
-	events, err := r.Pause(c.Now, token, status, pause, c.Retention)
-	if err == nil {
-		c.update(r, events)
-	}
-	return err
-}
-
-// Supersede has a message that has just been queued cancel any job before it that pauses.
-// paused is the session's job, if that is paused already.
-func (c *Change) Supersede(messageID string, paused *run.Run) {
-	c.Superseding = messageID
-	if paused != nil {
-		c.Cancel(paused, nil)
-	}
-}
-
-// Resume answers a job's pause, which makes the session ready.
-func (c *Change) Resume(r *run.Run, answer run.Answer) error {
-	events, err := r.Resume(c.Now, answer, c.Retention)
-	if err == nil {
-		c.update(r, events)
-	}
-	return err
+	c.update(r, r.Continue(c.Now, w.Token, w.TTLSeconds))
 }
 
 // A Retry says what to do with the message of a job that did not answer it. The zero
@@ -152,6 +121,8 @@ func (c *Change) endJob(r *run.Run, closing *run.Event, retry Retry) {
 		outcome = Cancelled
 	case r.Status.Succeeded():
 		outcome = Answered
+	case job.RetryBy == run.Operator:
+		outcome = Failed
 	case retry.uncounted:
 		outcome = Returned
 	case retry.Never, r.Job.Attempt >= c.MaxAttempts:
@@ -168,13 +139,13 @@ func (c *Change) endJob(r *run.Run, closing *run.Event, retry Retry) {
 		}
 		c.Delay = Delay{MessageID: job.MessageID, Until: c.Now.Add(delay)}
 	case Failed:
-		ended.Failure = queue.Failure{Reason: cmp.Or(retry.reason, queue.ReasonFor(r.Status)), Error: r.Error}
+		ended.Failure = queue.Failure{Reason: cmp.Or(retry.reason, queue.ReasonFor(r.Status)), Error: r.Error, RetryBy: job.RetryBy}
 	}
 	c.closeJob(ended)
 }
 
 func (c *Change) closeJob(ended JobEnded) {
-	c.Job = (Job{})
+	c.Job = Job{}
 	switch ended.Outcome {
 	case Retried, Returned:
 		c.Waiting = c.Waiting.Plus(ended.Job.Held)
@@ -204,8 +175,6 @@ func (c *Change) Disown(resumed *run.Run, waiting []queue.Message) {
 		c.finished(resumed, events, Retry{Never: true, reason: queue.OwnerForbidden})
 	}
 	for _, m := range waiting {
-		c.leaveQueue(m)
-		c.Failed = append(c.Failed, FailedMessage{ID: m.ID, Bytes: m.Size(), At: c.Now, Reason: queue.OwnerForbidden})
-		c.record(MessageFailed{m, queue.Failure{Reason: queue.OwnerForbidden}})
+		c.failWaiting(m, queue.Failure{Reason: queue.OwnerForbidden})
 	}
 }

@@ -25,8 +25,10 @@ func TestWhatTheEndOfAJobDoesToItsMessage(t *testing.T) {
 			return s.Finish(s.runs["j"], token, chat.Ending{Status: run.Failed, Retry: retry})
 		}
 	}
-	pause := func(s *session) error { return s.Pause(s.runs["j"], token, run.ApprovalRequired, run.Pause{ID: "p"}) }
-	resume := func(s *session) error { return s.Resume(s.runs["j"], run.Answer{PauseID: "p"}) }
+	pause := func(s *session) error {
+		return s.Pause(s.runs["j"], token, run.ApprovalRequired, run.Pause{ID: "p"}, nil)
+	}
+	resume := func(s *session) error { return s.Resume(s.runs["j"], run.Answer{PauseID: "p"}, run.Owner, nil) }
 	for name, tc := range map[string]struct {
 		attempt int
 		steps   []step

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/run"
@@ -45,8 +46,6 @@ func (c *Change) leaveQueue(messages ...queue.Message) {
 		if m.ID == c.Delay.MessageID {
 			c.Delay = Delay{}
 		}
-		if m.ID == c.Superseding {
-			c.Superseding = ""
-		}
+		c.Superseding = slices.DeleteFunc(c.Superseding, func(id string) bool { return id == m.ID })
 	}
 }

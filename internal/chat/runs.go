@@ -11,10 +11,14 @@ func (c *Change) Heartbeat(r *run.Run, token string, beat run.Beat) error {
 		return err
 	}
 	events, err := r.Heartbeat(c.Now, beat, c.Retention)
-	if err == nil {
-		c.heardFrom(r, events)
+	if err != nil {
+		return err
 	}
-	return err
+	if beat.RetryBy != "" {
+		c.Job.RetryBy = beat.RetryBy
+	}
+	c.heardFrom(r, events)
+	return nil
 }
 
 // AppendEvent adds a worker's event to its run, which counts as a heartbeat. If the

@@ -15,6 +15,7 @@ import (
 
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
+	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/watch"
@@ -29,6 +30,14 @@ type Caller struct {
 	// ReserveReply makes room in memory for a reply of that many bytes in all.
 	// Its error refuses the call.
 	ReserveReply func(bytes int) error
+}
+
+// Role returns what the caller may decide. A backend speaks for the site's staff too.
+func (c Caller) Role() run.Role {
+	if c.TokenSession != "" {
+		return run.Owner
+	}
+	return run.Operator
 }
 
 func (c Caller) reaches(sessionID string) bool {

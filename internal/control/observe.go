@@ -15,7 +15,7 @@ func (s *Service) CountReplay() { s.metrics.replays.Inc() }
 
 type metrics struct {
 	runsStarted, enqueued, claimed, returned, replays prometheus.Counter
-	runsEnded, dropped, jobsEnded, failed             *prometheus.CounterVec
+	runsEnded, dropped, jobsEnded, failed, steps      *prometheus.CounterVec
 }
 
 func newMetrics(reg prometheus.Registerer) *metrics {
@@ -31,6 +31,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 		dropped:     counters("runctl_messages_dropped_total", "Messages deleted unanswered: expired, erased, or failed and displaced from a full queue.", "reason"),
 		failed:      counters("runctl_messages_failed_total", "Messages that became failed.", "reason"),
 		jobsEnded:   counters("runctl_jobs_ended_total", "Jobs ended, by what became of their message.", "outcome"),
+		steps:       counters("runctl_steps_total", "Steps recorded, by their status.", "status"),
 		replays:     counters("runctl_idempotent_replays_total", "Calls answered with the reply recorded for their key.").WithLabelValues(),
 	}
 	// An alert cannot see the first rise of a series that did not exist.
@@ -38,6 +39,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 	declare(m.dropped, chat.Expired, chat.Erased, chat.Displaced)
 	declare(m.failed, queue.Failed, queue.Stalled, queue.OwnerForbidden)
 	declare(m.jobsEnded, chat.Answered, chat.Cancelled, chat.Retried, chat.Returned, chat.Failed)
+	declare(m.steps, chat.StepBegun, chat.StepDone, chat.StepFailed)
 	return m
 }
 
@@ -74,6 +76,10 @@ func (s *Service) observe(ref layout.Ref, facts []chat.Fact) {
 			if fact.Cause != chat.Withdrawn {
 				s.observeDropped(ref, fact.Cause, 1)
 			}
+		case chat.StepAdded:
+			s.metrics.steps.WithLabelValues(string(fact.Step.Status)).Inc()
+		case chat.StepClosed:
+			s.metrics.steps.WithLabelValues(string(fact.Step.Status)).Inc()
 		case chat.SessionErased:
 			s.metrics.runsEnded.WithLabelValues(string(chat.Erased)).Add(float64(fact.Runs))
 			s.observeDropped(ref, chat.Erased, fact.Messages)

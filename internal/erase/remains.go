@@ -20,8 +20,6 @@ const pageRows = 64
 type findings struct {
 	// unlisted says that a run is older than the history, which then lacks others.
 	unlisted bool
-	// job says that a take may have left a receipt.
-	job bool
 	// byHand has the ids of the runs that are no jobs.
 	byHand []string
 }
@@ -30,9 +28,7 @@ func (f *findings) note(r *rows.RunRow) {
 	if r.Number == 0 {
 		f.unlisted = true
 	}
-	if r.Run.Job != nil {
-		f.job = true
-	} else {
+	if r.Run.Job == nil {
 		f.byHand = append(f.byHand, r.Run.ID)
 	}
 }
@@ -45,11 +41,6 @@ func (e *eraser) deleteRemains(ctx context.Context) error {
 	}
 	if e.met.unlisted {
 		if err := e.deleteUnlistedRuns(ctx); err != nil {
-			return err
-		}
-	}
-	if e.met.job {
-		if err := e.collect(ctx, e.ref.Scope.Home.Home(), e.ref.Owner, rows.CollectReceipts); err != nil {
 			return err
 		}
 	}

@@ -46,5 +46,5 @@ func RetryIn(ses *Session, messageID string) (queue.Message, error) {
 		return queue.Message{}, queue.ErrNotFailed
 	}
 	held[0].Site = ses.SentFrom()
-	return ses.RetryFailed(held[0]), nil
+	return ses.RetryFailed(held[0], ses.Op.Caller.Role())
 }

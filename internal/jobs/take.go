@@ -39,9 +39,11 @@ type Job struct {
 	// Owner and Workspace are whom the worker calls as. Either may be empty.
 	Owner, Workspace string
 	Message          queue.Message
-	// Resumed is the pause that the job goes on from, if any.
-	Resumed *run.Pause
+	Journal          chat.Journal
 }
+
+// Size is the weight of the job's message and steps.
+func (j *Job) Size() int { return j.Message.Size() + j.Journal.Size() }
 
 // A Permit is what a take that comes with a wake must redeem, in the transaction that starts its job.
 type Permit interface {
@@ -169,9 +171,6 @@ func (call takeCall) take(ses *Session, row due.Row, entry due.Entry) (*Job, err
 	if err := ses.Stored.Reindex(entry.Name); err != nil {
 		return nil, err
 	}
-	if !ses.ReadyFor(call.caller.Site.ID) {
-		return nil, nil
-	}
 	job, err := call.begin(ses)
 	if job == nil {
 		return nil, err
@@ -186,11 +185,14 @@ func (call takeCall) take(ses *Session, row due.Row, entry due.Entry) (*Job, err
 		return nil, err
 	}
 	// After the commit it would be too late to refuse.
-	return job, call.caller.ReserveReply(job.Message.Size())
+	return job, call.caller.ReserveReply(job.Size())
 }
 
-// begin gives the worker a ready session's resumed job, or else a new one.
+// begin gives the worker the session's resumed job, or else a new one, if the session is ready.
 func (call takeCall) begin(ses *Session) (*Job, error) {
+	if !ses.ReadyFor(call.caller.Site.ID) {
+		return nil, nil
+	}
 	r, err := ses.JobRun()
 	if err != nil {
 		return nil, err
@@ -206,13 +208,24 @@ func (call takeCall) begin(ses *Session) (*Job, error) {
 	case m == nil, r == nil && ses.Job.RunID != "": // its run was, and the message goes back at the next call
 		return nil, nil
 	}
-	job := &Job{Run: r, Owner: ses.Label, Workspace: ses.Workspace, Message: *m}
-	if r != nil {
-		job.Resumed = ses.ContinueJob(r, call.worker)
-	} else {
-		job.Run = ses.StartJob(*m, call.runID, record.NewID(""), call.worker)
+	journal, err := ses.Stored.Journal(m.ID)
+	if errors.Is(err, store.ErrCorrupt) { // the messages behind it go on
+		ses.FailUnreadable(*m, r, err)
+		if err := ses.Save(); err != nil {
+			return nil, err
+		}
+		return call.begin(ses)
 	}
-	return job, nil
+	if err != nil {
+		return nil, err
+	}
+	if r != nil {
+		ses.ContinueJob(r, call.worker)
+	} else {
+		r = ses.StartJob(*m, call.runID, record.NewID(""), call.worker)
+		journal = ses.ForgetFailures(journal)
+	}
+	return &Job{Run: r, Owner: ses.Label, Workspace: ses.Workspace, Message: *m, Journal: journal}, nil
 }
 
 // NextMessage returns the message of a session's job, or else the oldest that waits, or nil.

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,8 +79,8 @@ func (call takeCall) recordTake(ses *Session, row due.Row, job *Job) error {
 		return err
 	}
 	return record.Put(ses.Tx, key, due.Receipt{
-		Session: row, Home: ses.Op.Ref.Scope.Home.ID, Request: call.key.Request, Until: ses.Now.Add(chat.ReplayWindow),
-		RunID: job.Run.ID, Token: record.Hash(job.Run.Token), Resumed: job.Resumed,
+		Session: row, Request: call.key.Request, Until: ses.Now.Add(chat.ReplayWindow),
+		RunID: job.Run.ID, Token: record.Hash(job.Run.Token),
 	})
 }
 
@@ -106,8 +107,13 @@ func (call takeCall) repeat(ctx context.Context, receipt *due.Receipt) (*Job, er
 		if m == nil {
 			return nil, errTakeOver
 		}
-		job := &Job{Run: r, Owner: ses.Label, Workspace: ses.Workspace, Message: *m, Resumed: receipt.Resumed}
-		if err := call.caller.ReserveReply(m.Size()); err != nil {
+		journal, err := JournalOf(ses, r)
+		if err != nil {
+			return nil, err
+		}
+		r.Job.Resumed = cmp.Or(r.Job.Resumed, receipt.Resumed)
+		job := &Job{Run: r, Owner: ses.Label, Workspace: ses.Workspace, Message: *m, Journal: journal}
+		if err := call.caller.ReserveReply(job.Size()); err != nil {
 			return nil, err
 		}
 		return job, ses.Confirm()

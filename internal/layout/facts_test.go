@@ -36,6 +36,9 @@ var everyFact = []chat.Fact{
 	chat.MessageFailed{},
 	chat.MessageRetried{},
 	chat.FailedMessageDropped{},
+	chat.StepAdded{},
+	chat.StepClosed{},
+	chat.StepsForgotten{},
 	chat.SessionExpired{},
 	chat.SessionErased{},
 }

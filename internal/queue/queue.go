@@ -58,7 +58,9 @@ type Message struct {
 type Failure struct {
 	Reason Reason `json:"reason"`
 	// Error is that of the last attempt's run.
-	Error   string         `json:"error,omitzero"`
+	Error string `json:"error,omitzero"`
+	// RetryBy is who may send the message again.
+	RetryBy run.Role       `json:"retry_by,omitzero"`
 	Unknown jsontext.Value `json:",embed"`
 }
 

@@ -5,11 +5,11 @@
 // holds, inside an envelope that carries the format's version and the row's own
 // name:
 //
-//	{"v":2,"name":"runctl_run_<64 hex>","data":{…}}
+//	{"v":3,"name":"runctl_run_<64 hex>","data":{…}}
 //
 // Fields of the data that this release does not know are written back as they
-// were read, so a later release can add one without raising the version. A row of
-// format 1 is upgraded as it is read, and stored in format 2 when it next changes.
+// were read, so a later release can add one without raising the version. A row of an
+// earlier format is upgraded as it is read, and stored in this one when it next changes.
 //
 // A row that does not decode, or has another shape or name or a later version, is
 // corrupt. It is never read as missing.
@@ -34,7 +34,7 @@ import (
 )
 
 // Version is the format that this release writes. It reads every earlier one too.
-const Version = 2
+const Version = 3
 
 // A Kind is a family of rows. Kinds sort between the store's guard rows. Each is declared
 // beside its row, and package catalog lists them all.
@@ -90,20 +90,20 @@ type Unknown = jsontext.Value
 // Base is what the data of every row has.
 type Base struct {
 	Unknown Unknown `json:",embed"`
-	// Upgraded says that the row was read from an earlier format.
-	Upgraded bool `json:"-"`
+	// UpgradedFrom is the format that the row was read from, if that is an earlier one.
+	UpgradedFrom int `json:"-"`
 }
 
-// Upgrade turns the data of format 1 into that of format 2. A kind whose meaning
+// Upgrade turns the data of an earlier format into that of this one. A kind whose meaning
 // has changed declares its own.
-func (*Base) Upgrade() {}
+func (*Base) Upgrade(int) {}
 
 func (Base) hasBase() {} //nolint:unused // it makes Shape require a Base
 
 func (b *Base) base() *Base { return b }
 
 type upgrader interface {
-	Upgrade()
+	Upgrade(from int)
 	base() *Base
 }
 
@@ -172,8 +172,8 @@ func Decode[T Shape](key store.Key, value string) (*T, error) {
 	}
 	if row.Version < Version {
 		data := any(row.Data).(upgrader)
-		data.Upgrade()
-		data.base().Upgraded = true
+		data.Upgrade(row.Version)
+		data.base().UpgradedFrom = row.Version
 	}
 	return row.Data, nil
 }

@@ -26,7 +26,7 @@ type note struct {
 }
 
 // Upgrade stands for a kind whose meaning changed in format 2.
-func (n *note) Upgrade() { n.Text += " (upgraded)" }
+func (n *note) Upgrade(int) { n.Text += " (upgraded)" }
 
 func (n note) Valid() bool { return n.Text != "" }
 
@@ -78,7 +78,7 @@ func TestDecodeRefusesWhatIsNotThisRow(t *testing.T) {
 		with(`"private"`, `7`):             "shape",
 		with(`}}`, `},"more":1}`):          "shape",
 		with(`}}`, `,"text":"\u0041"}}`):   "shape",
-		with(`"v":1`, `"v":3,"new":1`):     "version 3",
+		with(`"v":1`, `"v":4,"new":1`):     "version 4",
 		with(`abc`, `abd`):                 "another row",
 	} {
 		_, err := record.Decode[note](key, value)
@@ -95,7 +95,7 @@ func TestRewriteUpgradesARowOnceAndKeepsUnknownFields(t *testing.T) {
 			row, getErr := record.GetOrZero[note](tx, key)
 			err = errors.Join(err, getErr, record.Put(tx, key, row))
 		}
-		const want = `{"v":2,"name":"runctl_run_abc","data":{"text":"old (upgraded)","later":{"b":1.0,"a":["\u00e9"]}}}`
+		const want = `{"v":3,"name":"runctl_run_abc","data":{"text":"old (upgraded)","later":{"b":1.0,"a":["\u00e9"]}}}`
 		if got, _, _ := tx.Get(key); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

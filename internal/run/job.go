@@ -16,10 +16,14 @@ const (
 	DefaultJobGrace = 10 * time.Second
 	// MaxErrorBytes bounds the text that says why a run failed.
 	MaxErrorBytes = 4 << 10
+	// MaxPauseBytes bounds each of a pause's request, state and answer.
+	MaxPauseBytes = 64 << 10
 )
 
-// ErrNotAJob refuses what only a job can do to a run that was started by hand.
-var ErrNotAJob = errors.New("the run is not a job: keep it alive by heartbeats, and pause and resume it by one with a status")
+// ErrNotAJob refuses a run that was started by hand what only a job can do.
+var ErrNotAJob = errors.New("the run is not a job")
+
+var errPauseByHand = fmt.Errorf("%w: pause and resume it by a heartbeat with a status", ErrNotAJob)
 
 // A Job is what a run has if it was started to answer one message.
 type Job struct {
@@ -29,6 +33,10 @@ type Job struct {
 	Pause *Pause `json:"pause,omitzero"`
 	// Attachment names the latest connection that its worker has held open.
 	Attachment string `json:"attachment,omitzero"`
+	// Resumed is the last pause that the job has gone on from, with its answer.
+	Resumed *Pause `json:"resumed,omitzero"`
+	// Continues names the step at which the job's last worker left it, if it left at one.
+	Continues string `json:"continues,omitzero"`
 	// WillRetry says that the job has ended, and its message went back to the queue.
 	WillRetry bool `json:"will_retry,omitzero"`
 	// RetriedAfter is how many runs the session had when the message that failed in this job was
@@ -42,9 +50,12 @@ type Pause struct {
 	ID      string         `json:"id"`
 	Request jsontext.Value `json:"request,omitzero"`
 	// State is for the next worker alone.
-	State   jsontext.Value `json:"state,omitzero"`
-	Answer  jsontext.Value `json:"answer,omitzero"`
-	Unknown jsontext.Value `json:",embed"`
+	State jsontext.Value `json:"state,omitzero"`
+	// Step, if set, names the step that the answer is recorded as.
+	Step     string         `json:"step,omitzero"`
+	Approver Role           `json:"approver,omitzero"`
+	Answer   jsontext.Value `json:"answer,omitzero"`
+	Unknown  jsontext.Value `json:",embed"`
 }
 
 // NewJob is [New] for a job. Its first event has the message's text, cut to fit.
@@ -56,6 +67,14 @@ func NewJob(now time.Time, s Start, log string, job Job, text string) (*Run, []E
 	return r, events
 }
 
+// CheckJobWorker is [Run.CheckWorker] for a call that needs a job.
+func (r *Run) CheckJobWorker(token string) error {
+	if r.Job == nil {
+		return fmt.Errorf("%w: it was started by hand, and not by a take", ErrNotAJob)
+	}
+	return r.CheckWorker(token)
+}
+
 // Suspended reports whether the run is active with no worker at work on it.
 func (r *Run) Suspended() bool { return r.Status.Paused() || (r.Job != nil && r.Status == Queued) }
 
@@ -63,7 +82,7 @@ func (r *Run) Suspended() bool { return r.Status.Paused() || (r.Job != nil && r.
 // cancelling ends instead.
 func (r *Run) Pause(now time.Time, token string, status Status, pause Pause, pausedFor time.Duration) ([]Event, error) {
 	if r.Job == nil {
-		return nil, ErrNotAJob
+		return nil, errPauseByHand
 	}
 	switch err := r.CheckWorker(token); {
 	case err != nil:
@@ -75,7 +94,15 @@ func (r *Run) Pause(now time.Time, token string, status Status, pause Pause, pau
 	}
 	r.Status, r.Job.Pause, r.Token, r.Writers = status, &pause, "", nil
 	r.renew(now, pausedFor)
-	return r.announceWith(now, StatusChanged, details{Pause: &Pause{ID: pause.ID, Request: pause.Request}}), nil
+	return r.announceWith(now, StatusChanged, details{Pause: &Pause{ID: pause.ID, Request: pause.Request, Approver: pause.Approver}}), nil
+}
+
+// OpenPause returns the pause that a job waits on, or nil.
+func (r *Run) OpenPause() *Pause {
+	if r.Job == nil || !r.Status.Paused() {
+		return nil
+	}
+	return r.Job.Pause
 }
 
 // An Answer is what resumes a pause. Its JSON form tells a repeated call from another.
@@ -84,25 +111,31 @@ type Answer struct {
 	Value   jsontext.Value `json:"answer,omitzero"`
 }
 
-// Resume records the answer to the open pause, and queues the job for a worker.
-func (r *Run) Resume(now time.Time, answer Answer, pausedFor time.Duration) ([]Event, error) {
+// Resume records the answer that a caller in the role by gives to the open pause, and queues
+// the job for a worker.
+func (r *Run) Resume(now time.Time, answer Answer, by Role, pausedFor time.Duration) ([]Event, error) {
 	if r.Job == nil {
-		return nil, ErrNotAJob
+		return nil, errPauseByHand
 	}
-	if !r.Status.Paused() || r.Job.Pause == nil || r.Job.Pause.ID != answer.PauseID {
+	if pause := r.OpenPause(); pause == nil || pause.ID != answer.PauseID {
 		return nil, fmt.Errorf("%w: it is %s, and pause_id is not its open pause", ErrStatusChanged, r.Status)
+	}
+	if !r.Job.Pause.Approver.Allows(by) {
+		return nil, fmt.Errorf("%w: the pause's approver is the operator", ErrOperatorOnly)
 	}
 	r.Status, r.Job.Pause.Answer = Queued, answer.Value
 	r.renew(now, pausedFor)
 	return r.announceWith(now, StatusChanged, details{Resumed: &Pause{ID: answer.PauseID, Answer: answer.Value}}), nil
 }
 
-// Continue gives a resumed job to a new worker, and returns its answered pause.
-func (r *Run) Continue(now time.Time, token string, ttlSeconds int) (*Pause, []Event) {
-	pause := r.Job.Pause
-	r.Status, r.Job.Pause, r.Token, r.TTLSeconds = Running, nil, token, ttlSeconds
+// Continue gives a resumed job to a new worker.
+func (r *Run) Continue(now time.Time, token string, ttlSeconds int) []Event {
+	if pause := r.Job.Pause; pause != nil {
+		r.Job.Pause, r.Job.Resumed, r.Job.Continues = nil, pause, pause.Step
+	}
+	r.Status, r.Token, r.TTLSeconds = Running, token, ttlSeconds
 	r.renew(now, 0)
-	return pause, r.announce(now, StatusChanged)
+	return r.announce(now, StatusChanged)
 }
 
 // NoteRetry adds to a job that has just ended, and to its closing event, whether its

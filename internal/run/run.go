@@ -52,6 +52,8 @@ type Run struct {
 	Withdrew bool `json:"withdrew,omitzero"`
 	// Error is the worker's word on why it failed. It is for operators.
 	Error string `json:"error,omitzero"`
+	// Usage is the sum over its model calls.
+	Usage Usage `json:"usage,omitzero"`
 	// Job is nil for a run that was started by hand.
 	Job *Job `json:"job,omitzero"`
 
@@ -126,12 +128,17 @@ type Beat struct {
 	// Status pauses or resumes the run.
 	Status   Status
 	IfStatus Status
+	// RetryBy is who may retry a job's message from now on.
+	RetryBy Role
 }
 
 // Heartbeat renews an active run's deadline: by pausedFor if it is paused.
 func (r *Run) Heartbeat(now time.Time, beat Beat, pausedFor time.Duration) (events []Event, err error) {
 	if beat.IfStatus != "" && beat.IfStatus != r.Status {
 		return nil, fmt.Errorf("%w: it is %s, not if_status", ErrStatusChanged, r.Status)
+	}
+	if beat.RetryBy != "" && r.Job == nil {
+		return nil, fmt.Errorf("%w, so it has no message to retry", ErrNotAJob)
 	}
 	if beat.Status != "" && r.Job != nil {
 		return nil, fmt.Errorf("%w: a job takes no status in a heartbeat, and pauses by its pause route", ErrStatusChanged)
@@ -220,7 +227,7 @@ func (r *Run) end(now time.Time, status Status) []Event {
 	r.Status, r.UpdatedAt, r.Deadline = status, now, time.Time{}
 	r.Cancelled = r.Cancelled || status == Cancelled
 	if r.Job != nil {
-		r.Job.Pause = nil
+		r.Job.Pause, r.Job.Resumed, r.Job.Continues = nil, nil, ""
 	}
 	return r.announce(now, Finished)
 }

@@ -37,12 +37,12 @@ func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Insta
 			return nil, marker, err
 		}
 	}
-	if marker.Upgraded && target.WasUTF8MB4 && st.Charset() != store.UTF8MB4 {
+	if marker.UpgradedFrom == 1 && target.WasUTF8MB4 && st.Charset() != store.UTF8MB4 {
 		if err := migrate.EscapeUTF8MB4(ctx, target.Store, install, st.Charset()); err != nil {
 			return nil, marker, err
 		}
 	}
-	if marker.Layout == "" || marker.Upgraded {
+	if marker.Layout == "" || marker.UpgradedFrom != 0 {
 		marker, err = layout.UpdateMarker(ctx, st, install.Home(), func(marker *layout.Marker) error {
 			if marker.Layout == "" { // or another replica has been first
 				marker.Layout, marker.Indexed = name, name == layout.RowsName

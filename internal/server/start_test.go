@@ -77,8 +77,8 @@ func TestTheFirstStartFixesTheLayout(t *testing.T) {
 		env.Config.Layout = ""
 		logs(t, env.Start(t), `"layout":"`+first+`"`)
 
-		env.DB.MustExec(`UPDATE wp_options SET option_value=REPLACE(option_value,'"v":2','"v":3') WHERE option_name LIKE '%marker'`)
-		refusesToStart(t, env, "format version 3", "newer release")
+		env.DB.MustExec(`UPDATE wp_options SET option_value=REPLACE(option_value,'"v":3','"v":4') WHERE option_name LIKE '%marker'`)
+		refusesToStart(t, env, "format version 4", "newer release")
 	})
 }
 

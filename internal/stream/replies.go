@@ -6,6 +6,7 @@ import (
 
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/jobs"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 )
@@ -127,6 +128,6 @@ func (s *Service) Answer(ctx context.Context, c control.Caller, sessionID string
 		if r == nil {
 			return Reply{}, fmt.Errorf("%w: the session has no paused job", run.ErrStatusChanged)
 		}
-		return replyTo(ses, ses.Job.MessageID), ses.Resume(r, answer)
+		return replyTo(ses, ses.Job.MessageID), jobs.ResumeIn(ses, r, answer)
 	})
 }

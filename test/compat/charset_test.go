@@ -157,7 +157,7 @@ func TestOtherSpellingsOfUTF8AreReadAsPHPReadsThem(t *testing.T) {
 			alice.Post("/v1/sessions/s/messages", Obj{"message": "é 🚀"}).Want(202)
 			alice.Post("/v1/leases/l/acquire", Obj{"holder": "é 🚀", "token": "a-token-of-some-length", "ttl_seconds": 60}).Want(201)
 			released.Stop()
-			env.DB.MustExec(`UPDATE wp_options SET option_value=REPLACE(option_value,'"v":2','"v":1') WHERE option_name='runctl_marker'`)
+			env.DB.MustExec(`UPDATE wp_options SET option_value=REPLACE(option_value,'"v":3','"v":1') WHERE option_name='runctl_marker'`)
 
 			withDBCharset(t, env, spelling)
 			alice = env.Start(t).As("user:2")

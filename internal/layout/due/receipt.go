@@ -16,14 +16,14 @@ const ReceiptKind record.Kind = "take"
 // session, so its receipt is kept beside the index.
 type Receipt struct {
 	record.Base
-	Session Row   `json:"session"`
-	Home    int64 `json:"home"`
+	Session Row `json:"session"`
 	// Request is a hash of what the take asked, and Token one of the claim token.
-	Request string     `json:"request"`
-	Token   string     `json:"token"`
-	RunID   string     `json:"run"`
+	Request string    `json:"request"`
+	Token   string    `json:"token"`
+	RunID   string    `json:"run"`
+	Until   time.Time `json:"until"`
+	// Resumed is in a receipt of format 2, whose runs did not keep it.
 	Resumed *run.Pause `json:"resumed,omitzero"`
-	Until   time.Time  `json:"until"`
 }
 
 // Valid implements [record.Shape].
@@ -34,19 +34,13 @@ func (r Receipt) Valid() bool {
 // ReceiptKey names the receipt of a hashed key.
 func (ix Index) ReceiptKey(key string) store.Key { return ReceiptKind.Key(ix.Table, key) }
 
-// CollectReceipts deletes the receipts whose time has passed, and those that hold a
-// pause's text once their run is erased.
-func (ix Index) CollectReceipts(ctx context.Context, pass *record.Pass, erased func(*store.Tx, *Receipt) (bool, error)) error {
+// CollectReceipts deletes the receipts whose time has passed.
+func CollectReceipts(ctx context.Context, pass *record.Pass) error {
 	return record.Collect(ctx, pass, record.Rule[Receipt]{
-		Kind:   ReceiptKind,
-		Decode: record.Decode[Receipt],
-		Mutex:  func(store.Key, *Receipt) store.Key { return ix.mutex() },
-		Garbage: func(tx *store.Tx, _ store.Key, r *Receipt) (bool, error) {
-			if tx.Now().After(r.Until) || r.Resumed == nil {
-				return tx.Now().After(r.Until), nil
-			}
-			return erased(tx, r)
-		},
+		Kind:    ReceiptKind,
+		Decode:  record.Decode[Receipt],
+		Mutex:   func(store.Key, *Receipt) store.Key { return Index{Table: pass.Table}.mutex() },
+		Garbage: func(tx *store.Tx, _ store.Key, r *Receipt) (bool, error) { return tx.Now().After(r.Until), nil },
 		Dispose: func(tx *store.Tx, key store.Key, _ *Receipt) error { return tx.DeleteIfUnchanged(key) },
 	})
 }

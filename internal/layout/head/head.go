@@ -15,7 +15,6 @@ import (
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/record"
-	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -56,6 +55,9 @@ type OwnerState struct {
 	Site int64 `json:"site,omitzero"`
 	// Due is the name of the state's entry in the index of work.
 	Due string `json:"due,omitzero"`
+
+	// Format 2 kept only the last of [chat.Saved.Superseding].
+	LastSuperseding string `json:"superseding,omitzero"`
 }
 
 // Valid implements [record.Shape].
@@ -64,15 +66,17 @@ func (h Head) Valid() bool {
 }
 
 // Upgrade implements [record.Base.Upgrade].
-func (h *Head) Upgrade() {
+func (h *Head) Upgrade(int) {
 	for _, o := range h.Owners {
 		o.Queue.upgrade()
+		if o.LastSuperseding != "" {
+			o.Superseding, o.LastSuperseding = []string{o.LastSuperseding}, ""
+		}
 	}
 }
 
 func (o *OwnerState) valid() bool {
-	return o != nil && o.Epoch != "" && !o.ChangedAt.IsZero() && o.Queue.valid() && len(o.RecentRuns) <= o.Runs &&
-		!slices.ContainsFunc(o.Active, func(b run.Brief) bool { return b.ID == "" || !b.Status.Active() })
+	return o != nil && o.Epoch != "" && !o.ChangedAt.IsZero() && o.Queue.valid() && len(o.RecentRuns) <= o.Runs && o.Saved.Valid()
 }
 
 // Key names a session's head.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/store"
@@ -27,24 +26,6 @@ func (Layout) Hides(layout.Scope) bool { return false }
 // CollectMessages deletes the messages whose owner's state is gone.
 func CollectMessages(ctx context.Context, pass layout.Pass) error {
 	return head.CollectDependent(ctx, pass.Pass, MessageKind, func(r *MessageRow) (head.SessionRef, time.Time) { return r.Session, time.Time{} })
-}
-
-// CollectReceipts deletes the receipts of old takes, and those that hold a pause's text once their run is erased.
-func CollectReceipts(ctx context.Context, pass layout.Pass) error {
-	index := due.Index{Store: pass.Store, Table: pass.Table}
-	return index.CollectReceipts(ctx, pass.Pass, func(tx *store.Tx, r *due.Receipt) (erased bool, err error) {
-		i := slices.IndexFunc(pass.Sites, func(site wordpress.Site) bool { return site.ID == r.Home })
-		if i < 0 {
-			return true, nil
-		}
-		scope := layout.Scope{Home: pass.Sites[i], Workspace: r.Session.Workspace}
-		stored, err := pass.Layout.Open(tx, layout.Ref{Scope: scope, Session: r.Session.Session, Owner: r.Session.Owner})
-		if err != nil {
-			return false, err
-		}
-		job, err := stored.Run(r.RunID)
-		return !stored.State().Has(job), err
-	})
 }
 
 // runRule deletes runs past retention, and reduces erased ones to tombstones
@@ -95,7 +76,7 @@ func RunNeeds(home wordpress.Site, row store.Row) []store.Key {
 	return r.log(nil, layout.Scope{Home: home}, r.Run.Events).Needs()
 }
 
-// HeadNeeds returns the rows of a head's active runs, messages and claims. See [record.Need].
+// HeadNeeds returns the rows of a head's active runs, messages, steps and claims. See [record.Need].
 func HeadNeeds(home wordpress.Site, row store.Row) (keys []store.Key) {
 	h, _ := record.Decode[head.Head](row.Key, row.Value) // a corrupt head needs nothing
 	if h == nil {
@@ -122,6 +103,9 @@ func ownerNeeds(scope layout.Scope, o *head.OwnerState) (keys []store.Key) {
 		if _, inline := o.Queue.Inline[slot]; !inline {
 			keys = append(keys, head.RowKey(MessageKind, scope.Table(), o.Epoch, slot))
 		}
+	}
+	for id, summary := range o.Journals {
+		keys = append(keys, stepKeys(scope.Table(), o.Epoch, id, summary)...)
 	}
 	if o.Claim.Open() {
 		keys = append(keys, head.RowKey(head.ClaimKind, scope.Table(), o.Epoch, o.Claim.ID))

@@ -41,6 +41,12 @@ func (s *Session) apply(fact chat.Fact) error {
 		err = s.delete(s.slotOf(fact.ID))
 	case chat.QueueCleared:
 		s.clearQueue()
+	case chat.StepAdded:
+		err = s.addStep(fact)
+	case chat.StepClosed:
+		err = s.closeStep(fact)
+	case chat.StepsForgotten:
+		err = s.forgetSteps(fact)
 	default:
 		return s.Apply(fact, s)
 	}

@@ -29,7 +29,11 @@ type RunRow struct {
 }
 
 // Upgrade implements [record.Base.Upgrade].
-func (r *RunRow) Upgrade() { r.Unchunked = r.Run.Events }
+func (r *RunRow) Upgrade(from int) {
+	if from == 1 {
+		r.Unchunked = r.Run.Events
+	}
+}
 
 // log returns the run's log, given how many of its events are stored.
 func (r *RunRow) log(tx *store.Tx, scope layout.Scope, length int) eventlog.Log {

@@ -47,7 +47,7 @@ func (s *Session) summarizeQueue() {
 	state, q := s.State(), &s.Stored.Queue
 	state.Waiting = q.Depth()
 	if len(q.Slots) == 0 {
-		state.Delay, state.Superseding = chat.Delay{}, ""
+		state.Delay, state.Superseding = chat.Delay{}, nil
 	}
 	switch inWorkspace := s.Ref.Scope.Workspace != ""; {
 	case state.Job.RunID != "":
@@ -106,6 +106,7 @@ func (s *Session) Save(facts []chat.Fact) error {
 		}
 	}
 	s.dropLost()
+	s.dropJournals()
 	s.summarizeQueue()
 	s.Stored.Sent, s.Stored.Notes = nil, nil // which an import leaves
 	if err := s.track(); err != nil {

@@ -75,6 +75,23 @@ func (j Job) Pause(request, state servertest.Obj) string {
 	return j.Call("pause", servertest.Obj{"request": request, "state": state}).Want(200).Text("pause.id")
 }
 
+// Step records a step with that status, and with the further fields, if any.
+func (j Job) Step(name, status string, fields ...servertest.Obj) *servertest.Reply {
+	body := servertest.Obj{"name": name, "status": status}
+	for _, more := range fields {
+		maps.Copy(body, more)
+	}
+	return j.Call("steps", body)
+}
+
+// Fail ends the job as failed, so that it is tried again at once.
+func (j Job) Fail() {
+	j.Call("finish", servertest.Obj{"status": "failed", "retry_after_seconds": 0}).Want(200)
+}
+
+// GiveUp ends the job, and fails its message.
+func (j Job) GiveUp() { j.Call("finish", servertest.Obj{"status": "failed", "retry": false}).Want(200) }
+
 // RowNames returns the names of the main site's rows of one kind, such as "due".
 func RowNames(t *testing.T, env *servertest.Env, kind string) (names []string) {
 	t.Helper()

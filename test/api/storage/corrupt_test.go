@@ -40,7 +40,7 @@ func corruptions(name, value string) []string {
 	}
 	return []string{
 		"", "null", "a:0:{}", value[:len(value)-1], withData("{}"), withData("[]"),
-		strings.Replace(value, `"v":2`, `"v":3`, 1),
+		strings.Replace(value, `"v":3`, `"v":4`, 1),
 		strings.Replace(value, name, name+"0", 1),
 	}
 }
