@@ -951,7 +951,7 @@ paths:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
         - name: before
           in: query
-          description: The `before` of a page, for the older turns. The id of a job's run gives the turns as they were when that job began.
+          description: The `before` of a page, for the older turns, or the `turns_before` of a job.
           allowEmptyValue: true
           schema: {type: string}
       responses:
@@ -1902,7 +1902,7 @@ components:
     Job:
       type: object
       additionalProperties: false
-      required: [run_id, claim_token, session_id, status, started_at, updated_at, metadata, cancelled, deadline_at, message_id, attempt, owner, workspace, message, resumed, steps, continues]
+      required: [run_id, claim_token, session_id, status, started_at, updated_at, metadata, cancelled, deadline_at, message_id, attempt, owner, workspace, message, resumed, steps, continues, turns_before]
       properties:
         run_id: {type: string}
         claim_token: {type: string, description: The worker's secret.}
@@ -1924,6 +1924,7 @@ components:
           description: The message's journal, in the order recorded.
           items: {$ref: "#/components/schemas/Step"}
         continues: {type: string, nullable: true, description: The step at which this very run stopped.}
+        turns_before: {type: string, description: "Send it as `before` to list the turns that precede this message. They are the same for every take of the run."}
         resumed:
           type: object
           nullable: true
@@ -1973,7 +1974,7 @@ components:
     Turn:
       type: object
       additionalProperties: false
-      required: [message_id, run_id, status, attempt, message, reply, tools, truncated, started_at]
+      required: [message_id, run_id, status, attempt, message, reply, tools, usage, truncated, started_at]
       properties:
         message_id: {type: string}
         run_id: {type: string}
@@ -1994,6 +1995,7 @@ components:
               label: {type: string, description: What a page may show in place of the name.}
               input: {$ref: "#/components/schemas/AnyJSON"}
               result: {$ref: "#/components/schemas/AnyJSON"}
+        usage: {$ref: "#/components/schemas/Usage"}
         truncated: {type: boolean, description: "Part of the message, the reply or the tools is left out for its size. The run's events have the whole reply.", example: false}
         started_at: {$ref: "#/components/schemas/Time"}
 

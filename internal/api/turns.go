@@ -28,6 +28,7 @@ type turnView struct {
 	Message   string     `json:"message"`
 	Reply     string     `json:"reply"`
 	Tools     []toolView `json:"tools"`
+	Usage     usageView  `json:"usage"`
 	Truncated bool       `json:"truncated"`
 	StartedAt string     `json:"started_at"`
 }
@@ -45,7 +46,7 @@ func (a *API) listTurns(r *request) (int, any, error) {
 	limit := cmp.Or(r.in.integer("limit", 1, maxTurnLimit), defaultTurnLimit)
 	before, ok := stream.ParseTurnCursor(r.in.word("before"))
 	if !ok {
-		r.in.fail("before", "must be the before of a page of turns, or the id of a job's run")
+		r.in.fail("before", "must be the before of a page of turns, or the turns_before of a job")
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
@@ -58,7 +59,7 @@ func (r *request) viewTurn(t stream.Turn) turnView {
 	return turnView{
 		MessageID: t.Run.Job.MessageID, RunID: t.Run.ID, Status: t.Run.Status, Attempt: t.Run.Job.Attempt,
 		Message: t.Message, Reply: t.Reply, Tools: viewAll(t.Tools, r.viewTool),
-		Truncated: t.Truncated, StartedAt: timestamp(t.Run.StartedAt),
+		Usage: viewUsage(t.Run.Usage), Truncated: t.Truncated, StartedAt: timestamp(t.Run.StartedAt),
 	}
 }
 

@@ -53,6 +53,23 @@ func (c *Change) DropFailed(id string, cause DropCause) {
 	c.record(FailedMessageDropped{id, cause})
 }
 
+// FailedRunID returns the job that a failed message failed in, or "".
+func (s *State) FailedRunID(messageID string) string {
+	for _, f := range s.Failed {
+		if f.ID == messageID {
+			return f.RunID
+		}
+	}
+	return ""
+}
+
+// NoteRetried marks the job whose message is retried by hand, so that it is no longer a turn.
+// runs is how many the session has had.
+func (c *Change) NoteRetried(failed *run.Run, runs int) {
+	failed.Job.RetriedAfter = runs
+	c.record(RunChanged{Run: failed})
+}
+
 // RetryFailed puts a failed message at the back of the queue, for a first attempt. by is the caller's role.
 func (c *Change) RetryFailed(m queue.Message, by run.Role) (queue.Message, error) {
 	if !m.Failure.RetryBy.Allows(by) {

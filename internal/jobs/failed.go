@@ -2,9 +2,12 @@ package jobs
 
 import (
 	"context"
+	"errors"
 
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
 )
 
 // FailedMessages returns the failed messages, oldest failure first.
@@ -46,5 +49,33 @@ func RetryIn(ses *Session, messageID string) (queue.Message, error) {
 		return queue.Message{}, queue.ErrNotFailed
 	}
 	held[0].Site = ses.SentFrom()
-	return ses.RetryFailed(held[0], ses.Op.Caller.Role())
+	failed, err := failedRun(ses, messageID)
+	if err != nil {
+		return queue.Message{}, err
+	}
+	m, err := ses.RetryFailed(held[0], ses.Op.Caller.Role())
+	if err != nil {
+		return queue.Message{}, err
+	}
+	if failed != nil {
+		ses.NoteRetried(failed, ses.Stored.History().Runs)
+	}
+	return m, nil
+}
+
+// failedRun returns the job that a message failed in, or nil if there is none to read.
+// The message can be retried without it.
+func failedRun(ses *Session, messageID string) (*run.Run, error) {
+	id := ses.FailedRunID(messageID)
+	if id == "" {
+		return nil, nil
+	}
+	r, err := ses.Stored.Run(id)
+	if err != nil && !errors.Is(err, store.ErrCorrupt) {
+		return nil, err
+	}
+	if !ses.Has(r) || r.Job == nil {
+		return nil, nil
+	}
+	return r, nil
 }

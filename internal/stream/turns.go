@@ -31,6 +31,8 @@ type TurnCursor struct {
 
 	// runID, if set, stands for all of the above as they were when that job began.
 	runID string
+	// except is that job's message, whose earlier attempts are no turn before it.
+	except string
 }
 
 // String returns the text that [ParseTurnCursor] reads.
@@ -67,7 +69,11 @@ func (c TurnCursor) resolve(ses *session) (TurnCursor, error) {
 			return TurnCursor{}, err
 		}
 		number := ses.Stored.RunNumber(r)
-		return TurnCursor{epoch: end.epoch, before: number, asOf: number}, nil
+		at := TurnCursor{epoch: end.epoch, before: number, asOf: number}
+		if r.Job != nil {
+			at.except = r.Job.MessageID
+		}
+		return at, nil
 	case c.before == 0:
 		return TurnCursor{epoch: end.epoch, before: end.next, asOf: end.next}, nil
 	case c.epoch != end.epoch:
@@ -106,7 +112,7 @@ type attemptList struct {
 func lastAttempts(ses *session, at TurnCursor, limit int) (list attemptList, err error) {
 	// A batch has room for a failed attempt in every turn, and for the turn that precedes the page.
 	jobs := scanJobs(ses, at.before, 2*(limit+1))
-	seen := map[string]bool{}
+	seen := map[string]bool{at.except: true}
 	for {
 		r, err := jobs.next()
 		if err != nil {

@@ -61,6 +61,7 @@ func TestATurnIsAMessageWithItsLastAttempt(t *testing.T) {
 		c.B.Get(turnsPath).Want(200).Has("turns.*.message_id", []string{id}).Has("before", "").
 			Has("turns.0.run_id", job.Text("run_id")).Has("turns.0.status", "running").Has("turns.0.attempt", 2).
 			Has("turns.0.message", "hello").Has("turns.0.reply", "Hi there").Has("turns.0.truncated", false).
+			Has("turns.0.usage", Obj{"input_tokens": 0, "output_tokens": 0}).
 			Has("turns.0.tools", []Obj{
 				{"id": "0", "name": "get_user", "label": "Looking", "input": Obj{"raw": "shown"}, "result": Obj{"user_pass": "hash"}},
 				{"id": "0", "name": "delete_user", "input": Obj{}, "result": nil},
@@ -109,7 +110,9 @@ func TestTheTurnsBeforeAJobStayTheSame(t *testing.T) {
 		converse(c, "a", "b")
 		Submit(c.A, "s", "c")
 		job := c.Take("c", 1)
-		query := "?before=" + job.Text("run_id")
+		wantTurns(c, "?before="+job.Text("turns_before"), "a", "b")
+		job = failAndTake(c, job)
+		query := "?before=" + job.Text("turns_before")
 		wantTurns(c, query, "a", "b")
 		job.End("completed")
 		converse(c, "d")
@@ -117,6 +120,23 @@ func TestTheTurnsBeforeAJobStayTheSame(t *testing.T) {
 
 		c.Open("other")
 		c.A.Get("/v1/sessions/other/turns"+query).Refused(404, "not_found")
+	})
+}
+
+func TestARetriedMessageIsOneTurn(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		id := Submit(c.A, "s", "fails")
+		c.Take("fails", 1).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+		converse(c, "a")
+		Submit(c.A, "s", "b")
+		job := c.Take("b", 1)
+		c.A.Post("/v1/sessions/s/messages/"+id+"/retry", nil).Want(202)
+		wantTurns(c, "?before="+job.Text("turns_before"), "fails", "a")
+		job.End("completed")
+
+		job = c.Take("fails", 1)
+		wantTurns(c, "?before="+wantTurns(c, "?limit=1&before="+job.Text("turns_before"), "b"), "a")
+		wantTurns(c, "?before="+wantTurns(c, "?limit=2", "b", "fails"), "a")
 	})
 }
 
