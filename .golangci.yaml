@@ -284,6 +284,28 @@ linters:
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/watch
             - github.com/runctl/runctl/internal/wordpress
+        usage:
+          files: ["**/internal/usage/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/store
+        infer:
+          files: ["**/internal/infer/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow:
+            - github.com/runctl/runctl/internal/chat
+            - github.com/runctl/runctl/internal/control
+            - github.com/runctl/runctl/internal/jobs
+            - github.com/runctl/runctl/internal/layout$
+            - github.com/runctl/runctl/internal/layout/rows
+            - github.com/runctl/runctl/internal/model$
+            - github.com/runctl/runctl/internal/record
+            - github.com/runctl/runctl/internal/run
+            - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/usage
         stream:
           files: ["**/internal/stream/**", "!$test"]
           list-mode: lax
@@ -328,6 +350,7 @@ linters:
             - github.com/runctl/runctl/internal/record
             - github.com/runctl/runctl/internal/session
             - github.com/runctl/runctl/internal/store
+            - github.com/runctl/runctl/internal/usage
             - github.com/runctl/runctl/internal/wake
             - github.com/runctl/runctl/internal/wordpress
         erase:
@@ -352,6 +375,7 @@ linters:
             - github.com/runctl/runctl/internal/chat
             - github.com/runctl/runctl/internal/control
             - github.com/runctl/runctl/internal/erase
+            - github.com/runctl/runctl/internal/infer
             - github.com/runctl/runctl/internal/inspect
             - github.com/runctl/runctl/internal/jobs
             - github.com/runctl/runctl/internal/layout$
@@ -364,6 +388,7 @@ linters:
             - github.com/runctl/runctl/internal/store
             - github.com/runctl/runctl/internal/stream
             - github.com/runctl/runctl/internal/sweep
+            - github.com/runctl/runctl/internal/usage
             - github.com/runctl/runctl/internal/wake
             - github.com/runctl/runctl/internal/wordpress
         config:

@@ -25,7 +25,7 @@ info:
 
     | Limit | Value | Reply when exceeded |
     | --- | --- | --- |
-    | Request body | 1 MiB | 413 `too_large` |
+    | Request body | 1 MiB, and 8 MiB for a model call | 413 `too_large` |
     | JSON nesting | 64 | 400 `invalid_request` |
     | An id, owner key or lease name | 255 bytes | 400 |
     | A session's queue | 1,000 messages, 8 MiB (256 KiB on the `agents-api` layout) | 429 `queue_full` |
@@ -811,6 +811,91 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/runs/{run_id}/infer:
+    parameters:
+      - $ref: "#/components/parameters/RunID"
+      - $ref: "#/components/parameters/Owner"
+      - $ref: "#/components/parameters/Workspace"
+      - $ref: "#/components/parameters/Site"
+    post:
+      operationId: callModel
+      tags: [Jobs]
+      summary: Have the server make a model call for a job
+      description: |
+        The server sends the request with streaming on, appends the text as `delta` events, and records the provider's ordinary reply as the
+        step's `result`. If the call fails, so does the step, with the provider's words as `error` and any reply as `result: {status, body}`.
+        `headers`, the URL's query and `body` are never stored or logged.
+
+        By default the reply is 202, and the claim token is void. The run stays `running`, and when the call ends a take hands it out with
+        a new token and `continues`, at no attempt's cost. Repeating the call with the same token and step answers 202 again, and makes
+        no second call. Otherwise a step that is recorded or under way is 409 `step_exists`. A run that is cancelling is 409 `status_changed`.
+
+        After any refusal the worker still has its job.
+
+        ```sh
+        curl -H "Authorization: Bearer $RUNCTL_API_KEY" -H 'Runctl-Owner: user:1' \
+          -d "claim_token=$CLAIM_TOKEN" -d step=answer -d url=http://127.0.0.1:11434/v1/chat/completions \
+          --data-urlencode 'body={"model": "llama3.2", "messages": [{"role": "user", "content": "Hello"}]}' \
+          "$RUNCTL_URL/v1/runs/$RUN_ID/infer"
+        ```
+      x-try-it-out: false
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [claim_token, step, url, body]
+              properties:
+                claim_token: {$ref: "#/components/schemas/ID"}
+                step: {$ref: "#/components/schemas/ID"}
+                url:
+                  type: string
+                  description: |
+                    Its path ends in `/chat/completions`, `/responses`, `/messages` or `:generateContent`, which gives the format. Its origin is
+                    one of `model_origins` in `GET /v1/status`, or the reply is 403 `origin_forbidden`.
+                headers:
+                  type: object
+                  additionalProperties: {type: string}
+                  description: The server sets `Host`, `Content-*`, `Accept-Encoding` and the connection's headers itself.
+                body: {type: object, additionalProperties: true, description: "An ordinary request, with streaming off or on."}
+                show: {type: boolean, default: true, description: Whether text becomes `delta` events.}
+                reasoning: {type: boolean, default: false, description: Whether reasoning becomes `reasoning` events. It may quote instructions and tools' results.}
+                wait:
+                  type: boolean
+                  default: false
+                  description: The worker keeps its job and waits for the step, which counts against `--max-waiters`. Hanging up ends the call.
+                budget:
+                  type: object
+                  additionalProperties: false
+                  description: Tokens for the UTC day. If the call's estimated input would pass either, the reply is 429 `budget_exceeded`.
+                  properties:
+                    owner: {type: integer, minimum: 0}
+                    site: {type: integer, minimum: 0}
+              example:
+                claim_token: LAST_CLAIM_TOKEN
+                step: answer
+                url: http://127.0.0.1:11434/v1/chat/completions
+                body: {model: llama3.2, messages: [{role: user, content: Hello}]}
+      responses:
+        "200":
+          description: With `wait`, a newline at once and every 15 seconds, and then the step.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Step"}
+        "202":
+          description: The server has the job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Handover"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/runs/{run_id}/pause:
     parameters:
       - $ref: "#/components/parameters/RunID"
@@ -1099,6 +1184,27 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Status"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/usage:
+    get:
+      operationId: getUsage
+      tags: [Operators]
+      summary: Read the tokens of model calls, by day
+      description: |
+        The counts are the site's, or one owner's with `Runctl-Owner`. A call belongs to the UTC day on which it began. They are kept
+        for `--retention` and at least two days, and an erase does not reset them.
+      parameters:
+        - $ref: "#/components/parameters/Owner"
+        - $ref: "#/components/parameters/Site"
+        - {name: days, in: query, schema: {type: integer, minimum: 1, maximum: 366, default: 7}}
+      responses:
+        "200":
+          description: Each day, newest first. One with no calls, or that is no longer kept, has zeros.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/UsageDays"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/wakes/test:
@@ -1588,7 +1694,7 @@ components:
           schema: {$ref: "#/components/schemas/Problem"}
           example: {type: "about:blank", title: Locked, status: 423, code: lease_held, detail: 'another holds the lease', request_id: req-1}
     TooMany:
-      description: The queue, the session or the server is full.
+      description: The queue, the session or the server is full, or a budget is spent.
       headers:
         Retry-After: {$ref: "#/components/headers/RetryAfter"}
       content:
@@ -1679,13 +1785,14 @@ components:
         since: {type: string, format: date-time, description: "Since when the session has been running, paused, ready, failed or idle."}
         cause:
           type: string
-          enum: [running, silent, paused, claimed, delayed, put_off, waking, wake_failing, wake_limit, no_worker, unattended, failed, corrupt, idle]
+          enum: [running, model, silent, paused, claimed, delayed, put_off, waking, wake_failing, wake_limit, no_worker, unattended, failed, corrupt, idle]
           description: |
             What the session waits for.
 
             | `cause` | Meaning |
             | --- | --- |
             | `running` | A worker is at work |
+            | `model` | A model call is under way |
             | `silent` | The worker has not been heard from for 30 seconds, or for half of its `ttl_seconds` |
             | `paused` | A run waits for a person or a tool |
             | `claimed` | No run is active, and an open claim holds messages |
@@ -1718,8 +1825,9 @@ components:
     Status:
       type: object
       additionalProperties: false
-      required: [version, layout, sessions, jobs, wakes]
+      required: [version, layout, sessions, jobs, wakes, model_origins]
       properties:
+        model_origins: {type: array, items: {type: string}, description: Where model calls may go. It is empty on the `agents-api` layout.}
         version: {type: string}
         layout: {type: string, enum: [rows, agents-api]}
         sessions: {type: string, description: "The source that says who owns a session: `posts`, `table`, `builtin`, `callback` or `none`."}
@@ -1869,6 +1977,31 @@ components:
       properties:
         input_tokens: {type: integer}
         output_tokens: {type: integer}
+
+    UsageDays:
+      type: object
+      additionalProperties: false
+      required: [days]
+      properties:
+        days:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [day, input_tokens, output_tokens, calls]
+            properties:
+              day: {type: string, format: date, example: "2026-03-02"}
+              input_tokens: {type: integer, minimum: 0}
+              output_tokens: {type: integer, minimum: 0}
+              calls: {type: integer, minimum: 0, description: Those that a provider refused are left out.}
+
+    Handover:
+      type: object
+      additionalProperties: false
+      required: [run_id, step]
+      properties:
+        run_id: {type: string}
+        step: {type: string, example: answer}
 
     StepStatus:
       type: string
@@ -2148,6 +2281,7 @@ components:
             | 403 | `session_store_required` | The server has `--sessions none`, so it cannot check an owner |
             | 403 | `claim_token_mismatch` | `claim_token` is not the run's |
             | 403 | `scope_forbidden` | A browser token does not allow the call |
+            | 403 | `origin_forbidden` | Model calls may not go to the URL's origin; see `--model-origin` |
             | 404 | `not_found` | There is no such route, run or message |
             | 405 | `method_not_allowed` | The route does not take the method, or sessions are not `builtin` |
             | 409 | `already_started` | The run id has been used |
@@ -2173,6 +2307,7 @@ components:
             | 423 | `slots_full` | A scope has no free slot; see `scope`, `limit` and `active` |
             | 429 | `queue_full` | The session's queue is at its limit |
             | 429 | `overloaded` | The server, or the session, has too much in progress |
+            | 429 | `budget_exceeded` | The model call would pass the day's budget; see `scope` and `Retry-After` |
             | 500 | `internal_error` | A bug; the server's log has the cause under `request_id` |
             | 503 | `storage_unavailable` | The database does not answer |
             | 503 | `session_store_unavailable` | The session source does not answer |
@@ -2182,12 +2317,12 @@ components:
              session_store_required, claim_token_mismatch, scope_forbidden, not_found, method_not_allowed, already_started, session_busy,
              run_finished, status_changed, step_exists, sequence_gap, queue_not_empty, claim_expired, lease_lost, value_changed, state_corrupt, too_large,
              unsupported_media_type, idempotency_key_reused, lock_timeout, lock_lost, lease_held, slots_full, queue_full, overloaded,
-             not_a_job, layout_unsupported, wakes_off, internal_error, storage_unavailable, session_store_unavailable, outcome_unknown]
+             origin_forbidden, budget_exceeded, not_a_job, layout_unsupported, wakes_off, internal_error, storage_unavailable, session_store_unavailable, outcome_unknown]
         detail: {type: string, description: "The cause and the field, for a person. Its wording may change."}
         request_id: {type: string, description: "The same as the `X-Request-Id` header, and in the server's log."}
         active_run_ids: {type: array, items: {type: string}, description: With `session_busy`.}
         holder: {type: string, description: With `lease_held`.}
         expires_at: {type: string, format: date-time, description: With `lease_held`.}
-        scope: {type: string, description: With `slots_full`.}
+        scope: {type: string, description: "With `slots_full`, and as `owner` or `site` with `budget_exceeded`."}
         limit: {type: integer, description: With `slots_full`.}
         active: {type: integer, description: With `slots_full`.}

@@ -102,6 +102,17 @@ groups:
           summary: Messages have failed, and will not be tried again.
           runbook_url: *runbook
 
+      - alert: RunctlModelCallsFailing
+        expr: |
+          sum(rate(runctl_model_calls_total{result!~"completed|cancelled|interrupted"}[10m]))
+            / sum(rate(runctl_model_calls_total[10m])) > 0.2
+          and sum(increase(runctl_model_calls_total{result!~"completed|cancelled|interrupted"}[10m])) > 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a fifth of model calls fail.
+          runbook_url: *runbook
+
       - alert: RunctlSessionsPutOff
         expr: sum(rate(runctl_sessions_put_off_total[3m])) > 0
         for: 5m

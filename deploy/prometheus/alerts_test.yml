@@ -209,3 +209,24 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "One of agents-api's state rows has passed 4 MiB.", runbook_url: *runbook}
+
+  # A tenth fail, and many are stopped. From minute 30 on, a third fail.
+  - interval: 1m
+    input_series:
+      - {series: 'runctl_model_calls_total{result="completed"}', values: 0+5x60}
+      - {series: 'runctl_model_calls_total{result="cancelled"}', values: 0+4x60}
+      - {series: 'runctl_model_calls_total{result="refused"}', values: 0+1x29 30+5x30}
+    alert_rule_test:
+      - {alertname: RunctlModelCallsFailing, eval_time: 30m}
+      - alertname: RunctlModelCallsFailing
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Over a fifth of model calls fail.", runbook_url: *runbook}
+
+  # One failure on a quiet site is not worth an alert.
+  - interval: 1m
+    input_series:
+      - {series: 'runctl_model_calls_total{result="cut"}', values: 0x9 1x20}
+    alert_rule_test:
+      - {alertname: RunctlModelCallsFailing, eval_time: 17m}

@@ -13,7 +13,7 @@ func (r *request) admitWorker() error {
 	if err != nil {
 		return err
 	}
-	r.response.waited = r.streams() || r.in.waits() || r.Pattern == attachRoute
+	r.response.waited = r.streams() || r.in.waits() || r.Pattern == attachRoute || r.waitsForModel()
 	return r.usage.ReserveCall(r.response.waited)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/infer"
 	"github.com/runctl/runctl/internal/inspect"
 	"github.com/runctl/runctl/internal/jobs"
 	"github.com/runctl/runctl/internal/layout"
@@ -31,7 +32,8 @@ type Config struct {
 	Leases  *lease.Service
 	Install *wordpress.Install
 	Keys    *auth.Keys
-	// Jobs, Streams and Wakes are nil unless the layout is rows.
+	// Infer, Jobs, Streams and Wakes are nil unless the layout is rows.
+	Infer   *infer.Service
 	Jobs    *jobs.Service
 	Streams *stream.Service
 	Wakes   *wake.Limiter
@@ -103,6 +105,7 @@ func New(cfg Config) *API {
 		{"POST", "/v1/jobs/take", auth.Take, a.onRows(a.takeJob), free},
 		{"POST", attachRoute, auth.Work, a.onRows(a.attach), free},
 		{"POST", "/v1/runs/{run_id}/steps", auth.Work, a.onRows(a.recordStep), free},
+		{"POST", inferRoute, auth.Work, a.onRows(a.infer), free},
 		{"POST", "/v1/runs/{run_id}/pause", auth.Work, a.onRows(a.pauseRun), free},
 		{"POST", "/v1/runs/{run_id}/resume", auth.Resume, a.onRows(a.resumeRun), send},
 
@@ -120,6 +123,7 @@ func New(cfg Config) *API {
 		{"GET", chatStreamRoute, auth.Read, a.onRows(a.resumeChat), free},
 
 		{"GET", "/v1/status", auth.Operate, a.getStatus, free},
+		{"GET", "/v1/usage", auth.Manage, a.onRows(a.getUsage), free},
 		{"POST", "/v1/wakes/test", auth.Operate, a.testWake, free},
 
 		{"GET", "/v1/leases", auth.Lease, a.listLeases, free},

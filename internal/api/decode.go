@@ -48,27 +48,35 @@ func (r *request) readBody() ([]byte, error) {
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return nil, fmt.Errorf("%w: Content-Encoding is not supported", errMediaType)
 	}
-	if r.ContentLength > maxBody {
+	if r.ContentLength > r.maxBody() {
 		return nil, r.bodyTooLarge()
 	}
-	body, err := io.ReadAll(r.usage.Meter(io.LimitReader(r.Body, maxBody+1)))
+	body, err := io.ReadAll(r.usage.Meter(io.LimitReader(r.Body, r.maxBody()+1)))
 	switch {
 	case errors.Is(err, limit.ErrOverloaded):
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w: the body did not arrive whole and in time", errInvalid)
-	case len(body) > maxBody:
+	case int64(len(body)) > r.maxBody():
 		return nil, r.bodyTooLarge()
 	}
 	return body, nil
 }
 
+func (r *request) maxBody() int64 {
+	if r.Pattern == inferRoute {
+		return maxInferBody
+	}
+	return maxBody
+}
+
 // bodyTooLarge says what to do instead, where the cause is nearly always the same.
 func (r *request) bodyTooLarge() error {
+	err := fmt.Errorf("%w of %d MiB", errBodyTooLarge, r.maxBody()>>20)
 	if r.Pattern == chatRoute {
-		return fmt.Errorf("%w: upload a file elsewhere and send its URL, and send only the last message", errBodyTooLarge)
+		return fmt.Errorf("%w: upload a file elsewhere and send its URL, and send only the last message", err)
 	}
-	return errBodyTooLarge
+	return err
 }
 
 // formStart matches a first form field, and no JSON.

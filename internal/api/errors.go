@@ -5,10 +5,12 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/infer"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/limit"
@@ -16,6 +18,7 @@ import (
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/usage"
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
@@ -23,7 +26,7 @@ var (
 	errInvalid       = errors.New("invalid request")
 	errNoRoute       = errors.New("no such route: see /docs")
 	errBadMethod     = errors.New("the route does not take this method: see the Allow header")
-	errBodyTooLarge  = errors.New("the body is larger than the limit of 1 MiB")
+	errBodyTooLarge  = errors.New("the body is larger than the limit")
 	errFieldTooLarge = errors.New("a field is too large")
 	errWakesOff      = errors.New("the server sends no wakes: start it with --wake-url")
 	errMediaType     = errors.New("the body cannot be read")
@@ -49,7 +52,7 @@ func refuses(status int, code string, errs ...error) refusal {
 // refusals is searched in order. Any other error is a bare 500. The detail of a
 // 503 is the text of the first sentinel that matches, so a specific one goes first.
 var refusals = []refusal{
-	refuses(400, "invalid_request", errInvalid, lease.ErrInvalid, layout.ErrUnsupported, layout.ErrBadCursor, store.ErrUnstorable),
+	refuses(400, "invalid_request", errInvalid, lease.ErrInvalid, infer.ErrInvalid, layout.ErrUnsupported, layout.ErrBadCursor, store.ErrUnstorable),
 	refuses(400, "invalid_owner", session.ErrInvalidOwner),
 	refuses(400, "invalid_workspace", session.ErrInvalidWorkspace),
 	refuses(400, "invalid_site", wordpress.ErrNoSite),
@@ -59,6 +62,7 @@ var refusals = []refusal{
 	refuses(403, "session_store_required", session.ErrNoSource),
 	refuses(403, "claim_token_mismatch", run.ErrTokenMismatch),
 	refuses(403, "scope_forbidden", auth.ErrForbidden, run.ErrOperatorOnly),
+	refuses(403, "origin_forbidden", infer.ErrOriginForbidden),
 	refuses(404, "not_found", errNoRoute, run.ErrNotFound, queue.ErrNotFound, queue.ErrNotFailed),
 	refuses(405, "method_not_allowed", errBadMethod, control.ErrForeignSource),
 	refuses(409, "already_started", run.ErrAlreadyStarted),
@@ -83,7 +87,8 @@ var refusals = []refusal{
 	refuses(423, "lease_held", lease.ErrHeld),
 	refuses(423, "slots_full", lease.ErrFull),
 	refuses(429, "queue_full", queue.ErrFull),
-	refuses(429, "overloaded", limit.ErrOverloaded, run.ErrTooManyActive),
+	refuses(429, "overloaded", limit.ErrOverloaded, run.ErrTooManyActive, infer.ErrOverloaded),
+	refuses(429, "budget_exceeded", usage.ErrBudgetExceeded),
 	refuses(503, "outcome_unknown", store.ErrOutcomeUnknown),
 	refuses(503, "session_store_unavailable", session.ErrUnavailable),
 	refuses(503, "storage_unavailable", store.ErrReadOnly, store.ErrUnavailable, context.DeadlineExceeded),
@@ -104,6 +109,9 @@ type problem struct {
 	Scope        string   `json:"scope,omitzero"`
 	Limit        int      `json:"limit,omitzero"`
 	Active       int      `json:"active,omitzero"`
+
+	// retryAfter is zero unless it is known how long a retry must wait.
+	retryAfter time.Duration
 }
 
 // translate finds err in the refusals.
@@ -138,6 +146,9 @@ func problemOf(err error) problem {
 	}
 	if full, ok := errors.AsType[*lease.FullError](err); ok {
 		p.Scope, p.Limit, p.Active = full.Scope.Name, full.Scope.Limit, full.Active
+	}
+	if spent, ok := errors.AsType[*usage.BudgetError](err); ok {
+		p.Scope, p.retryAfter = spent.Scope, spent.ResetsIn
 	}
 	return p
 }

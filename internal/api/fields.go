@@ -195,16 +195,21 @@ func (f *fields) count(name string, most int) int {
 	return n
 }
 
-func (f *fields) boolean(name string) bool {
-	switch strings.ToLower(f.word(name)) {
-	case "true", "1":
+func (f *fields) boolean(name string) bool { return f.booleanOr(name, false) }
+
+func (f *fields) booleanOr(name string, absent bool) bool {
+	switch word := f.word(name); {
+	case word == "":
+		return absent
+	case isTrue(word):
 		return true
-	case "false", "0", "":
-	default:
+	case word != "0" && !strings.EqualFold(word, "false"):
 		f.fail(name, "must be true or false")
 	}
 	return false
 }
+
+func isTrue(word string) bool { return word == "1" || strings.EqualFold(word, "true") }
 
 // choice returns one of options, in any letter case, or "".
 func choice[T ~string](f *fields, name string, options ...T) T {

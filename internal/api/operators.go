@@ -88,6 +88,8 @@ type statusView struct {
 	Source  string     `json:"sessions"`
 	Jobs    *jobsView  `json:"jobs"`
 	Wakes   *wakesView `json:"wakes"`
+	// ModelOrigins is empty on a layout that has no model calls.
+	ModelOrigins []string `json:"model_origins"`
 }
 
 type jobsView struct {
@@ -122,6 +124,7 @@ func (a *API) getStatus(r *request) (int, any, error) {
 	if a.needRows() != nil {
 		return http.StatusOK, view, nil
 	}
+	view.ModelOrigins = a.Infer.Origins
 	counts, err := a.Jobs.Count(r.Context())
 	if err != nil {
 		return 0, nil, err

@@ -96,7 +96,7 @@ func (resp *response) sendError(err error) {
 	case http.StatusUnauthorized:
 		resp.Header().Set("WWW-Authenticate", "Bearer")
 	case http.StatusLocked, http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		resp.Header().Set("Retry-After", "1")
+		resp.Header().Set("Retry-After", strconv.Itoa(int(p.retryAfter.Seconds())+1))
 	}
 	body, _ := encode(p) // strings and numbers always encode
 	resp.send(p.Status, "application/problem+json", body)

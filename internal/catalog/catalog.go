@@ -17,6 +17,7 @@ import (
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/usage"
 	"github.com/runctl/runctl/internal/wake"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -50,6 +51,7 @@ var entries = []entry{
 	{kind: head.ErasureKind, check: record.Check[head.Erasure], collect: head.CollectErasures},
 	{kind: session.Kind, check: session.CheckRow},
 	{kind: wake.Kind, check: record.Check[wake.State]},
+	{kind: usage.Kind, check: record.Check[usage.Row], collect: onTable(usage.Collect)},
 	{kind: lease.FenceKind, check: lease.CheckFence, collect: onTable(lease.CollectFences)},
 	{kind: lease.Kind, check: lease.CheckRow, collect: onTable(lease.CollectOrphans)},
 	{kind: lease.ValueKind, check: lease.CheckValue},

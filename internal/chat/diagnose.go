@@ -19,6 +19,7 @@ type Cause string
 // The causes. openapi.yaml says what each means.
 const (
 	CauseRunning     Cause = "running"
+	CauseModel       Cause = "model"
 	CauseSilent      Cause = "silent"
 	CausePaused      Cause = "paused"
 	CauseClaimed     Cause = "claimed"
@@ -119,6 +120,8 @@ func diagnoseRun(r *run.Run, now time.Time) Diagnosis {
 		return diagnosis(CausePaused, r.UpdatedAt, "Run %s is paused as %s, and has waited %s for an answer.", r.ID, r.Status, span(quiet))
 	case alive && r.Status == run.Cancelling: // its last update may be the cancel, and not its worker's
 		return diagnosis(CauseRunning, r.StartedAt, "Run %s was cancelled, and its worker has yet to stop.", r.ID)
+	case alive && r.Job != nil && len(r.Job.Calls) > 0:
+		return diagnosis(CauseModel, r.StartedAt, "Run %s waits for a model, in the step %q.", r.ID, r.Job.Calls[len(r.Job.Calls)-1].Step)
 	case alive:
 		return diagnosis(CauseRunning, r.StartedAt, "Run %s is %s, and its worker was heard from %s ago.", r.ID, r.Status, span(quiet))
 	case r.Deadline.IsZero():

@@ -58,6 +58,8 @@ type (
 type (
 	// MessageTaken has left the queue, and is held by the session's job.
 	MessageTaken struct{ Message queue.Message }
+	// JobHandedOver has left its worker for a model call, and holds no wake's permit.
+	JobHandedOver struct{}
 	// JobEnded says what became of a job's message. Failure goes with the outcome Failed.
 	JobEnded struct {
 		Job     Job
@@ -143,6 +145,7 @@ func (ClaimAcked) fact()           {}
 func (MessagesReturned) fact()     {}
 func (MessagesExpired) fact()      {}
 func (MessageTaken) fact()         {}
+func (JobHandedOver) fact()        {}
 func (JobEnded) fact()             {}
 func (JobMessageWithdrawn) fact()  {}
 func (QueueCleared) fact()         {}

@@ -22,6 +22,8 @@ type Job struct {
 	Site int64 `json:"site"`
 	// WakeID is the wake that the job's worker came with, if any.
 	WakeID string `json:"wake,omitzero"`
+	// Continuing says that the model call for which it was handed over has ended.
+	Continuing bool `json:"continuing,omitzero"`
 	// RetryBy is the operator once the worker has begun an effect that a retry would repeat.
 	RetryBy run.Role       `json:"retry_by,omitzero"`
 	Unknown jsontext.Value `json:",embed"`
@@ -49,7 +51,7 @@ const (
 // Phase returns the session's phase.
 func (s *State) Phase() Phase {
 	switch job := s.JobStatus(); {
-	case job == run.Queued:
+	case job == run.Queued, s.Job.Continuing:
 		return Ready
 	case job.Paused():
 		return Paused
@@ -95,9 +97,9 @@ func (c *Change) StartJob(m queue.Message, runID, log string, w Worker) *run.Run
 	return r
 }
 
-// ContinueJob gives a ready session's resumed job to a worker.
+// ContinueJob gives a worker a ready session's job, which was resumed or is continuing.
 func (c *Change) ContinueJob(r *run.Run, w Worker) {
-	c.Job.WakeID = w.WakeID
+	c.Job.WakeID, c.Job.Continuing = w.WakeID, false
 	c.update(r, r.Continue(c.Now, w.Token, w.TTLSeconds))
 }
 

@@ -38,6 +38,8 @@ type Config struct {
 
 	ModelOrigins  []string `name:"model-origin" placeholder:"ORIGIN" help:"A further origin that model calls may go to, such as http://127.0.0.1:11434."`
 	MaxModelCalls int      `default:"1000" help:"Model calls under way at once. Past it, 429."`
+	// ModelDrainTime, if set, is how long a drain waits for model calls. It is for tests.
+	ModelDrainTime time.Duration `kong:"-"`
 
 	TLSCert       string `name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain, which is read again when it changes."`
 	TLSKey        string `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`

@@ -30,6 +30,7 @@ var everyFact = []chat.Fact{
 	chat.MessagesReturned{},
 	chat.MessagesExpired{},
 	chat.MessageTaken{},
+	chat.JobHandedOver{},
 	chat.JobEnded{},
 	chat.JobMessageWithdrawn{},
 	chat.QueueCleared{},

@@ -37,6 +37,12 @@ type Job struct {
 	Resumed *Pause `json:"resumed,omitzero"`
 	// Continues names the step at which the job's last worker left it, if it left at one.
 	Continues string `json:"continues,omitzero"`
+	// Calls are its model calls that are under way.
+	Calls []Call `json:"calls,omitempty"`
+	// HandedOver is set from when its worker leaves it for a model call until the next takes it.
+	HandedOver bool `json:"handed_over,omitzero"`
+	// Handovers has the receipts of the latest, oldest first, so that a retry is recognised.
+	Handovers []string `json:"handovers,omitempty"`
 	// WillRetry says that the job has ended, and its message went back to the queue.
 	WillRetry bool `json:"will_retry,omitzero"`
 	// RetriedAfter is how many runs the session had when the message that failed in this job was
@@ -76,7 +82,9 @@ func (r *Run) CheckJobWorker(token string) error {
 }
 
 // Suspended reports whether the run is active with no worker at work on it.
-func (r *Run) Suspended() bool { return r.Status.Paused() || (r.Job != nil && r.Status == Queued) }
+func (r *Run) Suspended() bool {
+	return r.Status.Paused() || (r.Job != nil && r.Status == Queued) || (r.handedOver() && r.Token == "")
+}
 
 // Pause takes a job from its worker, whose token is then void. A job that is
 // cancelling ends instead.
@@ -128,13 +136,18 @@ func (r *Run) Resume(now time.Time, answer Answer, by Role, pausedFor time.Durat
 	return r.announceWith(now, StatusChanged, details{Resumed: &Pause{ID: answer.PauseID, Answer: answer.Value}}), nil
 }
 
-// Continue gives a resumed job to a new worker.
+// Continue gives a new worker a job that was resumed, or whose model call has ended.
 func (r *Run) Continue(now time.Time, token string, ttlSeconds int) []Event {
 	if pause := r.Job.Pause; pause != nil {
 		r.Job.Pause, r.Job.Resumed, r.Job.Continues = nil, pause, pause.Step
 	}
+	wasRunning := r.Status == Running
+	r.Job.HandedOver, r.Job.Calls = false, nil // any that is left is a dead replica's
 	r.Status, r.Token, r.TTLSeconds = Running, token, ttlSeconds
 	r.renew(now, 0)
+	if wasRunning {
+		return nil
+	}
 	return r.announce(now, StatusChanged)
 }
 

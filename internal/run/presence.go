@@ -27,8 +27,13 @@ func (r *Run) Detach(now time.Time, token, attachment string) bool {
 		return false
 	}
 	r.Job.Attachment = ""
+	r.ExpireSoon(now)
+	return true
+}
+
+// ExpireSoon brings the deadline within [DetachGrace].
+func (r *Run) ExpireSoon(now time.Time) {
 	if soon := now.Add(DetachGrace); soon.Before(r.Deadline) {
 		r.Deadline = soon
 	}
-	return true
 }

@@ -187,13 +187,13 @@ func (r *Run) Finish(now time.Time, status Status, errorText string) ([]Event, e
 	return r.end(now, status), nil
 }
 
-// Cancel asks the worker to stop, within grace if that is set. A suspended run has no
-// worker at work, and ends at once.
+// Cancel asks the worker to stop, within grace if that is set. A run that is suspended
+// or handed over has no worker to ask, and ends at once.
 func (r *Run) Cancel(now time.Time, grace *time.Duration) (events []Event, changed bool) {
 	if r.Status.Terminal() {
 		return nil, false
 	}
-	atOnce := r.Suspended() || (grace != nil && *grace == 0)
+	atOnce := r.Suspended() || r.handedOver() || (grace != nil && *grace == 0)
 	changed = r.Status != Cancelling
 	if changed {
 		r.Status, r.Cancelled, r.UpdatedAt = Cancelling, true, now
@@ -227,7 +227,7 @@ func (r *Run) end(now time.Time, status Status) []Event {
 	r.Status, r.UpdatedAt, r.Deadline = status, now, time.Time{}
 	r.Cancelled = r.Cancelled || status == Cancelled
 	if r.Job != nil {
-		r.Job.Pause, r.Job.Resumed, r.Job.Continues = nil, nil, ""
+		r.Job.Pause, r.Job.Resumed, r.Job.Continues, r.Job.HandedOver = nil, nil, "", false
 	}
 	return r.announce(now, Finished)
 }

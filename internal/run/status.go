@@ -17,6 +17,8 @@
 //
 //	         pause              resume            take
 //	running ──────▶ paused ──────────▶ queued ──────▶ running
+//
+// A job that its worker hands over for a model call stays running throughout.
 package run
 
 import "slices"

@@ -19,6 +19,9 @@ import (
 // drainTimeout is how long calls under way have to finish at shutdown.
 const drainTimeout = 20 * time.Second
 
+// modelDrainTime ends model calls soon enough for a worker that waits to be told.
+const modelDrainTime = drainTimeout - time.Second/2
+
 type listener struct {
 	net.Listener
 	server *http.Server

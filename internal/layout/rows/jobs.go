@@ -31,6 +31,9 @@ func (s *Session) apply(fact chat.Fact) error {
 	case chat.MessageFailed:
 		fact.Message.Failure = fact.Failure
 		err = s.hold(fact.Message)
+	case chat.JobHandedOver: // the name of its entry has the wake's tag
+		s.index.Remove(s.Tx, s.Stored.Due)
+		s.Stored.Due = ""
 	case chat.JobEnded:
 		err = s.endJob(fact)
 	case chat.JobMessageWithdrawn:

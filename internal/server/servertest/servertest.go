@@ -67,7 +67,8 @@ func newEnv(t testing.TB, dsn string, db *sqlx.DB) *Env {
 	env.Config.Database.Skew = func() time.Duration { return time.Duration(env.skew.Load()) }
 	// A loaded machine must not look like a held lock or a frozen replica.
 	env.Config.Database.LockWait, env.Config.Database.LockTTL = 30*time.Second, 30*time.Second
-	env.Config.SweepInterval = time.Hour // tests sweep when they choose
+	env.Config.SweepInterval = time.Hour         // tests sweep when they choose
+	env.Config.ModelDrainTime = time.Millisecond // a provider may hang
 	return env
 }
 

@@ -1,0 +1,188 @@
+package infer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/runctl/runctl/internal/chat"
+	"github.com/runctl/runctl/internal/jobs"
+	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/usage"
+)
+
+const (
+	// commitTime is how long a commit is tried again, and lastCommitTime how long once a drain's time is up.
+	commitTime     = time.Minute
+	lastCommitTime = 3 * time.Second
+)
+
+// temporaryErrors may pass if the same transaction is tried again.
+var temporaryErrors = []error{
+	store.ErrUnavailable, store.ErrReadOnly, store.ErrOutcomeUnknown, store.ErrLockTimeout, store.ErrLockLost, context.DeadlineExceeded,
+}
+
+func isTemporary(err error) bool {
+	return slices.ContainsFunc(temporaryErrors, func(temporary error) bool { return errors.Is(err, temporary) })
+}
+
+// persist tries a commit until it succeeds, is refused, or runs out of time.
+func (c *Call) persist(commit func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), commitTime)
+	defer cancel()
+	defer context.AfterFunc(c.service.lifetime, func() {
+		sleep(ctx, lastCommitTime)
+		cancel()
+	})()
+	for {
+		err := commit(ctx)
+		if !isTemporary(err) || !sleep(ctx, retryInterval) {
+			return err
+		}
+	}
+}
+
+// An ending is the transaction that ends a call.
+type ending struct {
+	*Call
+	// stopped is why the call was cut short, or nil.
+	stopped error
+	// texts are the call's last appends.
+	texts []chat.CallText
+	// recorded and result are what the provider's answer comes to, until the transaction knows better.
+	recorded jobs.Recorded
+	result   result
+}
+
+// end stores the step and the usage, and reports how the call has ended.
+func (c *Call) end(a answer, stopped error) jobs.Recorded {
+	e := &ending{Call: c, result: completed, texts: []chat.CallText{
+		{CallID: c.id, Number: c.appends + 1, Events: c.unsent},
+		{CallID: c.id, Number: c.appends + 2, Events: c.transcript.take()},
+	}}
+	e.recorded = jobs.Recorded{Step: a.step(c.step, c.transcript.shown()), RunStatus: run.Running}
+	if a.failure != nil {
+		e.result = a.failure.result
+	}
+	if e.result == cancelled {
+		e.stopped = stopped
+	}
+	err := e.commit()
+	c.observe(e.result, a, err)
+	return e.recorded
+}
+
+func (e *ending) commit() error {
+	commit := func(ctx context.Context) error { return e.apply(ctx, e.withAccount(e.day), e.rule) }
+	err := e.persist(commit)
+	if errors.Is(err, store.ErrTooLarge) { // for the database's max_allowed_packet
+		e.recorded.Step, e.result = e.recorded.WithoutReply(err), tooLarge
+		err = e.persist(commit)
+	}
+	if err == nil {
+		return nil
+	}
+	if !isTemporary(err) {
+		e.countAlone()
+	}
+	if errors.Is(err, run.ErrNotFound) { // it was erased
+		e.recorded.RunStatus, e.result = run.Cancelled, cancelled
+		return nil
+	}
+	e.recorded.Step = chat.Step{Name: e.step, Status: chat.StepFailed, Error: "the end of the model call could not be stored", Retryable: true}
+	e.result = lost
+	return err
+}
+
+func (e *ending) rule(ses *jobs.Session, r *run.Run) error {
+	if r.Call(e.id) == nil { // a commit that was in doubt has landed
+		e.recorded.RunStatus = r.Status
+		return nil
+	}
+	step, result := e.recorded.Step, e.result
+	switch held := r.CheckWorker(e.token) == nil; {
+	case !held && errors.Is(e.check(r), errCancelled):
+		result = cancelled
+	case !held:
+		result = lost
+	case errors.Is(e.stopped, errDrained) && !r.Cancelled:
+		ses.InterruptCall(r)
+		result = interrupted
+	default:
+		var err error
+		step, err = e.record(ses, r)
+		if err != nil {
+			return err
+		}
+		if result == completed && step.Status == chat.StepFailed {
+			result = tooLarge
+		}
+	}
+	correction := e.correction()
+	ses.EndCall(r, e.id, run.Usage{InputTokens: correction.Input, OutputTokens: correction.Output})
+	ses.Tx.AfterCommit(func() { e.recorded, e.result = jobs.Recorded{Step: step, RunStatus: r.Status}, result })
+	if err := e.account.Add(ses.Tx, correction); !errors.Is(err, store.ErrCorrupt) { // which must not lose the reply
+		return err
+	}
+	return nil
+}
+
+// record stores the last text and the step of a call that still has its job.
+func (e *ending) record(ses *jobs.Session, r *run.Run) (chat.Step, error) {
+	for _, text := range e.texts {
+		if err := ses.AppendCallText(r, e.token, text); err != nil {
+			return chat.Step{}, err
+		}
+	}
+	if e.attached && errors.Is(e.stopped, errHungUp) {
+		ses.NoteHangUp(r)
+	}
+	journal, err := jobs.JournalOf(ses, r)
+	if err != nil {
+		return chat.Step{}, err
+	}
+	return ses.RecordCall(r, journal, e.recorded.Step)
+}
+
+// correction is what the call used, less what was counted when it began.
+func (e *ending) correction() usage.Row {
+	used := e.recorded.Usage
+	change := usage.Row{Day: e.day, Input: used.InputTokens - e.request.estimate, Output: used.OutputTokens}
+	if used == (run.Usage{}) { // the provider refused it
+		change.Calls = -1
+	}
+	return change
+}
+
+// countAlone corrects the day's usage for a call whose run is gone or cannot be written. No row
+// says whether that has been done, so a commit that is in doubt is not tried again.
+func (e *ending) countAlone() {
+	_ = e.persist(func(ctx context.Context) error { // else the estimate stays
+		err := e.service.sessions.Store.Update(ctx, []store.Key{e.account.Mutex()}, e.account.Rows(e.day), func(tx *store.Tx) error {
+			return e.account.Add(tx, e.correction())
+		})
+		if errors.Is(err, store.ErrOutcomeUnknown) {
+			return nil
+		}
+		return err
+	})
+}
+
+// observe counts a call that has ended, and logs a failure. A provider's words may quote the prompt, so they stay out.
+func (c *Call) observe(result result, a answer, err error) {
+	metrics := c.service.metrics
+	metrics.inputTokens.Add(float64(a.usage.Input))
+	metrics.outputTokens.Add(float64(a.usage.Output))
+	metrics.ended.WithLabelValues(string(result)).Inc()
+	if result == completed || result == cancelled {
+		return
+	}
+	entry := c.service.sessions.Log.Warn().Err(err).Int64("site", c.op.Caller.Site.ID).Str("run_id", c.op.RunID).
+		Str("origin", c.request.origin()).Str("result", string(result))
+	if a.failure != nil && a.failure.status != 0 {
+		entry = entry.Int("status", a.failure.status)
+	}
+	entry.Msg("model call failed")
+}
