@@ -40,6 +40,7 @@ var entries = []entry{
 	{kind: due.ReceiptKind, check: record.Check[due.Receipt], collect: onTable(due.CollectReceipts)},
 	{kind: due.WorkerKind, check: record.Check[due.Worker], collect: onTable(due.CollectWorkers)},
 	{kind: rows.RunKind, check: record.Check[rows.RunRow], needs: rows.RunNeeds, collect: collectRuns},
+	{kind: rows.TailKind, check: record.Check[rows.Tail], collect: rows.CollectTails},
 	{kind: rows.HistoryKind, check: record.Check[rows.HistoryRow], collect: rows.CollectHistory},
 	{kind: rows.MessageKind, check: record.Check[rows.MessageRow], collect: rows.CollectMessages},
 	{kind: rows.StepKind, check: record.Check[rows.StepRow], collect: rows.CollectSteps},

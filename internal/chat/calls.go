@@ -51,15 +51,16 @@ func (c *Change) AppendCallText(r *run.Run, token string, text CallText) error {
 	if err := r.CheckWorker(token); err != nil {
 		return err
 	}
-	call := r.Call(text.CallID)
-	if call == nil || text.Number <= call.Appends || len(text.Events) == 0 || r.Events+len(text.Events) > run.MaxEvents {
+	seq := run.Sequence{Writer: text.CallID[:min(len(text.CallID), run.WriterIDLength)], Number: text.Number}
+	if r.Call(text.CallID) == nil || r.HasStored(seq) || len(text.Events) == 0 || r.Events+len(text.Events) > run.MaxEvents {
 		return c.Heartbeat(r, token, run.Beat{})
 	}
-	call.Appends = text.Number
 	for _, e := range text.Events {
-		if _, _, err := c.AppendEvent(r, token, e, run.Sequence{}); err != nil {
+		e, err := r.Report(c.Now, e, seq, c.Retention)
+		if err != nil {
 			return err
 		}
+		c.appended(r, e)
 	}
 	return nil
 }

@@ -92,6 +92,9 @@ type Change struct {
 	*State
 	Settings
 	Now time.Time
+	// AvailableSince is when this replica last became able to hear workers: at its start, or at
+	// the end of an outage of the database. RecoveredAt is the latter, and zero if there was none.
+	AvailableSince, RecoveredAt time.Time
 	// Facts says what the rules have done so far, in order.
 	Facts []Fact
 }

@@ -22,6 +22,12 @@ type (
 	RunMoved struct{ To string }
 	// RunLost is an active run whose row is gone.
 	RunLost struct{ ID string }
+	// EventAppended is a worker's event in a running run that has a session. All that it changes
+	// is what [State.NoteRenewal] and [run.Run.NoteEvents] can repeat.
+	EventAppended struct {
+		Run   *run.Run
+		Event run.Event
+	}
 	// RunChanged is any other change to a run.
 	RunChanged struct {
 		Run    *run.Run
@@ -46,6 +52,8 @@ type (
 		Messages []queue.Message
 		ClaimID  string
 	}
+	// ClaimExtended is the open claim, whose deadline an outage has moved.
+	ClaimExtended struct{}
 	// ClaimAcked is a claim whose messages are gone for good.
 	ClaimAcked struct{ ClaimID string }
 	// MessagesReturned are those of an unacked claim, now ahead of all others.
@@ -136,11 +144,13 @@ func (RunStarted) fact()           {}
 func (RunBound) fact()             {}
 func (RunMoved) fact()             {}
 func (RunLost) fact()              {}
+func (EventAppended) fact()        {}
 func (RunChanged) fact()           {}
 func (RunEnded) fact()             {}
 func (MessageQueued) fact()        {}
 func (MessageWithdrawn) fact()     {}
 func (MessagesClaimed) fact()      {}
+func (ClaimExtended) fact()        {}
 func (ClaimAcked) fact()           {}
 func (MessagesReturned) fact()     {}
 func (MessagesExpired) fact()      {}

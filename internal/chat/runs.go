@@ -39,10 +39,37 @@ func (c *Change) AppendEvent(r *run.Run, token string, e run.Event, seq run.Sequ
 		return e, nil, gap
 	}
 	e, err = r.Report(c.Now, e, seq, c.Retention)
-	if err == nil {
-		c.heardFrom(r, []run.Event{e})
+	if err != nil {
+		return e, nil, err
 	}
-	return e, nil, err
+	c.appended(r, e)
+	return e, nil, nil
+}
+
+// appended records a worker's event.
+func (c *Change) appended(r *run.Run, e run.Event) {
+	if r.Status != run.Running || r.Pending() {
+		c.heardFrom(r, []run.Event{e})
+		return
+	}
+	c.NoteRenewal(r.ID, run.Renewal{At: c.Now, Deadline: r.Deadline})
+	c.record(EventAppended{Run: r, Event: e})
+}
+
+// NoteRenewal gives an active run the deadline that its worker's event renewed, and renews its
+// claim as of then. A layout that has stored the event apart repeats it as the session is opened.
+func (s *State) NoteRenewal(runID string, renewal run.Renewal) {
+	i := run.Index(s.Active, runID)
+	if i < 0 {
+		return
+	}
+	s.Active[i].Deadline = renewal.Deadline
+	if renewal.At.After(s.ChangedAt) {
+		s.ChangedAt = renewal.At
+	}
+	if claim := s.Claim.Renewed(renewal.At); claim.RunID == runID && claim.Deadline.After(s.Claim.Deadline) {
+		s.Claim = claim
+	}
 }
 
 func (c *Change) heardFrom(r *run.Run, events []run.Event) {

@@ -41,7 +41,7 @@ type Reported struct {
 func (s *Service) Report(ctx context.Context, c Caller, key, id string, req ReportRequest) (Reported, error) {
 	var seq run.Sequence
 	if req.Writer != "" {
-		seq = run.Sequence{Writer: record.Hash(req.Writer)[:16], Number: req.Seq}
+		seq = run.Sequence{Writer: record.Hash(req.Writer)[:run.WriterIDLength], Number: req.Seq}
 	}
 	return ApplyToRunOnce(ctx, s.Any(), s.OnRun(c, id), NewReplayKey(c, key, "report", id, req), func(ses *AnySession, r *run.Run) (Reported, error) {
 		event, writer, err := ses.AppendEvent(r, req.Token, run.Event{Type: req.Type, Message: req.Message, Metadata: req.Metadata}, seq)

@@ -75,7 +75,11 @@ type feedReader struct {
 }
 
 func (s *Service) openFeed(key feedKey) ([]store.Key, watch.Reader[Update]) {
-	return s.Layout.SessionRows(key.ref), (&feedReader{Service: s, feedKey: key}).read
+	reader := &feedReader{Service: s, feedKey: key}
+	if key.runID == "" {
+		return s.Layout.StateRows(key.ref), reader.read
+	}
+	return s.Layout.SessionRows(key.ref), reader.read
 }
 
 func (f *feedReader) read(ctx context.Context) (Update, time.Duration) {

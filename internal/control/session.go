@@ -34,7 +34,10 @@ func (s Sessions[S]) load(tx *store.Tx, op Op) (*Session[S], error) {
 		return nil, err
 	}
 	ses := &Session[S]{
-		Change: chat.Change{State: stored.State(), Settings: s.Settings, Now: tx.Now()},
+		Change: chat.Change{
+			State: stored.State(), Settings: s.Settings,
+			Now: tx.Now(), AvailableSince: tx.AvailableSince(), RecoveredAt: tx.RecoveredAt(),
+		},
 		Stored: stored, Op: op, Tx: tx, service: s.Service, savedPhase: stored.State().Phase(),
 	}
 	stored.Identify(op.Caller.Caller, op.AskSource)
@@ -98,7 +101,7 @@ func (ses *Session[S]) Confirm() error {
 	if !ses.unlocked {
 		return nil
 	}
-	return ses.Tx.Confirm(ses.service.Layout.SessionRows(ses.Op.Ref)...)
+	return ses.Tx.Confirm(ses.service.Layout.StateRows(ses.Op.Ref)...)
 }
 
 // ActiveRuns loads some of the session's active runs. One that was quarantined is left

@@ -147,7 +147,7 @@ func (c *Call) watch(ctx context.Context) error {
 		return false, 0, c.check(r)
 	}
 	for {
-		err := sessions.Hub.Until(ctx, sessions.Layout.SessionRows(c.ref), time.Now().Add(maxCallTime), look)
+		err := sessions.Hub.Until(ctx, sessions.Layout.StateRows(c.ref), time.Now().Add(maxCallTime), look)
 		if (err != nil && !isTemporary(err)) || !sleep(ctx, retryInterval) {
 			return err
 		}

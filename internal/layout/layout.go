@@ -92,6 +92,8 @@ type Layout interface {
 	Mutex(Ref) store.Key
 	// SessionRows are those that Open reads. One of them changes whenever the session does.
 	SessionRows(Ref) []store.Key
+	// StateRows are those of them that tell of every change but an appended event.
+	StateRows(Ref) []store.Key
 	// RunRow is the row that holds a run.
 	RunRow(scope Scope, id string) store.Key
 

@@ -19,9 +19,7 @@ const (
 type Call struct {
 	ID string `json:"id"`
 	// Step names the step that its reply is recorded as.
-	Step string `json:"step"`
-	// Appends counts the times that its text was appended, so that a retry is recognised.
-	Appends int            `json:"appends,omitzero"`
+	Step    string         `json:"step"`
 	Unknown jsontext.Value `json:",embed"`
 }
 

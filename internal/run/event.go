@@ -69,6 +69,16 @@ func (r *Run) Report(now time.Time, e Event, seq Sequence, pausedFor time.Durati
 	return r.append(now, e), nil
 }
 
+// A Renewal is when a worker was last heard, and the deadline that follows from it.
+type Renewal struct{ At, Deadline time.Time }
+
+// NoteEvents repeats what [Run.Report] did for events that were stored apart from the run. The
+// log now has that length, and writer, unless it is zero, numbered the last that has a number.
+func (r *Run) NoteEvents(length int, writer Writer, renewal Renewal) {
+	r.Events, r.UpdatedAt, r.Deadline = length, renewal.At, renewal.Deadline
+	r.noteWriter(writer.Sequence, writer.Position)
+}
+
 // details are the metadata of an event of the server's.
 type details struct {
 	Status    Status `json:"status"`

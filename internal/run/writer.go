@@ -6,8 +6,12 @@ import (
 	"slices"
 )
 
-// maxWriters is how many writers a run remembers.
-const maxWriters = 8
+const (
+	// maxWriters is how many writers a run remembers.
+	maxWriters = 8
+	// WriterIDLength is how much of a hash or a random id names a writer. Each append stores it.
+	WriterIDLength = 16
+)
 
 // ErrSequenceGap refuses a numbered event that does not follow its writer's last.
 var ErrSequenceGap = errors.New("seq skips a number")
@@ -39,6 +43,12 @@ func (r *Run) CheckSequence(seq Sequence) (stored *Writer, err error) {
 		return nil, fmt.Errorf("%w: this writer's next is %d", ErrSequenceGap, next)
 	}
 	return nil, nil
+}
+
+// HasStored reports whether the writer has stored that number, or a later one.
+func (r *Run) HasStored(seq Sequence) bool {
+	i := r.writerIndex(seq.Writer)
+	return i >= 0 && seq.Number <= r.Writers[i].Number
 }
 
 func (r *Run) writerIndex(id string) int {

@@ -106,6 +106,8 @@ func (*Layout) Scope(c session.Caller) layout.Scope {
 
 func (*Layout) Mutex(ref layout.Ref) store.Key { return MutexOf(ref.Scope.Home, StateRow(ref.Scope)) }
 
+func (l *Layout) StateRows(ref layout.Ref) []store.Key { return l.SessionRows(ref) }
+
 func (*Layout) SessionRows(ref layout.Ref) []store.Key {
 	return []store.Key{StateRow(ref.Scope), head.Key(ref)}
 }

@@ -5,17 +5,14 @@
 // any position leads to its row with no index. An event that would make its chunk
 // large has a row of its own, as every event of format 1 has.
 //
-// The rows layout keeps the last, open chunk in the run's row, which each event
-// rewrites anyway. Most events then cost no further row and no further read.
+// The rows layout keeps the last, open chunk in the run's row, which each append
+// reads anyway.
 package eventlog
 
 import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/record"
@@ -29,22 +26,6 @@ const (
 	// chunk then has at most smallChunk.
 	smallEntry, smallChunk = 128, 6 << 10
 )
-
-// An entry is an event as a chunk has it. An empty one stands for an event that
-// was quarantined.
-type entry struct {
-	Type     string         `json:"t,omitzero"`
-	Message  string         `json:"m,omitzero"`
-	Metadata jsontext.Value `json:"d,omitzero"`
-	Seconds  int64          `json:"at,omitzero"`
-	// InRow says that the event has a row of its own.
-	InRow bool `json:"row,omitzero"`
-}
-
-var inRow, lost = jsontext.Value(`{"row":true}`), jsontext.Value(`{}`)
-
-// A Chunk is a list of entries, which stay encoded until they are read.
-type Chunk []jsontext.Value
 
 // A Log is one run's events, within a transaction.
 type Log struct {
@@ -122,7 +103,7 @@ func (l Log) Append(events []run.Event) error {
 
 // add gives an event its entry, and a row too if it is large.
 func (l Log) add(chunk Chunk, e run.Event) (Chunk, error) {
-	encoded, err := json.Marshal(entry{Type: e.Type, Message: e.Message, Metadata: e.Metadata, Seconds: e.CreatedAt.Unix()}, jsontext.AllowInvalidUTF8(true))
+	encoded, err := chunk.encode(entry{Type: e.Type, Message: e.Message, Metadata: e.Metadata, Seconds: e.CreatedAt.Unix()})
 	if err != nil {
 		return nil, err
 	}
@@ -131,13 +112,6 @@ func (l Log) add(chunk Chunk, e run.Event) (Chunk, error) {
 	}
 	key, row := l.Unchunk(e)
 	return append(chunk, inRow), record.Insert(l.Tx, key, row)
-}
-
-func (c Chunk) bytes() (n int) {
-	for _, encoded := range c {
-		n += len(encoded)
-	}
-	return n
 }
 
 func (l Log) putChunk(n int, entries Chunk) error {
@@ -201,13 +175,12 @@ func (l Log) entries(from, to int) (entries []entry, err error) {
 		if err != nil {
 			return nil, err
 		}
-		for ; from < min(to, (n+1)*chunkLength); from++ {
-			var e entry
-			if json.Unmarshal(chunk[from-l.start(n)], &e) != nil {
-				return nil, store.Corrupt(l.key(ChunkKind, n), "has an event that does not decode")
-			}
-			entries = append(entries, e)
+		end := min(to, (n+1)*chunkLength)
+		decoded, ok := chunk.decode(from-l.start(n), end-l.start(n))
+		if !ok {
+			return nil, store.Corrupt(l.key(ChunkKind, n), "has an event that does not decode")
 		}
+		entries, from = append(entries, decoded...), end
 	}
 	return entries, nil
 }

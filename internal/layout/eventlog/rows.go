@@ -1,7 +1,6 @@
 package eventlog
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/runctl/runctl/internal/layout"
@@ -117,7 +116,7 @@ func ChunkNeeds(home wordpress.Site, row store.Row) []store.Key {
 
 func (l Log) ownRows(start int, chunk Chunk) (keys []store.Key) {
 	for i, encoded := range chunk {
-		if bytes.Equal(encoded, inRow) {
+		if isInRow(encoded) {
 			keys = append(keys, l.key(EventKind, start+i))
 		}
 	}

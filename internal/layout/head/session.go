@@ -133,10 +133,12 @@ func (s *Session) Apply(fact chat.Fact, contents Contents) error {
 			s.Stored.BoundTo = to.SessionRef()
 		}
 		return err
-	case chat.RunLost:
+	case chat.RunLost, chat.ClaimExtended:
 		return nil // the state says it all
 	case chat.RunChanged:
 		return contents.PutRun(fact.Run, fact.Events)
+	case chat.EventAppended:
+		return contents.PutRun(fact.Run, []run.Event{fact.Event})
 	case chat.RunEnded:
 		return contents.PutRun(fact.Run, fact.Events)
 	case chat.MessageQueued:

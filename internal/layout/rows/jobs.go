@@ -26,6 +26,8 @@ func (s *Session) apply(fact chat.Fact) error {
 	}
 	var err error
 	switch fact := fact.(type) {
+	case chat.EventAppended:
+		return s.appendEvent(fact)
 	case chat.MessageTaken:
 		err = s.hold(fact.Message)
 	case chat.MessageFailed:

@@ -1,6 +1,7 @@
 // Package rows is runctl's own layout. Each session has a mutex and a head, which
 // lists its active runs and orders its queue. Each run has a small row, as has each
 // message that does not fit in the head, so a call costs the same however much is stored.
+// An event that a worker appends goes to a [Tail], so it rewrites neither the head nor the run.
 package rows
 
 import (
@@ -38,7 +39,11 @@ func (Layout) Scope(c session.Caller) layout.Scope {
 
 func (Layout) Mutex(ref layout.Ref) store.Key { return record.Lock.Key(ref.Scope.Table(), ref.Hash()) }
 
-func (Layout) SessionRows(ref layout.Ref) []store.Key { return []store.Key{head.Key(ref)} }
+func (Layout) SessionRows(ref layout.Ref) []store.Key {
+	return []store.Key{head.Key(ref), tailKey(ref)}
+}
+
+func (Layout) StateRows(ref layout.Ref) []store.Key { return []store.Key{head.Key(ref)} }
 
 func (Layout) RunRow(scope layout.Scope, id string) store.Key { return RunKey(scope, id) }
 

@@ -26,6 +26,9 @@ type RunRow struct {
 	// Unchunked and OpenChunk are those of the run's [eventlog.Log].
 	Unchunked int            `json:"unchunked,omitzero"`
 	OpenChunk eventlog.Chunk `json:"chunk,omitempty"`
+
+	// stored is how many events the row has in the table. A session adds those of its [Tail].
+	stored int
 }
 
 // Upgrade implements [record.Base.Upgrade].
@@ -73,7 +76,9 @@ func (s *Session) Run(id string) (*run.Run, error) {
 	if row == nil {
 		return nil, err
 	}
-	s.runs[id] = row
+	if err := s.keepRun(id, row); err != nil {
+		return nil, err
+	}
 	if row.Run.BelongsTo(s.Ref.Owner) {
 		exists, err := s.Exists(row.Session)
 		if err != nil {
@@ -93,7 +98,9 @@ func (s *Session) ActiveRun(id string) (*run.Run, error) {
 	if row == nil || row.Session != s.SessionRef() || !row.Run.Status.Active() {
 		return nil, nil
 	}
-	s.runs[id] = row
+	if err := s.keepRun(id, row); err != nil {
+		return nil, err
+	}
 	return &row.Run, nil
 }
 
@@ -119,5 +126,15 @@ func (s *Session) PutRun(r *run.Run, events []run.Event) error {
 			return err
 		}
 	}
-	return record.Put(s.Tx, RunKey(s.Ref.Scope, r.ID), *row)
+	if s.tailIsOf(r.ID) {
+		if err := s.deleteTail(); err != nil {
+			return err
+		}
+	}
+	return s.writeRun(row)
+}
+
+func (s *Session) writeRun(row *RunRow) error {
+	row.stored = row.Run.Events
+	return record.Put(s.Tx, RunKey(s.Ref.Scope, row.Run.ID), *row)
 }

@@ -19,6 +19,9 @@ type Session struct {
 	index due.Index
 	// runs has the row of each run that was read, by the run's id.
 	runs map[string]*RunRow
+	// tail is nil if there is none. tailGrew says that Save must store it.
+	tail     *Tail
+	tailGrew bool
 	// slots has the slot of each message that was read, by the message's id.
 	slots map[string]string
 	// lost has the slots that were found quarantined.
@@ -39,7 +42,7 @@ func (l Layout) OpenSession(tx *store.Tx, ref layout.Ref) (*Session, error) {
 	if s.Stored.Runs == 0 {
 		s.numberOldRuns()
 	}
-	return s, nil
+	return s, s.openTail()
 }
 
 // summarizeQueue fills in the part of the state that follows from the queue.
@@ -104,6 +107,9 @@ func (s *Session) Save(facts []chat.Fact) error {
 		if err := s.apply(fact); err != nil {
 			return err
 		}
+	}
+	if err := s.saveTail(); err != nil {
+		return err
 	}
 	s.dropLost()
 	s.dropJournals()

@@ -145,21 +145,24 @@ func TestEraseSearchesNoRowsWhoseNamesItKnows(t *testing.T) {
 		}
 	}
 	search := regexp.MustCompile(`runctl\\+_(\w+)\\+_%`)
-	var receipts atomic.Bool
+	var sweeping, searched atomic.Bool
 	proxy.Intercept(func(packet string) storetest.Fate {
 		for _, match := range search.FindAllStringSubmatch(packet, -1) {
 			switch kind := match[1]; kind {
-			case "take":
-				receipts.Store(true)
-			case "run", "chunk", "event", "message", "history", "head", "replay":
-				t.Errorf("the erase searched the rows of the kind %s", kind)
+			case "run", "chunk", "event", "message", "history", "head", "replay", "step", "tail":
+				searched.Store(true)
+				if !sweeping.Load() {
+					t.Errorf("the erase searched the rows of the kind %s", kind)
+				}
 			}
 		}
 		return storetest.Deliver
 	})
 	c.A.Delete("/v1/sessions/s").Want(204)
 	wantNoText(t, c)
-	if !receipts.Load() {
+	sweeping.Store(true)
+	c.Sweep(t)
+	if !searched.Load() {
 		t.Error("the test does not see searches")
 	}
 }
