@@ -1107,7 +1107,8 @@ paths:
       x-try-it-out: false
       description: |
         This is the request that `useChat` of the npm package `ai` sends. It queues the last user message, once for each id and content within an hour,
-        and streams the job that answers it. A new message cancels a paused job.
+        and streams the job that answers it. A new message cancels a job that is paused for its owner. An operator's pause is a `data-pause` part,
+        and the stream stays open. Half of a surrogate pair becomes U+FFFD, except in an id.
 
         If the last message has an `approval-responded` part, the call resumes that pause instead. That needs a key, or a token that allows `resume`.
         A pause that is no longer open is 409 `status_changed`.
@@ -1138,7 +1139,8 @@ paths:
                       id: {type: string}
                       role: {type: string}
                       parts: {type: array, items: {type: object, additionalProperties: true}, description: "Text parts are joined by line breaks, and file parts become `attachments`."}
-                trigger: {type: string, enum: [submit-message, regenerate-message], description: "`regenerate-message` sends the message again, unless it still waits or runs."}
+                      metadata: {type: object, additionalProperties: true, description: "Its `queued_message_id` tells `regenerate-message` which message a page has loaded."}
+                trigger: {type: string, enum: [submit-message, regenerate-message], description: "`regenerate-message` joins a reply that is still to come, retries a failed message, and sends any other again."}
                 messageId: {type: string, description: The assistant's message that the reply to an approval continues.}
               example: {id: demo, messages: [{id: m1, role: user, parts: [{type: text, text: Hello}]}]}
       responses:
@@ -1166,9 +1168,11 @@ paths:
         curl -N "$RUNCTL_URL/v1/chat/demo/stream" -H "Authorization: Bearer $RUNCTL_API_KEY" -H 'Runctl-Owner: user:1'
         ```
       security: [{apiKey: []}, {browserToken: []}, {runctlKey: []}, {streamToken: []}]
+      parameters:
+        - {name: message_id, in: query, description: "Stream the reply to this message instead, even if it has ended.", schema: {type: string}}
       responses:
         "200": {$ref: "#/components/responses/Reply"}
-        "204": {description: No reply is under way or waited for.}
+        "204": {description: "No reply is under way or waited for, or that message has none."}
         "403": {$ref: "#/components/responses/Forbidden"}
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}

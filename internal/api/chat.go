@@ -46,7 +46,8 @@ func (a *API) postChat(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	if turn.Approval == nil {
-		reply, err := a.Streams.Ask(r.Context(), r.caller, id, stream.AskRequest{ClientID: turn.ID, Draft: draft, Again: trigger == regenerate})
+		req := stream.AskRequest{ClientID: turn.ID, Draft: draft, Again: trigger == regenerate, QueuedID: turn.QueuedID}
+		reply, err := a.Streams.Ask(r.Context(), r.caller, id, req)
 		if err != nil {
 			return 0, nil, err
 		}
@@ -69,10 +70,17 @@ func (a *API) postChat(r *request) (int, any, error) {
 func (a *API) resumeChat(r *request) (int, any, error) {
 	r.in.take("access_token")
 	id := r.sessionID()
+	messageID := r.in.id("message_id")
 	if err := r.in.done(); err != nil {
 		return 0, nil, err
 	}
-	reply, err := a.Streams.CurrentReply(r.Context(), r.caller, id)
+	var reply stream.Reply
+	var err error
+	if messageID == "" {
+		reply, err = a.Streams.CurrentReply(r.Context(), r.caller, id)
+	} else {
+		reply, err = a.Streams.ReplyTo(r.Context(), r.caller, id, messageID)
+	}
 	if err != nil || reply.MessageID == "" {
 		return http.StatusNoContent, nil, err
 	}

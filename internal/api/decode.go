@@ -21,6 +21,8 @@ import (
 const (
 	maxBody  = 1 << 20
 	maxDepth = 64
+	// maxDiscarded is the size of a large photo in base64.
+	maxDiscarded = 16 << 20
 
 	formType      = "application/x-www-form-urlencoded"
 	byteOrderMark = "\ufeff"
@@ -49,7 +51,7 @@ func (r *request) readBody() ([]byte, error) {
 		return nil, fmt.Errorf("%w: Content-Encoding is not supported", errMediaType)
 	}
 	if r.ContentLength > r.maxBody() {
-		return nil, r.bodyTooLarge()
+		return nil, r.refuseLargeBody()
 	}
 	body, err := io.ReadAll(r.usage.Meter(io.LimitReader(r.Body, r.maxBody()+1)))
 	switch {
@@ -58,7 +60,7 @@ func (r *request) readBody() ([]byte, error) {
 	case err != nil:
 		return nil, fmt.Errorf("%w: the body did not arrive whole and in time", errInvalid)
 	case int64(len(body)) > r.maxBody():
-		return nil, r.bodyTooLarge()
+		return nil, r.refuseLargeBody()
 	}
 	return body, nil
 }
@@ -70,10 +72,12 @@ func (r *request) maxBody() int64 {
 	return maxBody
 }
 
-// bodyTooLarge says what to do instead, where the cause is nearly always the same.
-func (r *request) bodyTooLarge() error {
+// refuseLargeBody says what to do instead, where the cause is nearly always the same.
+func (r *request) refuseLargeBody() error {
 	err := fmt.Errorf("%w of %d MiB", errBodyTooLarge, r.maxBody()>>20)
 	if r.Pattern == chatRoute {
+		// A client that is cut off while it sends may never read the reply.
+		_, _ = io.CopyN(io.Discard, r.Body, maxDiscarded)
 		return fmt.Errorf("%w: upload a file elsewhere and send its URL, and send only the last message", err)
 	}
 	return err

@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/jobs"
-	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
 )
+
+// recentRuns is how many runs are fetched at a time to find a reply, which is nearly always the latest.
+const recentRuns = 8
 
 // A Reply is the answer to one message, for a client that has one stream for each.
 type Reply struct {
@@ -50,72 +51,31 @@ func (s *Service) CurrentReply(ctx context.Context, c control.Caller, sessionID 
 	})
 }
 
-// An AskRequest is a message that its client has given an id.
-type AskRequest struct {
-	ClientID string
-	Draft    control.Draft
-	// Again sends it although it has been sent, unless its reply is still to come.
-	Again bool
-}
-
-// asked is what is recorded of an [AskRequest].
-type asked struct {
-	MessageID string `json:"message"`
-	FirstRun  int    `json:"first_run"`
-}
-
-// Ask sends a message once for each id and content, and returns its reply. A client that has
-// sent a new message can no longer answer a pause, so an earlier job that pauses is cancelled.
-func (s *Service) Ask(ctx context.Context, c control.Caller, sessionID string, req AskRequest) (Reply, error) {
-	key := control.NewReplayKey(c, record.Hash(req.ClientID, req.Draft.Text, string(req.Draft.Attachments)), "ask", sessionID, nil)
-	return control.Apply(ctx, s.Sessions, s.OnSession(c, sessionID).FetchingReplay(key), func(ses *session) (Reply, error) {
-		var earlier asked
-		repeated, err := ses.Replay(key, &earlier)
-		if err != nil {
-			return Reply{}, err
-		}
-		if repeated {
-			reply := replyTo(ses, earlier.MessageID)
-			switch waiting, err := ses.Stored.WaitingMessage(earlier.MessageID); {
-			case err != nil, waiting != nil, ses.Job.MessageID == earlier.MessageID && (!req.Again || jobGoesOn(ses)):
-				return reply, err
-			case !req.Again:
-				reply.Past, reply.firstRun = true, earlier.FirstRun
-				return reply, nil
-			}
-		}
-		messageID, err := supersede(ses, req.Draft, earlier.MessageID)
-		if err != nil {
-			return Reply{}, err
-		}
+// ReplyTo returns the reply to a queued message, which may have ended: it is then that of
+// the last attempt. There is none for a message that is unknown, or was withdrawn untried.
+func (s *Service) ReplyTo(ctx context.Context, c control.Caller, sessionID, messageID string) (Reply, error) {
+	return control.View(ctx, s.Sessions, s.OnSession(c, sessionID), func(ses *session) (Reply, error) {
 		reply := replyTo(ses, messageID)
-		return reply, ses.RecordReply(key, asked{MessageID: messageID, FirstRun: reply.firstRun})
+		waiting, err := ses.Stored.WaitingMessage(messageID)
+		if err != nil {
+			return Reply{}, err
+		}
+		if waiting != nil || ses.Job.MessageID == messageID {
+			return reply, nil
+		}
+		scanner := scanJobs(ses, reply.firstRun, recentRuns)
+		last, err := scanner.find(messageID)
+		switch {
+		case err != nil:
+			return Reply{}, err
+		case last != nil:
+			reply.firstRun = scanner.number
+			reply.Past = last.Job.WillRetry // no such retry is to come
+		case !ses.HasFailed(messageID):
+			return Reply{}, nil
+		}
+		return reply, nil
 	})
-}
-
-// jobGoesOn reports whether the job is neither paused nor cancelling.
-func jobGoesOn(ses *session) bool {
-	return ses.JobStatus() == run.Running || ses.JobStatus() == run.Queued
-}
-
-// supersede queues a message in place of a paused job, and of its own copy if that has failed.
-func supersede(ses *session, draft control.Draft, copyID string) (messageID string, err error) {
-	if ses.HasFailed(copyID) {
-		ses.DropFailed(copyID, chat.Withdrawn)
-	}
-	var paused *run.Run
-	if ses.JobStatus().Paused() {
-		paused, err = ses.JobRun()
-	}
-	if err != nil {
-		return "", err
-	}
-	enqueued, err := ses.Send(control.EnqueueRequest{WithoutRun: true, Draft: draft})
-	if err != nil {
-		return "", err
-	}
-	ses.Supersede(enqueued.MessageID, paused)
-	return enqueued.MessageID, nil
 }
 
 // Answer resumes the session's paused job, and returns its reply.

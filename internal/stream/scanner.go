@@ -48,6 +48,16 @@ func (s *jobScanner) next() (*run.Run, error) {
 	return nil, nil
 }
 
+// find walks on to the next job of that message, and returns nil if there is none.
+func (s *jobScanner) find(messageID string) (*run.Run, error) {
+	for {
+		r, err := s.next()
+		if r == nil || r.Job.MessageID == messageID {
+			return r, err
+		}
+	}
+}
+
 // atStart reports whether no earlier job is left. Jobs are swept oldest first, but one missing
 // run may have been quarantined, or started by hand.
 func (s *jobScanner) atStart() bool {

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { env } from 'node:process';
 
-async function post(path, body) {
+export async function post(path, body) {
   const response = await fetch(`${env.RUNCTL_URL}/v1/${path}`, {
     method: 'POST',
     headers: { 'Runctl-Key': env.RUNCTL_API_KEY, 'Runctl-Owner': 'user:7' },

@@ -2,7 +2,8 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { answer, newSession, take } from './backend.js';
+import { lastAssistantMessageIsCompleteWithToolCalls } from 'ai';
+import { answer, newSession, post, take } from './backend.js';
 import { Page } from './page.js';
 
 const DELETE = { id: 'call-1', name: 'delete_post', input: { post: 7 } };
@@ -35,7 +36,7 @@ async function pause(page) {
 /** Answers the page's pause, and has the next worker give a result and a last word. */
 async function respond(page, response) {
   const ended = new Promise((resolve) => { page.onFinish = resolve; });
-  await page.addToolApprovalResponse({ id: page.lastMessage.parts.at(-1).approval.id, ...response });
+  await page.addToolApprovalResponse({ id: page.question.approval.id, ...response });
   const job = await take('delete');
   assert.deepEqual(job.resumed.answer, response);
   await job.emit('tool_result', { id: DELETE.id, result: 'gone' });
@@ -45,7 +46,7 @@ async function respond(page, response) {
 }
 
 scenario('a reply, with a file and context', async (page) => {
-  const file = { type: 'file', mediaType: 'text/plain', url: 'data:,a' };
+  const file = { type: 'file', mediaType: 'text/plain', url: 'https://example.com/a.txt' };
   const sent = page.sendMessage({ text: 'hi', files: [file] }, { body: { agent: 'editor' } });
   const job = await take('hi');
   assert.deepEqual([job.message.attachments, job.message.client_context, job.message.agent], [[file], { agent: 'editor' }, 'editor']);
@@ -60,6 +61,19 @@ scenario('a reply, with a file and context', async (page) => {
   assert.deepEqual(page.lastMessage.metadata, { queued_message_id: job.message.queued_message_id, run_id: job.run_id });
 });
 
+scenario('a photo that is too large, and context that is cut through an emoji', async (page) => {
+  const photo = { type: 'file', mediaType: 'image/jpeg', url: `data:image/jpeg;base64,${'A'.repeat(4_000_000)}` };
+  await page.sendMessage({ text: 'what is this?', files: [photo] });
+  assert.match(JSON.parse(page.error.message).detail, /upload a file elsewhere and send its URL/);
+
+  const sent = page.sendMessage({ text: 'hi' }, { body: { selection: 'a😀'.slice(0, 2) } });
+  const job = await take('hi');
+  assert.deepEqual(job.message.client_context, { selection: 'a\ufffd' });
+  await job.finish();
+  await sent;
+  assert.ifError(page.error);
+});
+
 scenario('a tool call', async (page) => {
   const sent = page.sendMessage({ text: 'find' });
   const job = await take('find');
@@ -71,6 +85,30 @@ scenario('a tool call', async (page) => {
   shows(page, 'find', '[tool-search output-available]Two.');
   const [, { input, output }] = page.lastMessage.parts;
   assert.deepEqual([input, output], [{ q: 'cats' }, { hits: 2 }]);
+});
+
+scenario('a tool call is not sent back under the usual setting', async (_, session) => {
+  const page = new Page(session, [], { sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithToolCalls });
+  const sent = page.sendMessage({ text: 'find' });
+  const job = await take('find');
+  await job.emit('tool_call', { id: 'c', name: 'search' });
+  await job.emit('tool_result', { id: 'c' });
+  await job.finish();
+  await sent;
+  shows(page, 'find', '[tool-search output-available]');
+});
+
+scenario('an approval after more than 1 MiB of results', async (page) => {
+  const sent = page.sendMessage({ text: 'delete' });
+  const job = await take('delete');
+  for (let i = 0; i < 20; i++) {
+    await job.emit('tool_call', { id: DELETE.id, name: 'get_post' });
+    await job.emit('tool_result', { id: DELETE.id, result: 'x'.repeat(55_000) });
+  }
+  await job.call('pause', { request: DELETE });
+  await sent;
+  await respond(page, { approved: true });
+  shows(page, 'delete', `${'[tool-get_post output-available]'.repeat(20)}[tool-delete_post output-available]Done.`);
 });
 
 scenario('an approval', async (page) => {
@@ -87,13 +125,13 @@ scenario('a refusal', async (page) => {
 
 scenario('an approval after a reload, and a stale one in the first tab', async (page, session) => {
   await pause(page);
-  const reloaded = new Page(session, page.messages.slice(0, 1));
-  await reloaded.resumeStream();
+  const reloaded = await Page.load(session);
+  await reloaded.catchUp();
   await respond(reloaded, { approved: true });
   shows(reloaded, 'delete', 'May I?[tool-delete_post output-available]Done.');
 
   const refused = new Promise((resolve) => { page.onError = resolve; });
-  await page.addToolApprovalResponse({ id: page.lastMessage.parts.at(-1).approval.id, approved: true });
+  await page.addToolApprovalResponse({ id: page.question.approval.id, approved: true });
   assert.equal(JSON.parse((await refused).message).code, 'status_changed');
 });
 
@@ -103,7 +141,7 @@ scenario('a new message in place of an approval', async (page) => {
   assert.deepEqual(page.lines.slice(2), ['never mind', 'Fine.']);
 });
 
-scenario('a reload', async (page, session) => {
+scenario('a reload, on a page that keeps its own history', async (page, session) => {
   const sent = page.sendMessage({ text: 'hi' });
   const job = await take('hi');
   await job.say('one ');
@@ -120,6 +158,68 @@ scenario('a reload', async (page, session) => {
   shows(reloaded, 'hi', 'one two');
   await reloaded.resumeStream();
   shows(reloaded, 'hi', 'one two');
+});
+
+scenario('a reload in mid-reply shows the earlier turns, and a message that waits', async (page, session) => {
+  await exchange(page, 'cats', 'Meow.');
+  const sent = page.sendMessage({ text: 'count' });
+  const job = await take('count');
+  await job.say('one ');
+  await page.stop();
+  await sent;
+  await post(`sessions/${encodeURIComponent(session.sessionId)}/messages`, { message: 'dogs' });
+
+  const reloaded = await Page.load(session);
+  shows(reloaded, 'cats', 'Meow.', 'count', 'one ', 'dogs', '');
+  const caughtUp = reloaded.catchUp();
+  await job.say('two');
+  await reloaded.until(() => reloaded.lines[3] === 'one two');
+  await job.finish();
+  await answer('dogs', 'Woof.');
+  await caughtUp;
+  shows(reloaded, 'cats', 'Meow.', 'count', 'one two', 'dogs', 'Woof.');
+});
+
+scenario('a reply that ends while the page is not listening', async (page, session) => {
+  const sent = page.sendMessage({ text: 'count' });
+  const job = await take('count');
+  await job.say('one ');
+  await page.until(() => page.lines[1] === 'one ');
+  await page.stop();
+  await sent;
+  const reloaded = await Page.load(session);
+  await job.say('two');
+  await job.finish();
+
+  for (const late of [page, reloaded]) {
+    await late.catchUp();
+    shows(late, 'count', 'one two');
+  }
+});
+
+scenario('a regenerate after a reload retries the failed message', async (page, session) => {
+  const sent = page.sendMessage({ text: 'hi' });
+  const first = await take('hi');
+  await first.say('half');
+  await first.finish({ status: 'failed', retry: false });
+  await sent;
+
+  const reloaded = await Page.load(session);
+  await reloaded.catchUp();
+  assert.deepEqual([reloaded.error?.message, reloaded.lines], ['The reply failed.', ['hi', 'half']]);
+  await Promise.all([reloaded.regenerate(), answer('hi', 'whole')]);
+  assert.equal(reloaded.lastMessage.id, first.message.queued_message_id);
+  shows(await Page.load(session), 'hi', 'whole');
+});
+
+scenario('catching up with the next attempt', async (page) => {
+  const sent = page.sendMessage({ text: 'hi' });
+  const job = await take('hi');
+  await job.say('half');
+  await job.finish({ status: 'failed', retry_after_seconds: 0 });
+  await sent;
+  await Promise.all([page.catchUp(), answer('hi', 'whole')]);
+  shows(page, 'hi', 'whole');
 });
 
 scenario('an edit and a regenerate', async (page) => {

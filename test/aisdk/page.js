@@ -6,16 +6,25 @@ import { AbstractChat } from 'ai';
 
 const manual = readFileSync(new URL('../../docs/ai-sdk.md', import.meta.url), 'utf8');
 const lines = manual.match(/```js\n(.*?)```/s)[1].replace("'ai'", JSON.stringify(import.meta.resolve('ai')));
-const { chatOptions, cancelReply } = await import(`data:text/javascript,${encodeURIComponent(lines)}`);
+const { chatOptions, loadHistory, catchUp, cancelReply } = await import(`data:text/javascript,${encodeURIComponent(lines)}`);
 
 class State extends EventEmitter {
-  status = 'ready';
+  #status = 'ready';
   error = undefined;
   snapshot = (value) => structuredClone(value);
 
   constructor(messages) {
     super();
     this.messages = messages;
+  }
+
+  get status() {
+    return this.#status;
+  }
+
+  set status(status) {
+    this.#status = status;
+    this.emit('change');
   }
 
   pushMessage(message) {
@@ -35,9 +44,23 @@ class State extends EventEmitter {
 export class Page extends AbstractChat {
   #session;
 
-  constructor(session, history = []) {
-    super({ ...chatOptions(session), state: new State(structuredClone(history)) });
+  constructor(session, history = [], options = {}) {
+    super({ ...chatOptions(session), ...options, state: new State(structuredClone(history)) });
     this.#session = session;
+  }
+
+  /** A page that has read its history, and has yet to catch up. */
+  static async load(session, options) {
+    return new Page(session, await loadHistory(session), options);
+  }
+
+  catchUp() {
+    return catchUp(this);
+  }
+
+  /** The part that waits for the user's answer. */
+  get question() {
+    return this.lastMessage.parts.find(({ state }) => state === 'approval-requested');
   }
 
   /** Each message as one line: the text of its text parts, and the type and state of the others. */

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
 	. "github.com/runctl/runctl/test/api/apitest"
@@ -215,6 +216,113 @@ func TestChatMessageCancelsAJobBeforeItThatIsPausedOrPauses(t *testing.T) {
 		s.expect("message-metadata abort")
 		c.Take("stop", 1).Call("pause", nil).Want(200).Has("status", "approval_required")
 		last.expect(bareApproval)
+	})
+}
+
+func TestChatMessageStillSupersedesWhenALaterOneIsWithdrawn(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		ask(t, c.A, say("m1", "one"))
+		job := c.Take("one", 1)
+		second := ask(t, c.A, say("m2", "two"))
+		third := ask(t, c.B, say("m3", "three"))
+		c.A.Delete("/v1/sessions/s/messages/" + third.messageID).Want(204)
+		job.Call("pause", nil).Want(200).Has("status", "cancelled")
+		answer(c, "two")
+		second.expect(wholeReply)
+	})
+}
+
+func TestChatStaysOpenThroughAnOperatorsPause(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		browser := c.Browser(c.A.Post("/v1/tokens", Obj{"session_id": "s", "allow": []string{"resume"}}).Want(201).Text("token"))
+		s := ask(t, browser, say("m1", "refund"))
+		job := c.Take("refund", 1)
+		request := Obj{"name": "refund", "input": Obj{"api_key": "k"}}
+		pause := job.Call("pause", Obj{"approver": "operator", "request": request}).Want(200).Text("pause.id")
+		data := s.expect("message-metadata data-pause")["data"].(Obj)
+		if data["status"] != "waiting" || data["request"].(Obj)["input"].(Obj)["api_key"] != "[redacted]" {
+			t.Errorf("a browser got %v", data)
+		}
+		browser.Post("/v1/chat", approve(pause, true)).Refused(403, "scope_forbidden")
+		joined := ask(t, browser, regenerate("m1", "refund"))
+		joined.expect("message-metadata data-pause")
+		ask(t, browser, say("m2", "hello?"))
+		c.A.Get("/v1/sessions/s").Has("queued", 1)
+
+		c.A.Post(job.Path+"/resume", Obj{"pause_id": pause, "answer": Obj{"approved": false}}).Want(200)
+		c.Take("refund", 1).End("completed")
+		for _, s := range []replyStream{s, joined} {
+			if data := s.expect("data-pause")["data"].(Obj); data["status"] != "refused" {
+				t.Errorf("after the refusal a browser got %v", data)
+			}
+			s.expect("finish")
+		}
+	})
+}
+
+func TestChatRegenerateRetriesAFailedMessageWithItsSteps(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		id := ask(t, c.A, say("m", "refund")).messageID
+		job := c.Take("refund", 1)
+		job.Call("steps", Obj{"name": "paid", "result": 5}).Want(200)
+		retry := func(body Obj) {
+			t.Helper()
+			ask(t, c.Browser(c.Token("s")), body)
+			job = c.Take("refund", 1)
+			job.Has("message_id", id).Has("steps.*.name", []string{"paid"})
+		}
+		fail := Obj{"status": "failed", "retry": false}
+
+		job.Call("finish", fail).Want(200)
+		retry(regenerate("m", "refund"))
+
+		job.Call("finish", fail).Want(200)
+		c.Env.Advance(2 * time.Hour) // the call is no longer recorded
+		retry(regenerate("m", "refund"))
+
+		job.Call("finish", fail).Want(200)
+		converse(c, "later")
+		loaded := regenerate("after a reload", "refund")
+		loaded["messages"].([]Obj)[0]["metadata"] = Obj{"queued_message_id": id}
+		retry(loaded)
+	})
+}
+
+func TestChatRegenerateLeavesToAnOperatorWhatOnlyOneMayRetry(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		browser := c.Browser(c.Token("s"))
+		id := ask(t, browser, say("m", "refund")).messageID
+		job := c.Take("refund", 1)
+		job.Call("heartbeat", Obj{"retry_by": "operator"}).Want(200)
+		job.End("failed")
+		browser.Post("/v1/chat", regenerate("m", "refund")).Refused(403, "scope_forbidden")
+		c.A.Get("/v1/sessions/s").Has("failed", 1).Has("queued", 0)
+		ask(t, c.A, regenerate("m", "refund"))
+		c.Take("refund", 1).Has("message_id", id)
+	})
+}
+
+func TestChatStreamsTheReplyToANamedMessage(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		const path = "/v1/chat/s/stream?message_id="
+		replyTo := func(id string) replyStream { return started(t, OpenStream(t, c.Browser(c.Token("s")), path+id, "")) }
+		answered := Submit(c.A, "s", "answered")
+		job := failAndTake(c, c.Take("answered", 1))
+		job.Say("delta", "whole")
+		job.End("completed")
+
+		givenUp := Submit(c.A, "s", "given up")
+		c.Take("given up", 1).Call("finish", Obj{"status": "failed", "retry_after_seconds": 60}).Want(200)
+		untried := Submit(c.A, "s", "untried")
+		c.A.Delete("/v1/sessions/s/messages/" + untried).Want(204)
+		c.A.Delete("/v1/sessions/s/messages/" + givenUp).Want(204)
+		converse(c, strings.Fields("a b c d e f g h")...)
+
+		replyTo(answered).expect(wholeReply)
+		replyTo(givenUp).expect("abort")
+		c.B.Get(path + untried).Want(204)
+		c.Open("other")
+		c.B.Get("/v1/chat/other/stream?message_id=" + answered).Want(204)
 	})
 }
 
