@@ -117,8 +117,10 @@ func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, e
 					page[i].State, keep[i] = current, filter.picks(current)
 				case errors.Is(err, store.ErrCorrupt):
 					page[i].State, keep[i] = state, (filter == Active || q.Session != "") && filter.picks(state)
-				default:
+				case errors.Is(err, store.ErrUnavailable), ctx.Err() != nil:
 					return err
+				default: // one session's error must not hide the others
+					page[i].State, keep[i] = state, filter.picks(state)
 				}
 				return nil
 			})
@@ -134,13 +136,13 @@ func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, e
 	return picked, err
 }
 
-// expire applies a session's deadlines, and returns its state. If the mutex cannot be had
-// in time, it returns what the next call will make of the state.
+// expire applies a session's deadlines, and returns its state. If they cannot be stored,
+// as when the mutex is held, it returns what the next call will make of the state.
 func (s *Service) expire(ctx context.Context, ref layout.Ref) (*chat.State, error) {
 	current := func(ses *control.AnySession) (*chat.State, error) { return ses.State, nil }
 	state, err := control.Apply(store.WithLockWait(ctx, listTime), s.Any(), control.Op{Ref: ref}, current)
-	if errors.Is(err, store.ErrLockTimeout) {
+	if err != nil {
 		return s.Preview(ctx, ref)
 	}
-	return state, err
+	return state, nil
 }

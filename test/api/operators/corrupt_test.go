@@ -63,6 +63,20 @@ func TestCorruptSessionHidesNoOther(t *testing.T) {
 	})
 }
 
+func TestSessionThatCannotBeWrittenHidesNoOther(t *testing.T) {
+	t.Parallel()
+	c := NewChat(t, SQLite(t))
+	c.Open("other")
+	c.Start("s", "unwritable")
+	c.Start("other", "r")
+	c.Env.DB.MustExec(`CREATE TRIGGER refuse BEFORE UPDATE ON wp_options WHEN NEW.option_value LIKE '%"unwritable"%' BEGIN SELECT json('refused'); END`)
+	c.Env.Advance(time.Hour)
+	for _, query := range []string{"", "all=true", "state=stalled"} {
+		wantCauses(t, c.ReplicaB.Client, query, "other idle", "s idle")
+	}
+	wantCauses(t, c.ReplicaB.Client, "state=active")
+}
+
 func TestCorruptRowOfWakesIsTheCause(t *testing.T) {
 	EachRows(t, func(t *testing.T, env *Env) {
 		inbox := HoldWakes(t, env)
