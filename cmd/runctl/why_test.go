@@ -148,6 +148,21 @@ func TestWhyFailedMessage(t *testing.T) {
 	c.Take("hi", 1)
 }
 
+func TestWhyNamesStepsThatFailedOrNeverFinished(t *testing.T) {
+	t.Parallel()
+	c, o := single(t, SQLite(t))
+	Submit(c.A, "s", "hi")
+	job := c.Take("hi", 1)
+	job.Call("steps", Obj{"name": "refund", "status": "begun"}).Want(200)
+	job.Call("steps", Obj{"name": "email", "status": "failed", "error": "no route"}).Want(200)
+	job.Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+	const unknown = `The step "refund" was begun and never finished, so its outcome is unknown.`
+	o.sees(0, o.why("s", "failed", unknown, `The step "email" failed.`), "Sent 1 again")
+
+	c.Take("hi", 1).Call("finish", Obj{"status": "failed", "retry_after_seconds": 3600}).Want(200)
+	o.why("s", "delayed", unknown)
+}
+
 func TestWhyCorruptRow(t *testing.T) {
 	t.Parallel()
 	for _, workspace := range []string{"", "team:1"} {
