@@ -21,6 +21,7 @@ test: ## Run the tests on a real database (PKG=./internal/store TESTFLAGS=-race 
 
 lint: ## Check the Go code and the direction of its imports
 	$(GOLANGCI) run $(PKG)
+	go run ./internal/lint $(PKG)
 
 fmt: ## Format the Go code
 	$(GOLANGCI) fmt $(PKG)
