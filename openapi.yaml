@@ -793,7 +793,7 @@ paths:
                 claim_token: {$ref: "#/components/schemas/ID"}
                 name: {$ref: "#/components/schemas/ID"}
                 status: {$ref: "#/components/schemas/StepStatus"}
-                result: {nullable: true, description: "Any JSON, up to 512 KiB."}
+                result: {allOf: [{$ref: "#/components/schemas/AnyJSON"}], description: "Any JSON, up to 512 KiB."}
                 error: {type: string, description: "Why it failed, in up to 4 KiB."}
                 text: {type: string, description: What the page was shown during the step.}
                 retryable: {type: boolean, description: Whether its failure may pass.}
@@ -2024,7 +2024,7 @@ components:
       properties:
         name: {type: string, example: order}
         status: {$ref: "#/components/schemas/StepStatus"}
-        result: {nullable: true, description: Any JSON.}
+        result: {$ref: "#/components/schemas/AnyJSON"}
         error: {type: string}
         text: {type: string, description: What the page was shown during the step.}
         once: {type: boolean, description: True if it was `begun` before it ran.}
