@@ -1,7 +1,10 @@
 package php_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runctl/runctl/internal/model/modeltest"
 	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/test/proc"
 )
@@ -28,13 +32,43 @@ func TestClient(t *testing.T) {
 			server := proc.Start(t)
 			env = append(env, "TEST_NGINX_URL="+startRewritingProxy(t, server.URL))
 			t.Run("jobs", func(t *testing.T) {
-				phpunit(t, "client", slices.Concat(env, serverEnv(t, proc.Start(t))), "--group", "jobs")
+				model := startNamedModels(t)
+				alone := serverEnv(t, proc.Start(t, "--model-origin", model.Origin))
+				phpunit(t, "client", slices.Concat(env, alone, []string{"TEST_MODEL_URL=" + model.ChatURL()}), "--group", "jobs")
 			})
 			t.Run("others", func(t *testing.T) {
 				phpunit(t, "client", slices.Concat(env, serverEnv(t, server)), "--exclude-group", exclude)
 			})
 		})
 	}
+}
+
+// startNamedModels starts a provider whose reply depends on the request's model.
+func startNamedModels(t *testing.T) *modeltest.Provider {
+	t.Helper()
+	provider := modeltest.New(t)
+	provider.Answer(func(r modeltest.Request) modeltest.Reply {
+		var body struct{ Model string }
+		_ = json.Unmarshal([]byte(r.Body), &body) // else the reply is the usual one
+		reply := modeltest.Say("Hello there")
+		switch body.Model {
+		case "thinker":
+			reply.Reasoning = []string{"Hmm"}
+		case "cut":
+			reply.Cut = true
+		case "refuser":
+			reply = modeltest.Refuse(http.StatusUnauthorized, "bad key")
+		case "busy":
+			reply = modeltest.Reply{Status: http.StatusTooManyRequests, Error: "come back tomorrow", Header: http.Header{"Retry-After": {"86400"}}}
+		case "mirror":
+			reply.Handler = func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				fmt.Fprintf(w, `{"choices":[{"message":{"content":%q},"finish_reason":"stop"}],"request":%s}`, r.Header.Get("X-Key"), r.Body)
+			}
+		}
+		return reply
+	})
+	return provider
 }
 
 // serverEnv tells PHP how to reach the server: directly, through faults, and not at all.

@@ -7,7 +7,8 @@ namespace Runctl;
 /** Throw it from a handler to fail the job and choose when its next attempt starts. It counts as an attempt. */
 class RetryAfter extends \RuntimeException
 {
-    private const MAX_SECONDS = 3600;
+    /** The server's limit. */
+    public const MAX_SECONDS = 3600;
 
     public readonly int $seconds;
 

@@ -55,7 +55,10 @@ final class Worker
      *
      * The text goes out at once if none has for 50 ms. Otherwise it is held, and joined to what follows, until a later
      * write(), any other call of this worker or its Chat, or the handler's end. write('') sends held text that is due.
+     * The 50 ms double with each 1,000 events of the run, so that its 10,000 last for 14 hours of steady text.
+     *
      * If the server is away, the text is kept for the next try, even when this throws: do not write it again.
+     * If the server refuses it, say because the run has ended, this throws and the text is dropped.
      *
      * @throws RunCancelled
      * @throws InvalidRequestException If $text is not UTF-8. It may end in the middle of a character.
@@ -74,11 +77,14 @@ final class Worker
      * Appends a progress event. With no metadata, `reasoning` is joined as write() joins text, and so is `delta` in a
      * run that has 1,000 events.
      *
-     * If $message ends in the middle of a character, those bytes wait for the next message of the same type.
+     * If $message ends in the middle of a character, those bytes wait for the next message of the same type, and
+     * become U+FFFD if none comes. One that is too long for an event is split into several, and the last is returned.
      *
      * @param array<string, mixed>|null $metadata
      * @return Event|null Null if it is joined, or if an earlier pass has shown it.
      * @throws RunCancelled
+     * @throws InvalidRequestException Naming what cannot be sent, such as text that is not UTF-8, NAN, nesting beyond
+     *     64 levels, or metadata that fills an event's 64 KiB. Nothing is appended, so the handler may go on.
      */
     public function emit(string $type, ?string $message = null, ?array $metadata = null): ?Event
     {
@@ -116,7 +122,8 @@ final class Worker
     /**
      * Has curl pass a reply's body to $onData as it arrives, keep the run alive meanwhile, and stop at a cancel.
      *
-     * What $onData throws ends the transfer too. It is thrown at the worker's next call, or at the handler's end.
+     * What $onData throws ends the transfer too. It is thrown at the worker's next call, or at the end of the step or
+     * the handler, also in place of an exception that follows from it.
      *
      * @param callable(string): mixed $onData
      */

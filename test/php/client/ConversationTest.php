@@ -17,7 +17,7 @@ use Runctl\Turn;
 use Runctl\Worker;
 
 /**
- * The rules of replay, with no server. StepTest has what needs one.
+ * The rules of replay, with no server. StepTest and InferTest have what needs one.
  *
  * @group replay
  */
@@ -255,8 +255,6 @@ final class ConversationTest extends TestCase
     }
 
     /**
-     * A capital is text, `s` a step that writes, `i` a model call, and `?` an approval.
-     *
      * @testWith ["A ? B", "A s ? B", "AsB", 1]
      *           ["A s ? B", "A ? B", "AsB", 1]
      *           ["A ? B", "A ? s B", "AsB", 1]
@@ -264,23 +262,42 @@ final class ConversationTest extends TestCase
      *           ["A ? B", "A B s C", "ABsC", 2]
      *           ["A ? B", "A B i C", "ABiC", 2]
      *           ["? B", "s B", "sB", 1]
+     *           ["s ? B", "i s ? B", "isB", 2]
+     *           ["A i ? B", "A j i ? B", "AjiB", 2]
      */
     public function testAChangedHandlerEndsAndLosesNothing(string $old, string $new, string $reply, int $attempt): void
     {
-        $program = $old;
-        $conversation = self::with(function (Worker $worker) use (&$program): void {
-            foreach (explode(' ', $program) as $word) {
-                match ($word) {
-                    's' => $worker->step('s', fn () => $worker->write('s')),
-                    'i' => self::infer($worker),
-                    '?' => $worker->approve('go', []),
-                    default => $worker->write($word),
-                };
-            }
-        })->modelReplies('i')->send('hi');
-        $program = $new;
-        self::assertSame(RunStatus::Completed, $conversation->approve()->status());
+        $conversation = $this->changing($old, $new, oldPasses: 1 + substr_count($old, 'i'));
+        self::assertSame(RunStatus::Completed, $conversation->status());
         self::assertSame([$reply, $attempt], [$conversation->reply(), $conversation->attempt()]);
+    }
+
+    public function testNoStepThatIsAddedOrRemovedAtAnyPassLosesOutput(): void
+    {
+        $words = explode(' ', 'A s B i C ? D t E j F');
+        foreach (array_keys(preg_grep('/[A-Z]/', $words, PREG_GREP_INVERT)) as $step) {
+            $both = [implode(' ', $words), implode(' ', array_diff_key($words, [$step => null]))];
+            foreach ([$both, array_reverse($both)] as [$old, $new]) {
+                foreach ([[1, null], [2, null], [3, null], [2, 'i'], [3, 't'], [4, 'j']] as [$oldPasses, $crash]) {
+                    $conversation = $this->changing($old, $new, $oldPasses, $crash);
+                    // The old handler may have ended the job by itself.
+                    $due = array_diff(explode(' ', end($this->log)), ['?']);
+                    $shown = str_split($conversation->reply());
+                    self::assertSame(
+                        [RunStatus::Completed, [], false],
+                        [$conversation->status(), array_diff($due, $shown), in_array('!', $shown, true)],
+                        "$old, and after $oldPasses passes and a crash at '$crash' $new",
+                    );
+                }
+            }
+        }
+    }
+
+    public function testAHandlerThatIsLeftKeepsNoOutputBuffer(): void
+    {
+        $level = ob_get_level();
+        self::with(fn (Worker $worker) => [ob_start(), $worker->approve('go', [])])->send('hi');
+        self::assertSame($level, ob_get_level());
     }
 
     public function testHistoryHasTheEarlierTurns(): void
@@ -329,6 +346,35 @@ final class ConversationTest extends TestCase
         $json = vsprintf(' {"a\\"": %s ,"n":%s,"s":%s} ', $members);
         self::assertSame($members, Json::members($json));
         self::assertSame([[], ['{}', '[]']], [Json::members('[ ]'), Json::members('[{},[]]')]);
+    }
+
+    /**
+     * Answers a message with a handler that is changed after some passes, and that swallows every exception.
+     *
+     * A capital is text, `s` and `t` are steps, `i` and `j` are model calls, and `?` is an approval. The steps and the
+     * calls write their own letter. The log gets the program of each pass.
+     */
+    private function changing(string $old, string $new, int $oldPasses, ?string $crashAfter = null): Conversation
+    {
+        $this->log = [];
+        $conversation = self::with(function (Worker $worker) use ($old, $new, $oldPasses): void {
+            $this->log[] = count($this->log) < $oldPasses ? $old : $new;
+            foreach (explode(' ', end($this->log)) as $word) {
+                try {
+                    match ($word) {
+                        's', 't' => $worker->step($word, fn () => $worker->write($word)),
+                        'i', 'j' => $worker->infer($word, self::URL, [], []),
+                        '?' => $worker->approve('go', []),
+                        default => $worker->write($word),
+                    };
+                } catch (\Throwable) {
+                    $worker->write('!');
+                }
+            }
+        });
+        $crashAfter === null || $conversation->crashAfter($crashAfter);
+        $conversation->modelReplies(...array_fill(0, 2, fn (array $request) => $request['step']))->send('hi');
+        return $conversation->pause() === null ? $conversation : $conversation->approve();
     }
 
     private static function with(callable $handler, int $maxAttempts = 3): Conversation

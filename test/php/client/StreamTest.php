@@ -52,12 +52,20 @@ final class StreamTest extends JobTestCase
         self::assertSame(RunStatus::Cancelled, $this->latestRun()->status);
     }
 
-    public function testWhatEndsATransferFailsTheJob(): void
+    /**
+     * @testWith [false, false]
+     *           [false, true]
+     *           [true, true]
+     */
+    public function testWhatEndsATransferFailsTheJob(bool $inStep, bool $throwsCurlsError): void
     {
-        self::logOf(fn () => $this->client->answer(function (Message $message, Worker $worker): void {
+        $fetch = function (Worker $worker) use ($throwsCurlsError): void {
             $parse = self::throwing(new \JsonException('not a frame'));
-            self::fetch('words', fn (\CurlHandle $curl) => $worker->streamCurl($curl, $parse));
-        }));
+            $error = self::fetch('words', fn (\CurlHandle $curl) => $worker->streamCurl($curl, $parse));
+            $throwsCurlsError && throw new \RuntimeException("curl's error $error");
+        };
+        $stepAround = fn (Worker $worker) => $worker->step('a', fn () => $fetch($worker));
+        self::logOf(fn () => $this->pass($inStep ? $stepAround : $fetch));
         self::assertSame('not a frame', $this->latestRun()->error);
     }
 

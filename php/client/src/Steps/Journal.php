@@ -16,12 +16,12 @@ final class Journal
     /** @var array<string, Step> */
     private array $steps = [];
 
-    /** @param string $turnsBefore The cursor of the turns before this message. */
-    private function __construct(
-        private readonly ?string $continues,
-        private readonly bool $resumed,
-        public readonly string $turnsBefore,
-    ) {
+    /**
+     * @param string|null $continues The step at which this very run stopped.
+     * @param string $turnsBefore The cursor of the turns before this message.
+     */
+    private function __construct(public readonly ?string $continues, public readonly string $turnsBefore)
+    {
     }
 
     /** @param array<string, string> $take The members of a take's reply, as JSON text. */
@@ -29,7 +29,6 @@ final class Journal
     {
         $journal = new self(
             continues: Json::decode($take['continues'] ?? 'null'),
-            resumed: ($take['resumed'] ?? 'null') !== 'null',
             turnsBefore: Json::decode($take['turns_before'] ?? 'null') ?? '',
         );
         foreach (Json::members($take['steps'] ?? '[]') as $step) {
@@ -38,16 +37,10 @@ final class Journal
         return $journal;
     }
 
-    /** The step at which this very run stopped. */
-    public function continues(): ?Step
+    /** @return list<string> */
+    public function namesWithText(): array
     {
-        return $this->continues === null ? null : $this->find($this->continues);
-    }
-
-    /** Whether no handler has worked on this run before, so that its page is empty. */
-    public function isNewRun(): bool
-    {
-        return $this->continues === null && !$this->resumed;
+        return array_column(array_filter($this->steps, static fn (Step $step): bool => $step->text !== ''), 'name');
     }
 
     public function find(string $name): ?Step

@@ -18,11 +18,15 @@ final class Replay
     private bool $dropped = false;
 
     /**
-     * @param Step|null $awaited Where the run stopped, until the handler has passed it.
-     * @param bool $repeatsText Whether the page lacks the text of the steps that are recorded.
+     * @param string|null $awaited The step where the run stopped, until the handler has passed it.
+     * @param list<string> $unmetText The recorded steps that have text, until the handler has passed them.
+     * @param bool $afterPause Whether the run has had a plain pause, which leaves no mark of how far it had come.
      */
-    public function __construct(private ?Step $awaited = null, public readonly bool $repeatsText = false)
-    {
+    public function __construct(
+        private ?string $awaited = null,
+        private array $unmetText = [],
+        private readonly bool $afterPause = false,
+    ) {
         $this->muted = $awaited !== null;
     }
 
@@ -33,12 +37,20 @@ final class Replay
         return $this->muted;
     }
 
+    /** Whether a recorded step that the handler meets now is an earlier attempt's, whose text this run lacks. */
+    public function repeatsText(): bool
+    {
+        return $this->awaited === null && !$this->afterPause;
+    }
+
     public function passRecorded(string $name): void
     {
+        $isAhead = static fn (string $step): bool => $step !== $name && !StepNames::isInside($step, $name);
+        $this->unmetText = array_values(array_filter($this->unmetText, $isAhead));
         if ($this->muted) {
             $this->dropped = false;
         }
-        if ($this->awaited?->name === $name || StepNames::isInside($this->awaited->name ?? '', $name)) {
+        if ($this->awaited !== null && !$isAhead($this->awaited)) {
             $this->awaited = null;
             $this->muted = false;
         }
@@ -51,16 +63,17 @@ final class Replay
     }
 
     /**
-     * For the end of a pass. If the handler never met the step where the run stopped, it has been changed. New output
-     * may then have been dropped, or the page may show text of a step that is gone. Only a new attempt is sure to
-     * give one whole reply.
+     * Returns why the pass must not end here, if there is a reason. A handler that never met the step where the run
+     * stopped has been changed. New output may then have been dropped, or the page may show text of a step that the
+     * handler has not passed. Only a new attempt is sure to give one whole reply.
      */
-    public function checkCaughtUp(): void
+    public function mismatch(): ?\RuntimeException
     {
-        if ($this->awaited !== null && ($this->muted || $this->dropped || $this->awaited->text !== '')) {
-            throw new \RuntimeException(
-                "The handler has changed: it did not reach the step {$this->awaited->name}, where this run stopped.",
-            );
+        if ($this->awaited === null || !($this->muted || $this->dropped || $this->unmetText !== [])) {
+            return null;
         }
+        return new \RuntimeException(
+            "The handler has changed: it did not reach the step $this->awaited, where this run stopped.",
+        );
     }
 }

@@ -128,11 +128,10 @@ final class Steps
     public function history(int $count): array
     {
         $turns = [];
-        $message = $this->job->message;
+        $sessionId = $this->job->message->sessionId;
         for ($before = $this->journal->turnsBefore; $before !== '' && count($turns) < $count; $before = $page->cursor) {
-            $page = $this->job->chat->turns($message->sessionId, min($count - count($turns), 100), $before);
-            $isEarlier = static fn (Turn $turn): bool => $turn->messageId !== $message->queuedMessageId;
-            $turns = [...array_filter($page->items, $isEarlier), ...$turns];
+            $page = $this->job->chat->turns($sessionId, min($count - count($turns), 100), $before);
+            $turns = [...$page->items, ...$turns];
         }
         return $turns;
     }
@@ -166,8 +165,8 @@ final class Steps
             }
             return null;
         }
+        $this->replay->repeatsText() ? $this->reply->repeat($step->text) : $this->reply->noteShown($step->text);
         $this->replay->passRecorded($name);
-        $this->replay->repeatsText ? $this->reply->repeat($step->text) : $this->reply->noteShown($step->text);
         return $step;
     }
 
@@ -178,8 +177,7 @@ final class Steps
         $this->running[] = [$name, $kind];
         $this->reply->startCapture();
         try {
-            $result = $function($key);
-            $this->monitor->throwDeferred();
+            $result = $this->monitor->throwingDeferred(fn (): mixed => $function($key));
             return $this->monitor->pause === null ? $result : throw $this->monitor->pause;
         } finally {
             array_pop($this->running);
@@ -236,12 +234,12 @@ final class Steps
     private function leave(\Closure $handOver): void
     {
         $cannotRunAgain = static fn (array $step): bool => $step[1] !== StepKind::Replayable;
-        if (array_filter($this->running, $cannotRunAgain) === []) {
-            $this->fiber->leave(function () use ($handOver): void {
-                $this->replay->checkCaughtUp();
-                $handOver();
-            });
+        if (array_filter($this->running, $cannotRunAgain) !== []) {
+            return;
         }
+        // A changed handler is left too, and its attempt then fails. An exception could be caught.
+        $mismatch = $this->replay->mismatch();
+        $this->fiber->leave($mismatch === null ? $handOver : fn () => $this->monitor->defer($mismatch));
     }
 
     /** The same JSON value with its keys in order. */

@@ -40,9 +40,10 @@ final class Conversation
     /**
      * Adds the model's next replies, one for each call.
      *
-     * @param string|array<string, mixed> ...$replies Text, or a provider's whole reply.
+     * @param string|array<string, mixed>|\Closure ...$replies Text, a provider's whole reply, or a closure that makes
+     *     one of them from a call as modelRequests() gives it.
      */
-    public function modelReplies(string|array ...$replies): self
+    public function modelReplies(string|array|\Closure ...$replies): self
     {
         foreach ($replies as $reply) {
             $this->script->addReply($reply);

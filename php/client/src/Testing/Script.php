@@ -16,17 +16,18 @@ final class Script
     /** @var list<array<string, mixed>> */
     public array $requests = [];
 
-    /** @var list<\Closure(string): ?array<string, mixed>> Each takes a call's URL. */
+    /** @var list<\Closure(array<string, mixed>): ?array<string, mixed>> Each takes a request. */
     private array $calls = [];
     /** @var list<string> */
     private array $crashes = [];
     private ?\LogicException $mistake = null;
 
-    /** @param string|array<string, mixed> $reply */
-    public function addReply(string|array $reply): void
+    /** @param string|array<string, mixed>|\Closure $reply */
+    public function addReply(string|array|\Closure $reply): void
     {
-        $this->calls[] = static function (string $url) use ($reply): array {
-            $whole = is_string($reply) ? ModelReplies::withText($url, $reply) : $reply;
+        $this->calls[] = static function (array $request) use ($reply): array {
+            $reply = $reply instanceof \Closure ? $reply($request) : $reply;
+            $whole = is_string($reply) ? ModelReplies::withText($request['url'], $reply) : $reply;
             return ['status' => Step::DONE, 'result' => $whole, 'text' => ModelReplies::textOf($whole)];
         };
     }
@@ -57,7 +58,7 @@ final class Script
         if ($this->calls === []) {
             throw $this->mistake("The step {$request['step']} calls the model, and modelReplies() has no reply left.");
         }
-        return array_shift($this->calls)($request['url']);
+        return array_shift($this->calls)(end($this->requests));
     }
 
     public function takeCrash(string $when, string $step): bool

@@ -45,7 +45,9 @@ final class Ending
         }
         return new self(RunStatus::Failed, $error, retryAfterSeconds: match (true) {
             $cause instanceof RetryAfter => $cause->seconds,
-            $cause instanceof StepFailed => $cause->retryAfterSeconds,
+            // A provider may ask for a longer wait than a finish can name.
+            $cause instanceof StepFailed && $cause->retryAfterSeconds !== null
+                => min($cause->retryAfterSeconds, RetryAfter::MAX_SECONDS),
             default => null,
         });
     }

@@ -34,6 +34,7 @@ final class HandlerFiber
     /** Returns whether the handler ran to its end. If it was left, its `finally` blocks have run. */
     public function run(\Closure $handler): bool
     {
+        $outputLevel = ob_get_level();
         $fiber = new \Fiber($handler);
         $this->fiber = \WeakReference::create($fiber);
         $fiber->start();
@@ -41,6 +42,7 @@ final class HandlerFiber
             $refusal = $this->tryHandOver();
             if ($refusal === null) {
                 $this->drop($fiber);
+                self::discardOutputAbove($outputLevel);
                 return false;
             }
             $fiber->throw($refusal);
@@ -104,6 +106,14 @@ final class HandlerFiber
             }
         } catch (\Throwable $cause) {
             Log::failure('run a finally block of a handler that was left', $cause);
+        }
+    }
+
+    /** A handler that is left between ob_start() and its end would swallow all that the process prints later. */
+    private static function discardOutputAbove(int $level): void
+    {
+        for ($open = ob_get_level(); $open > $level; $open--) {
+            @ob_end_clean(); // A buffer may have been made to stay.
         }
     }
 }

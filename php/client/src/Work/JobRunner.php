@@ -55,7 +55,8 @@ final class JobRunner
         $this->output = new RunOutput(new EventWriter($connection, $job->run->runId, $job->run->claimToken), $clock);
         $this->monitor = new RunMonitor($this->chat, $job->run, $job->ttlSeconds, $this->output, $clock);
         $this->fiber = new HandlerFiber();
-        $this->replay = new Replay($journal->continues(), repeatsText: $journal->isNewRun());
+        $afterPause = $job->resumed?->ofPlainPause() !== null;
+        $this->replay = new Replay($journal->continues, $journal->namesWithText(), $afterPause);
         $this->reply = new Reply($this->output, $this->replay);
         $calls = new StepCalls($connection, $this->monitor, $this->output, $this->presence);
         $this->steps = new Steps($job, $journal, $calls, $this->monitor, $this->reply, $this->replay, $this->fiber);
@@ -111,25 +112,39 @@ final class JobRunner
         $returned = true;
         try {
             $call = fn () => $handler($this->job->message, $this->worker);
-            $returned = $this->worker->asCurrent(fn (): bool => $this->fiber->run($call));
+            $inFiber = fn (): bool => $this->fiber->run($call);
+            $returned = $this->monitor->throwingDeferred(fn (): bool => $this->worker->asCurrent($inFiber));
         } catch (RunPaused) {
             // The monitor remembers it, so a handler that swallows the exception pauses too.
         }
-        $pause = $this->monitor->pause;
-        if (!$this->pid->isCurrent() || (!$returned && $pause === null)) {
-            return; // The job is the parent's, or the server's for a model call.
+        if (!$this->pid->isCurrent()) {
+            return; // The job is the parent's.
         }
-        if ($returned && $pause === null) {
-            $this->monitor->throwDeferred();
-            $this->replay->checkCaughtUp();
-        }
-        $returned ? $this->reply->end() : $this->output->flush();
-        if ($pause === null) {
-            $status = $this->monitor->isCancelled() ? RunStatus::Cancelled : RunStatus::Completed;
-            $this->finish($this->chat, new Ending($status));
+        if ($this->monitor->pause !== null) {
+            $returned ? $this->reply->end() : $this->output->flush();
+            $this->pause($this->monitor->pause);
             return;
         }
-        // Only now, so that the next worker cannot start while this one's `finally` blocks run.
+        // A handler that did not return has given its job to the server, for a model call.
+        if ($returned) {
+            $this->complete();
+        }
+    }
+
+    private function complete(): void
+    {
+        $mismatch = $this->replay->mismatch();
+        if ($mismatch !== null) {
+            throw $mismatch;
+        }
+        $this->reply->end();
+        $status = $this->monitor->isCancelled() ? RunStatus::Cancelled : RunStatus::Completed;
+        $this->finish($this->chat, new Ending($status));
+    }
+
+    /** Comes once the handler has gone, so that the next worker cannot start while its `finally` blocks run. */
+    private function pause(RunPaused $pause): void
+    {
         $this->presence->stopRenewing();
         $run = $this->job->run;
         $this->chat->pause($run, $pause->request, $pause->state, $pause->status, $pause->step, $pause->approver);

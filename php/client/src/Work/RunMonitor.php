@@ -72,12 +72,16 @@ final class RunMonitor
         $this->deferred ??= $cause;
     }
 
-    public function throwDeferred(): void
+    /** Calls $work. What is deferred meanwhile is thrown in place of its result, or of an exception that followed. */
+    public function throwingDeferred(\Closure $work): mixed
     {
-        [$cause, $this->deferred] = [$this->deferred, null];
-        if ($cause !== null) {
-            throw $cause;
+        try {
+            $result = $work();
+        } catch (\Throwable $cause) {
+            $this->defer($cause);
         }
+        $this->throwDeferred();
+        return $result;
     }
 
     /** A handler that has swallowed a cancel or a pause meets it again at its next call. */
@@ -90,5 +94,13 @@ final class RunMonitor
             throw $this->pause;
         }
         $this->throwDeferred();
+    }
+
+    private function throwDeferred(): void
+    {
+        [$cause, $this->deferred] = [$this->deferred, null];
+        if ($cause !== null) {
+            throw $cause;
+        }
     }
 }

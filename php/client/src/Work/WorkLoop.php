@@ -103,8 +103,8 @@ final class WorkLoop
     private function handle(Claim $claim, callable $handler): Run
     {
         try {
-            $this->worker->asCurrent(fn () => $handler($claim->messages[0], $this->worker));
-            $this->monitor->throwDeferred();
+            $call = fn () => $handler($claim->messages[0], $this->worker);
+            $this->monitor->throwingDeferred(fn () => $this->worker->asCurrent($call));
         } catch (RunCancelled $cancel) {
             // Left unacked, the message that the user cancelled would be answered by the next run.
             if ($this->pid->isCurrent()) {
