@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,7 @@ func (c *checker) jobs(ctx context.Context) error {
 		return nil
 	}
 	table := c.install.Home().Options()
-	found, err := due.Index{Store: c.store, Table: table}.Overview(ctx)
+	found, err := due.Index{Store: c.store, Table: table}.Oldest(ctx, 1)
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,9 @@ func (c *checker) jobs(ctx context.Context) error {
 	if err != nil && !errors.Is(err, store.ErrCorrupt) { // the check of the rows has reported that
 		return err
 	}
-	for _, oldest := range slices.CompactFunc(found.Ready, func(a, b due.Entry) bool { return a.Site == b.Site }) {
+	ready := found.Due()
+	slices.SortFunc(ready, func(a, b due.Entry) int { return cmp.Or(cmp.Compare(a.Site, b.Site), a.At.Compare(b.At)) })
+	for _, oldest := range slices.CompactFunc(ready, func(a, b due.Entry) bool { return a.Site == b.Site }) {
 		if failure := wakes.Failing(oldest.Site); failure != nil {
 			c.warn(checkJobs, fmt.Sprintf("site %d has work, and its last wake failed: %s", oldest.Site, failure.Cause),
 				"make the site take wakes, or correct --wake-url; docs/stuck.md lists the causes")

@@ -136,7 +136,7 @@ func (a *Attachment) release(ses *Session, _ *run.Run) error {
 	if a.wakeID == "" {
 		return nil
 	}
-	ses.Tx.AfterCommit(a.service.noteChange)
+	ses.Tx.AfterCommit(func() { signal(a.service.MadeRoom) })
 	return a.service.Index.RemoveWorker(ses.Tx, a.wakeID, a.id)
 }
 

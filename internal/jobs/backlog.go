@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -10,11 +11,15 @@ import (
 	"github.com/runctl/runctl/internal/layout/due"
 )
 
-// backlogAge is how long a count serves, so that scrapes, which need no key, cannot load the database.
-const backlogAge = time.Second
+// Scrapes need no key, and must not load the database. So a count serves for backlogAge, and
+// stops at maxScraped sessions of each phase.
+const (
+	backlogAge = time.Second
+	maxScraped = 10_000
+)
 
 var (
-	jobsDesc        = prometheus.NewDesc("runctl_jobs", "Sessions whose job is ready, running or paused, in the whole installation.", []string{"state"}, nil)
+	jobsDesc        = prometheus.NewDesc("runctl_jobs", "Sessions whose job is ready, running or paused, in the whole installation, counted up to 10,000.", []string{"state"}, nil)
 	oldestReadyDesc = prometheus.NewDesc("runctl_jobs_oldest_ready_seconds", "How long the longest ready session has waited for a take.", nil, nil)
 )
 
@@ -40,7 +45,7 @@ func (b *backlog) Collect(metrics chan<- prometheus.Metric) {
 	if time.Since(b.read) > backlogAge {
 		ctx, cancel := context.WithTimeout(context.Background(), backlogAge)
 		defer cancel()
-		b.counts, b.err = b.index.Count(ctx)
+		b.counts, b.err = b.index.Count(ctx, maxScraped)
 		b.read = time.Now()
 	}
 	if b.err != nil {
@@ -55,5 +60,5 @@ func (b *backlog) Collect(metrics chan<- prometheus.Metric) {
 // Count counts the index, once the deadlines that have come are applied.
 func (s *Service) Count(ctx context.Context) (due.Counts, error) {
 	s.ApplyAllDeadlines(ctx)
-	return s.Index.Count(ctx)
+	return s.Index.Count(ctx, math.MaxInt32)
 }

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/queue"
+	"github.com/runctl/runctl/internal/session"
 )
 
 // disown fails the work of a session that the source has refused. The refusal covers only
@@ -34,5 +36,19 @@ func (s *Service) disown(ctx context.Context, ref layout.Ref, entry due.Entry, a
 			return first == nil || m.Site != first.Site || m.CreatedAt.After(askedAfter)
 		}))
 		return nil
+	})
+}
+
+// scanInBackground has the source search for a session that is not where it should be, which
+// no take waits for. If it is found, a take gets it once its entry is due. Otherwise its work fails.
+func (s *Service) scanInBackground(c control.Caller, entry due.Entry, row due.Row, foundAt time.Time) {
+	op, err := s.asOwner(c, row)
+	if err != nil {
+		return
+	}
+	s.Hub.Go(func(ctx context.Context) {
+		if errors.Is(s.Authority.Authorize(ctx, op.Caller.Caller, row.Session), session.ErrForbidden) {
+			_ = s.disown(ctx, op.Ref, entry, foundAt) // else the next take asks again
+		}
 	})
 }

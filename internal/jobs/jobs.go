@@ -6,10 +6,10 @@
 package jobs
 
 import (
-	"context"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"github.com/runctl/runctl/internal/batch"
@@ -29,33 +29,53 @@ type Service struct {
 	control.Sessions[*rows.Session]
 	Index due.Index
 
-	metrics    metrics
-	work       *watch.Feeds[struct{}, Work]
-	workReads  *rate.Limiter
-	candidates *batch.Group[int64, struct{}, due.Result] // by site
-	// serving names the entries that a call of this replica's is working on, and unusable
-	// some that are used up or corrupt. Both only avoid needless work: the head decides.
-	serving  sync.Map
-	unusable *lru.Cache[string, struct{}]
+	// MadeWork signals that a commit of this replica's has made a session ready, and
+	// MadeRoom that one has freed a worker. They are for the one goroutine that sends wakes.
+	MadeWork, MadeRoom chan struct{}
+
+	metrics      metrics
+	readySites   *watch.Feeds[struct{}, map[int64]bool]
+	siteReads    *rate.Limiter
+	searches     *batch.Group[int64, *seeker, struct{}] // by site
+	lines        *lru.Cache[int64, *line]               // by site
+	expiring     singleflight.Group                     // by entry
+	expiryPasses *rate.Limiter
+	// reserved names the entries that this replica's takes are working on, gone some that
+	// no longer exist, and corrupt those whose rows cannot be read. They only avoid
+	// needless work: the head decides.
+	reserved      sync.Map
+	gone, corrupt *lru.Cache[string, struct{}]
 }
 
 // New returns a Service.
 func New(sessions control.Sessions[*rows.Session], index due.Index) *Service {
-	s := &Service{Sessions: sessions, Index: index, workReads: rate.NewLimiter(workRate, workBurst)}
+	s := &Service{
+		Sessions: sessions, Index: index, MadeWork: make(chan struct{}, 1), MadeRoom: make(chan struct{}, 1),
+		siteReads: rate.NewLimiter(siteReadRate, siteReadBurst), expiryPasses: rate.NewLimiter(expiryRate, 1),
+	}
 	s.metrics = newMetrics(s.Metrics)
-	s.unusable, _ = lru.New[string, struct{}](4 << 10) // it fails only for a size below 1
-	s.work = watch.NewFeeds(s.Hub, func(struct{}) ([]store.Key, watch.Reader[Work]) { return nil, s.readWork })
-	s.candidates = batch.New(1, func(ctx context.Context, site int64, _ []struct{}) (due.Result, error) {
-		return s.Index.Candidates(ctx, site)
-	})
+	// These fail only for a size below 1.
+	s.gone, _ = lru.New[string, struct{}](4 << 10)
+	s.corrupt, _ = lru.New[string, struct{}](1 << 10)
+	s.lines, _ = lru.New[int64, *line](256)
+	s.readySites = watch.NewFeeds(s.Hub, func(struct{}) ([]store.Key, watch.Reader[map[int64]bool]) { return nil, s.readReadySites })
+	s.searches = batch.New(1, s.search)
 	s.Metrics.MustRegister(&backlog{index: index})
 	s.OnPhase(func(from, to chat.Phase) {
-		if to == chat.Ready || from == chat.Running { // there is work, or room for it
-			s.noteChange()
+		if to == chat.Ready {
+			signal(s.MadeWork)
+			s.readySites.Refresh(struct{}{})
+		}
+		if from == chat.Running {
+			signal(s.MadeRoom)
 		}
 	})
 	return s
 }
 
-// noteChange follows a commit that has made work, or room for it.
-func (s *Service) noteChange() { s.work.Refresh(struct{}{}) }
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

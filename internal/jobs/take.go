@@ -17,6 +17,7 @@ import (
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/watch"
+	"github.com/runctl/runctl/internal/wordpress"
 )
 
 const (
@@ -73,7 +74,7 @@ func (s *Service) Take(ctx context.Context, c control.Caller, key string, req Ta
 		worker: chat.Worker{Token: record.NewID("claim_"), TTLSeconds: cmp.Or(req.TTLSeconds, run.DefaultJobTTLSeconds), WakeID: req.WakeID},
 	}
 	end := time.Now().Add(time.Duration(req.WaitSeconds * float64(time.Second)))
-	var sub *watch.Subscription[Work]
+	var sub *watch.Subscription[map[int64]bool]
 	for {
 		job, err := call.try(ctx)
 		switch {
@@ -83,9 +84,9 @@ func (s *Service) Take(ctx context.Context, c control.Caller, key string, req Ta
 			return job, err
 		}
 		if sub == nil { // while there is a backlog, nobody needs the index watched
-			sub = s.work.Subscribe(struct{}{}, func(w Work) bool { return w.readySites[c.Site.ID] })
+			sub = s.readySites.Subscribe(struct{}{}, func(sites map[int64]bool) bool { return sites[c.Site.ID] })
 			defer sub.Close()
-			s.work.Refresh(struct{}{})
+			s.readySites.Refresh(struct{}{})
 		}
 		if _, reason := sub.Wait(ctx, end); reason == watch.Stopped {
 			return nil, ctx.Err()
@@ -93,42 +94,68 @@ func (s *Service) Take(ctx context.Context, c control.Caller, key string, req Ta
 	}
 }
 
-// try looks once through the site's ready sessions.
+// try goes through the site's ready sessions until one gives it a job.
 func (call takeCall) try(ctx context.Context) (*Job, error) {
 	if job, err := call.checkAhead(ctx); job != nil || err != nil {
 		return job, err
 	}
-	found, err := call.candidates.Do(ctx, call.caller.Site.ID)
-	var own, others []due.Entry
-	for _, entry := range found.Overdue {
-		if entry.Site == call.caller.Site.ID {
-			own = append(own, entry)
-		} else {
-			others = append(others, entry)
+	seek := &seeker{tried: map[string]bool{}}
+	for began := time.Now(); time.Since(began) < takeTime; {
+		if err := call.find(ctx, seek); err != nil || seek.entry.Name == "" {
+			return nil, err
 		}
-	}
-	call.applyDeadlinesInBackground(others)
-	if call.applyDeadlines(ctx, own, takeLockWait) {
-		found, err = call.candidates.Do(ctx, call.caller.Site.ID)
-	}
-	if err != nil {
-		return nil, err
-	}
-	began := time.Now()
-	for _, entry := range found.Ready {
-		var job *Job
-		err := call.serve(ctx, entry, func(row due.Row) (err error) {
-			job, err = call.takeFrom(ctx, entry, row, found.Now)
-			if job != nil {
-				call.unusable.Add(entry.Name, struct{}{})
-			}
-			return err
-		})
-		if job != nil || err != nil || time.Since(began) > takeTime {
+		if job, err := call.tryEntry(ctx, seek.entry, seek.page.Now); job != nil || err != nil {
 			return job, err
+		}
+		if !call.unusable(seek.entry) {
+			seek.tried[seek.entry.Name] = true
 		}
 	}
 	return nil, nil
+}
+
+// find reserves the next entry to try. If there is none, one may come of the site's deadlines.
+func (call takeCall) find(ctx context.Context, seek *seeker) error {
+	site := call.caller.Site.ID
+	if err := call.next(ctx, site, seek); err != nil || !seek.page.Overdue {
+		return err
+	}
+	defer call.applyDeadlinesInBackground()
+	if seek.entry.Name != "" {
+		return nil
+	}
+	call.applyDeadlines(ctx, takeLockWait, func(e due.Entry) bool { return e.Site == site })
+	return call.next(ctx, site, seek)
+}
+
+// tryEntry takes the job of a reserved entry. A session that fails is postponed, so the error
+// is one that any session would give.
+func (call takeCall) tryEntry(ctx context.Context, entry due.Entry, foundAt time.Time) (*Job, error) {
+	defer call.release(entry)
+	row, err := call.rowOf(ctx, entry)
+	if row == nil {
+		return nil, err
+	}
+	job, cause := call.takeFrom(ctx, entry, *row, foundAt)
+	if cause == nil || ctx.Err() != nil || !isSessionFault(cause) {
+		return job, cause
+	}
+	later, err := call.postpone(ctx, entry, *row, cause)
+	if err == nil && errors.Is(cause, wordpress.ErrNeedsScan) {
+		call.scanInBackground(call.caller, later, *row, foundAt)
+	}
+	return nil, err
+}
+
+// A refusal is an error of the take itself, such as a wake that has been used.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+func isSessionFault(err error) bool {
+	_, refused := errors.AsType[refusal](err)
+	outage := errors.Is(err, store.ErrOutcomeUnknown) || (errors.Is(err, store.ErrUnavailable) && !errors.Is(err, session.ErrUnavailable))
+	return !refused && !outage
 }
 
 // takeFrom takes the job of one session, if it is still ready and still its owner's.
@@ -141,7 +168,7 @@ func (call takeCall) takeFrom(ctx context.Context, entry due.Entry, row due.Row,
 	if call.permit != nil {
 		op = op.Locking(call.permit.Mutex())
 	}
-	ctx = store.WithLockWait(ctx, takeLockWait)
+	ctx = wordpress.WithoutScan(store.WithLockWait(ctx, takeLockWait))
 	job, err := control.Apply(ctx, call.Sessions, op, func(ses *Session) (*Job, error) { return call.take(ses, row, entry) })
 	if errors.Is(err, session.ErrForbidden) {
 		return nil, call.disown(ctx, op.Ref, entry, foundAt)
@@ -172,20 +199,33 @@ func (call takeCall) take(ses *Session, row due.Row, entry due.Entry) (*Job, err
 		return nil, err
 	}
 	job, err := call.begin(ses)
-	if job == nil {
+	if err != nil {
 		return nil, err
 	}
+	if job != nil || ses.Stored.Entry() != entry.Name {
+		ses.Tx.AfterCommit(func() { call.gone.Add(entry.Name, struct{}{}) })
+	}
+	if job == nil {
+		return nil, nil
+	}
 	call.NoteRun(ses.Op.Ref, job.Run.ID)
+	if err := call.accept(ses, row, entry, job); err != nil {
+		return nil, refusal{err}
+	}
+	return job, nil
+}
+
+// accept makes the take's own checks and writes. After the commit it would be too late to refuse.
+func (call takeCall) accept(ses *Session, row due.Row, entry due.Entry, job *Job) error {
 	if call.permit != nil {
 		if err := call.permit.Redeem(ses.Tx, entry); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := call.recordTake(ses, row, job); err != nil {
-		return nil, err
+		return err
 	}
-	// After the commit it would be too late to refuse.
-	return job, call.caller.ReserveReply(job.Size())
+	return call.caller.ReserveReply(job.Size())
 }
 
 // begin gives the worker the session's resumed job, or else a new one, if the session is ready.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,6 +24,13 @@ type Limiter struct {
 	// limit is 0 if this replica sends no wakes.
 	limit   int
 	results *prometheus.CounterVec
+	// decoded is the row as it was last read. Every take reads it, and with a high limit it is long.
+	decoded atomic.Pointer[decodedState]
+}
+
+type decodedState struct {
+	text  string
+	state *State
 }
 
 // A result is how a wake ended. The last three are failures.
@@ -70,7 +78,7 @@ func (p permit) Mutex() store.Key { return Mutex(p.limiter.jobs.Index.Table) }
 func (p permit) Row() store.Key   { return Key(p.limiter.jobs.Index.Table) }
 
 func (p permit) Check(tx *store.Tx) error {
-	state, err := record.GetOrZero[State](tx, p.Row())
+	state, err := p.limiter.get(tx)
 	if err != nil {
 		return err
 	}
@@ -79,64 +87,103 @@ func (p permit) Check(tx *store.Tx) error {
 }
 
 func (p permit) Redeem(tx *store.Tx, entry due.Entry) error {
-	state, err := record.GetOrZero[State](tx, p.Row())
+	state, err := p.limiter.get(tx)
 	if err != nil {
 		return err
 	}
+	state = state.clone()
 	if err := state.Redeem(p.wakeID, p.site, tx.Now(), entry.Name); err != nil {
 		return err
 	}
 	tx.AfterCommit(func() { p.limiter.count(taken) })
-	return record.Put(tx, p.Row(), state)
+	return tx.Put(p.Row(), record.Decoded[State]{Key: p.Row(), Data: state})
+}
+
+// get returns the row, which the caller must not change.
+func (l *Limiter) get(tx *store.Tx) (*State, error) {
+	key := Key(l.jobs.Index.Table)
+	value, err := tx.Value(key)
+	if put, ok := value.(record.Decoded[State]); ok {
+		return put.Data, nil
+	}
+	if value == nil {
+		return &State{}, err
+	}
+	text := value.Encode()
+	if last := l.decoded.Load(); last != nil && last.text == text {
+		return last.state, nil
+	}
+	state, err := record.Decode[State](key, text)
+	if err == nil {
+		l.decoded.Store(&decodedState{text: text, state: state})
+	}
+	return state, err
 }
 
 // State returns the state, with only the jobs that are at work. It is zero if the
 // replica sends no wakes.
-func (l *Limiter) State(ctx context.Context) (current State, err error) {
-	if l.limit > 0 {
-		err = l.update(ctx, func(state *State, _ time.Time) bool {
-			current = *state
-			return false
-		})
+func (l *Limiter) State(ctx context.Context) (State, error) {
+	if l.limit == 0 {
+		return State{}, nil
 	}
-	current.Limit = l.limit
-	return current, err
+	current, err := l.read(ctx)
+	if err != nil {
+		return State{Limit: l.limit}, err
+	}
+	return *current.State, nil
 }
 
-// update frees the permits of jobs that have no worker, and applies plan to the state.
-// plan reports whether it changed anything, and may run more than once.
-func (l *Limiter) update(ctx context.Context, plan func(state *State, now time.Time) bool) error {
-	ended, err := l.ended(ctx)
-	if err != nil {
+// A reading is the row at one moment, less the wakes whose jobs had ended.
+type reading struct {
+	*State
+	now time.Time
+	// ended has the ids of those wakes.
+	ended map[string]bool
+}
+
+func (l *Limiter) read(ctx context.Context) (r reading, err error) {
+	err = l.jobs.Store.View(ctx, []store.Key{Key(l.jobs.Index.Table)}, func(tx *store.Tx) (err error) {
+		r.now = tx.Now()
+		r.State, err = l.get(tx)
 		return err
+	})
+	if err != nil {
+		return r, err
 	}
-	st, key := l.jobs.Store, Key(l.jobs.Index.Table)
-	change := func(tx *store.Tx) error {
-		state, err := record.GetOrZero[State](tx, key)
+	r.ended, err = l.ended(ctx, r.State)
+	r.State = l.without(r.State, r.ended)
+	return r, err
+}
+
+// without returns a copy of a state that lacks the ended wakes, and has this replica's limit.
+func (l *Limiter) without(state *State, ended map[string]bool) *State {
+	state = state.clone()
+	state.Limit, state.Wakes = l.limit, slices.DeleteFunc(state.Wakes, func(w Wake) bool { return ended[w.ID] })
+	return state
+}
+
+// update frees the permits of the ended wakes, and applies plan to the row. plan may run more than once.
+func (l *Limiter) update(ctx context.Context, ended map[string]bool, plan func(state *State, now time.Time)) error {
+	key := Key(l.jobs.Index.Table)
+	return l.jobs.Store.Update(ctx, []store.Key{Mutex(key.Table)}, []store.Key{key}, func(tx *store.Tx) error {
+		state, err := l.get(tx)
 		if err != nil {
 			return err
 		}
-		state.Wakes = slices.DeleteFunc(state.Wakes, func(w Wake) bool { return ended[w.ID] })
-		if !plan(&state, tx.Now()) {
-			return nil
-		}
-		return record.Put(tx, key, state)
-	}
-	if err := st.View(ctx, []store.Key{key}, change); !errors.Is(err, store.ErrWouldWrite) {
-		return err
-	}
-	return st.Update(ctx, []store.Key{Mutex(key.Table)}, []store.Key{key}, change)
+		state = l.without(state, ended)
+		plan(state, tx.Now())
+		return tx.Put(key, record.Decoded[State]{Key: key, Data: state})
+	})
 }
 
 // ended returns the ids of the wakes whose job has ended, paused or been erased, and whose
 // worker has gone. A take commits its permit and its entry together, and a worker attaches
 // only while its entry is there. They are read in that order, so one that is missing is gone for good.
-func (l *Limiter) ended(ctx context.Context) (map[string]bool, error) {
-	state, err := record.ReadOrZero[State](ctx, l.jobs.Store, Key(l.jobs.Index.Table))
-	if err != nil || state.Jobs() == 0 {
-		return nil, err
+func (l *Limiter) ended(ctx context.Context, state *State) (map[string]bool, error) {
+	if state.Jobs() == 0 {
+		return nil, nil
 	}
-	running, err := l.jobs.Index.WakeTags(ctx)
+	running, err := l.jobs.RunningWakes(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -41,12 +41,13 @@ func (r *State) Abandon(sending func(id string) bool) {
 func (r *State) Close(now time.Time, ready []due.Entry, replies map[string]string) (outcomes []Outcome) {
 	waiting := r.untaken(ready)
 	for i, w := range r.Wakes {
-		cause, answered := replies[w.ID]
-		if !w.Open() || (!answered && !w.expired(now)) {
+		if !w.closes(now, replies) {
 			continue
 		}
 		r.Wakes[i].Closed = true
-		outcome := Outcome{w, cmp.Or(cause, noAnswer), len(waiting[w.Site]) > 0 && !waiting[w.Site][0].At.After(w.SentAt)}
+		// An entry is from the future if the clock has stepped back.
+		waitedThen := func(e due.Entry) bool { return !e.At.After(w.SentAt) || e.At.After(now) }
+		outcome := Outcome{Wake: w, Cause: cmp.Or(replies[w.ID], noAnswer), Needed: slices.ContainsFunc(waiting[w.Site], waitedThen)}
 		outcomes = append(outcomes, outcome)
 		if outcome.Needed {
 			r.noteFailure(now, outcome)
@@ -56,9 +57,14 @@ func (r *State) Close(now time.Time, ready []due.Entry, replies map[string]strin
 	return outcomes
 }
 
+func (w Wake) closes(now time.Time, replies map[string]string) bool {
+	_, answered := replies[w.ID]
+	return w.Open() && (answered || w.expired(now))
+}
+
 func (r *State) noteFailure(now time.Time, o Outcome) {
 	last := *cmp.Or(r.failure(o.Site), &Failure{})
-	if last.InARow > 0 && o.SentAt.Before(last.At) { // wakes that were open together fail as one
+	if last.InARow > 0 && o.SentAt.Before(last.At) && !last.At.After(now) { // wakes that were open together fail as one
 		return
 	}
 	r.Failures = slices.DeleteFunc(r.Failures, func(f Failure) bool { return f.Site == o.Site || now.Sub(f.At) > failureLife })
@@ -68,70 +74,90 @@ func (r *State) noteFailure(now time.Time, o Outcome) {
 // untaken returns each site's ready entries, less those that a job has used up since they were read.
 func (r *State) untaken(ready []due.Entry) map[int64][]due.Entry {
 	bySite := map[int64][]due.Entry{}
+	used := make(map[string]bool, len(r.Wakes))
+	for _, w := range r.Wakes {
+		used[w.Entry] = true
+	}
 	for _, e := range ready {
-		if !slices.ContainsFunc(r.Wakes, func(w Wake) bool { return w.Entry == e.Name }) {
+		if !used[e.Name] {
 			bySite[e.Site] = append(bySite[e.Site], e)
 		}
 	}
 	return bySite
 }
 
-// A demand is one site's claim on the free permits.
-type demand struct {
-	site       int64
-	waiting    []due.Entry
-	open, held int
-	failure    Failure
+// A bid is a site's claim on one more permit.
+type bid struct {
+	site int64
+	// held is how many the site would hold already.
+	held int
+	// since is when the wait began.
+	since              time.Time
+	continues, failing bool
 }
 
-// Open fills the free permits with new wakes, and returns them. The site that holds the
-// fewest goes first, and then the one that has waited longest.
+// Open fills the free permits with new wakes, and returns them. The site that holds the fewest
+// goes first, then one with a job that continues, and then the one that has waited longest.
 func (r *State) Open(now time.Time, ready []due.Entry, newID func() string) (opened []Wake) {
-	for {
-		demands, free, failing := r.demands(ready)
-		demands = slices.DeleteFunc(demands, func(d demand) bool {
-			if d.failure.InARow == 0 {
-				return d.open >= len(d.waiting)
+	bids, failing := r.bids(now, ready)
+	slices.SortFunc(bids, func(a, b bid) int {
+		return cmp.Or(a.held-b.held, trueFirst(a.continues, b.continues), a.since.Compare(b.since), cmp.Compare(a.site, b.site))
+	})
+	free := r.Free()
+	for _, b := range bids {
+		if len(opened) == free {
+			break
+		}
+		if b.failing {
+			if failing >= max(r.Limit-1, 1) { // sites that fail leave a permit to the others
+				continue
 			}
-			// Sites that fail try one wake at a time, and together leave a permit to the others.
-			return d.open > 0 || failing >= max(r.Limit-1, 1) || now.Before(d.failure.At.Add(chat.Backoff(d.failure.InARow)))
-		})
-		if free <= 0 || len(demands) == 0 {
-			return opened
+			failing++
 		}
-		next := slices.MinFunc(demands, func(a, b demand) int {
-			return cmp.Or(a.held-b.held, a.since().Compare(b.since()), cmp.Compare(a.site, b.site))
-		})
-		wake := Wake{ID: newID(), Site: next.site, SentAt: now}
-		r.Wakes, opened = append(r.Wakes, wake), append(opened, wake)
+		opened = append(opened, Wake{ID: newID(), Site: b.site, SentAt: now})
 	}
+	r.Wakes = append(r.Wakes, opened...)
+	return opened
 }
 
-// since is when the site's wait began. A failure sends it to the back.
-func (d demand) since() time.Time {
-	if d.failure.InARow > 0 {
-		return d.failure.At
+// bids has one for each ready entry that no open wake will take, but a failing site tries one
+// wake at a time. It also returns how many wakes the failing sites have open.
+func (r *State) bids(now time.Time, ready []due.Entry) (bids []bid, failing int) {
+	failures := make(map[int64]Failure, len(r.Failures))
+	for _, f := range r.Failures {
+		failures[f.Site] = f
 	}
-	return d.waiting[d.open].At
-}
-
-// demands also returns how many permits are free, and how many the wakes of failing sites hold.
-func (r *State) demands(ready []due.Entry) (demands []demand, free, failing int) {
-	open, held, free := map[int64]int{}, map[int64]int{}, r.Limit
+	open, jobs := map[int64]int{}, map[int64]int{}
 	for _, w := range r.Wakes {
-		if w.Taken() || w.Open() {
-			held[w.Site]++
-			free--
-		}
-		if w.Open() {
+		switch {
+		case w.Taken():
+			jobs[w.Site]++
+		case w.Open():
 			open[w.Site]++
-			if r.Failing(w.Site) != nil {
+			if failures[w.Site].InARow > 0 {
 				failing++
 			}
 		}
 	}
 	for site, waiting := range r.untaken(ready) {
-		demands = append(demands, demand{site, waiting, open[site], held[site], *cmp.Or(r.failure(site), &Failure{})})
+		switch failure := failures[site]; {
+		case failure.InARow == 0:
+			for i := open[site]; i < len(waiting); i++ {
+				bids = append(bids, bid{site: site, held: jobs[site] + i, since: waiting[i].At, continues: waiting[i].Continues})
+			}
+		case open[site] == 0 && now.Sub(failure.At).Abs() >= chat.Backoff(failure.InARow):
+			bids = append(bids, bid{site: site, held: jobs[site], since: failure.At, failing: true})
+		}
 	}
-	return demands, free, failing
+	return bids, failing
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }

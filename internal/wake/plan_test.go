@@ -67,7 +67,7 @@ func TestAWakeFailsOnlyIfItsWorkStillWaits(t *testing.T) {
 	if want := fmt.Sprint([]string{"1 1 503", "3 1 " + noAnswer}); fmt.Sprint(got) != want {
 		t.Errorf("the failures are %q, want %s", got, want)
 	}
-	if _, free, _ := row.demands(nil); free != 8 {
+	if free := row.Free(); free != 8 {
 		t.Errorf("%d permits are free, want 8", free)
 	}
 }
@@ -77,5 +77,41 @@ func TestAClosedWakeGetsAPermitOnlyIfJobsHaveLeftOne(t *testing.T) {
 	row := State{Limit: 1, Wakes: []Wake{{ID: "a", Site: 1, SentAt: now, Closed: true}, {ID: "b", Site: 1, SentAt: now}}}
 	if first, second := row.Redeem("a", 1, now, "entry"), row.Redeem("b", 1, now, "entry"); first != nil || second == nil {
 		t.Errorf("the takes got %v and %v", first, second)
+	}
+}
+
+func TestASiteWithAJobThatContinuesGoesFirst(t *testing.T) {
+	t.Parallel()
+	row, entries := State{Limit: 1}, ready(1, 2)
+	entries[1].Continues = true
+	if opened := row.Open(now, entries, func() string { return "id" }); len(opened) != 1 || opened[0].Site != 2 {
+		t.Errorf("the wakes are %v", opened)
+	}
+}
+
+// A plan that cost the limit times the ready sessions for each wake would outlast the test's timeout.
+func TestAHighLimitIsSharedEvenly(t *testing.T) {
+	t.Parallel()
+	var sites []int64
+	for i := range int64(20 * 1000) {
+		sites = append(sites, 1+i/1000)
+	}
+	row, wakes := State{Limit: 1000}, map[int64]int{}
+	for _, w := range row.Open(now, ready(sites...), func() string { return "id" }) {
+		wakes[w.Site]++
+	}
+	for site := range int64(20) {
+		if wakes[site+1] != 50 {
+			t.Fatalf("the sites got %v", wakes)
+		}
+	}
+}
+
+func TestWakesExpireAndFailAfterTheClockStepsBack(t *testing.T) {
+	t.Parallel()
+	row := State{Limit: 1, Wakes: []Wake{{ID: "a", Site: 1, SentAt: now}}, Failures: []Failure{failed(1, 1, time.Minute)}}
+	row.Close(now.Add(-time.Hour), ready(1), nil)
+	if row.Free() != 1 || row.Failing(1).InARow != 2 {
+		t.Errorf("the row is %+v", row)
 	}
 }

@@ -74,6 +74,24 @@ func (r *State) Jobs() (n int) {
 	return n
 }
 
+// Free returns how many permits neither a job nor an open wake holds.
+func (r *State) Free() int {
+	free := r.Limit
+	for _, w := range r.Wakes {
+		if w.Taken() || w.Open() {
+			free--
+		}
+	}
+	return max(free, 0)
+}
+
+// clone returns a copy that the caller may change.
+func (r *State) clone() *State {
+	c := *r
+	c.Wakes, c.Failures = slices.Clone(r.Wakes), slices.Clone(r.Failures)
+	return &c
+}
+
 // Find returns the wake, if it is still good for a job of that site.
 func (r *State) Find(id string, site int64, now time.Time) (*Wake, error) {
 	i := slices.IndexFunc(r.Wakes, func(w Wake) bool { return w.ID == id && w.Site == site && !w.Taken() && !w.expired(now) })
@@ -103,7 +121,8 @@ func (w Wake) Taken() bool { return w.Entry != "" }
 // Open reports whether the wake holds a permit, and has yet to lead to a job.
 func (w Wake) Open() bool { return !w.Taken() && !w.Closed }
 
-func (w Wake) expired(now time.Time) bool { return now.Sub(w.SentAt) >= life }
+// expired is also true once the clock has stepped back.
+func (w Wake) expired(now time.Time) bool { return now.Sub(w.SentAt).Abs() >= life }
 
 // Failing returns a site's last failure, or nil if a take has come since.
 func (r *State) Failing(site int64) *Failure {

@@ -13,11 +13,12 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/runctl/runctl/internal/jobs"
+	"github.com/runctl/runctl/internal/layout/due"
 	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/record"
-	"github.com/runctl/runctl/internal/watch"
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
@@ -26,6 +27,11 @@ const (
 	// electionInterval, so one of them takes over within 8 seconds.
 	termSeconds      = 6
 	electionInterval = time.Second
+	// Commits have the leader take a step at once, but under load no more often than stepRate a second.
+	stepRate, stepBurst = 200, 10
+	// Otherwise it waits restPerRow for each row that the last step read, so that a high limit or
+	// many sites do not load the database while nothing changes.
+	restPerRow, maxRest = time.Millisecond, time.Second
 )
 
 // A Waker sends wakes while its replica leads.
@@ -56,8 +62,10 @@ func (w Waker) Run(ctx context.Context) {
 type term struct {
 	Waker
 	sending sync.WaitGroup
-	// awaiting says that a wake of the row may still be open.
-	awaiting bool
+	// awaiting says that a wake of the row may still be open, and full that no permit was free.
+	awaiting, full bool
+	// rowsRead is about how many the last step read.
+	rowsRead int
 
 	mu       sync.Mutex
 	requests map[string]*request // by the wake's id
@@ -66,9 +74,8 @@ type term struct {
 // A request is the HTTP request of one wake.
 type request struct {
 	hangUp context.CancelFunc
-	// endedAt is zero until it has ended, and reply then says how.
-	endedAt time.Time
-	reply   Reply
+	// reply is nil until it has ended.
+	reply *Reply
 }
 
 func (w Waker) lead(ctx context.Context) error {
@@ -76,49 +83,95 @@ func (w Waker) lead(ctx context.Context) error {
 	defer t.sending.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	sub := w.jobs.WatchWork()
-	defer sub.Close()
-	for failing := false; ; {
-		work, reason := sub.Wait(ctx, time.Now().Add(time.Hour))
-		if reason == watch.Stopped {
-			return nil
-		}
-		if reason == watch.TimeUp || (len(work.Ready) == 0 && !t.awaiting) {
+	steps := rate.NewLimiter(stepRate, stepBurst)
+	for failing := false; steps.Wait(ctx) == nil; t.rest(ctx) {
+		t.rowsRead = 0
+		first, err := w.jobs.Look(ctx)
+		if err != nil || (len(first.Ready) == 0 && !first.Full && !t.awaiting) { // /readyz and the calls report an outage
+			t.full = false
 			continue
 		}
-		err := t.step(ctx, work)
+		err = t.step(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			w.Log.Error().Err(err).Msg("cannot send wakes")
 		}
 		failing = err != nil
 	}
+	return nil
+}
+
+// rest waits until a step may have something to do.
+func (t *term) rest(ctx context.Context) {
+	work := t.jobs.MadeWork
+	if t.full {
+		work = nil
+	}
+	select {
+	case <-work:
+	case <-t.jobs.MadeRoom:
+	case <-time.After(min(max(time.Duration(t.rowsRead)*restPerRow, jobs.PollInterval), maxRest)):
+	case <-ctx.Done():
+	}
 }
 
 // step closes the wakes that led to no take, and sends those for which there are permits.
-func (t *term) step(ctx context.Context, work jobs.Work) error {
-	replies, causes := t.repliesBefore(work.Began)
-	var closed []Outcome
-	var opened, kept []Wake
-	err := t.update(ctx, func(row *State, now time.Time) bool {
-		row.Limit = t.limit
-		row.Abandon(t.isSending)
-		closed = row.Close(now, work.Ready, causes)
-		opened = row.Open(now, work.Ready, func() string { return record.NewID("wake_") })
-		kept, t.awaiting = row.Wakes, slices.ContainsFunc(row.Wakes, Wake.Open)
-		return len(closed)+len(opened) > 0
-	})
+// It reads the replies, the row and the ready entries in that order. So the entries show whether
+// an answered wake's work still waits, and none is that of a job which has left the row.
+func (t *term) step(ctx context.Context) error {
+	replies, causes := t.replies()
+	seen, err := t.read(ctx)
 	if err != nil {
-		t.awaiting = true
 		return err
 	}
+	seen.Abandon(t.isSending)
+	ready, err := t.readyFor(ctx, seen, causes)
+	if err != nil {
+		return err
+	}
+	t.rowsRead = len(seen.Wakes) + len(ready)
+
+	var closed []Outcome
+	var opened []Wake
+	plan := func(state *State, now time.Time) {
+		state.Abandon(t.isSending)
+		closed = state.Close(now, ready, causes)
+		opened = state.Open(now, ready, func() string { return record.NewID("wake_") })
+		seen.State = state
+	}
+	plan(seen.State, seen.now) // which shows whether there is anything to write
+	if len(closed)+len(opened) > 0 {
+		if err := t.update(ctx, seen.ended, plan); err != nil {
+			t.awaiting, t.full = true, false
+			return err
+		}
+	}
+	t.awaiting, t.full = slices.ContainsFunc(seen.Wakes, Wake.Open), seen.Free() == 0
 	for _, outcome := range closed {
 		t.report(outcome, replies[outcome.ID])
 	}
-	t.forget(replies, kept)
+	t.forget(replies, seen.Wakes)
 	for _, wake := range opened {
 		t.send(ctx, wake)
 	}
 	return nil
+}
+
+// readyFor reads as many of each site's ready entries as a plan can use. That is none while
+// every permit is held, and no wake is about to close.
+func (t *term) readyFor(ctx context.Context, seen reading, causes map[string]string) ([]due.Entry, error) {
+	usable, mostOpen, open := seen.Free(), 0, map[int64]int{}
+	for _, w := range seen.Wakes {
+		if w.closes(seen.now, causes) {
+			usable++
+		} else if w.Open() {
+			open[w.Site]++
+			mostOpen = max(mostOpen, open[w.Site])
+		}
+	}
+	if usable == 0 {
+		return nil, nil
+	}
+	return t.jobs.Ready(ctx, usable+mostOpen)
 }
 
 func (t *term) isSending(id string) bool {
@@ -127,15 +180,14 @@ func (t *term) isSending(id string) bool {
 	return t.requests[id] != nil
 }
 
-// repliesBefore returns the replies that came before a read of the index began. Only
-// such a read shows whether their work still waits.
-func (t *term) repliesBefore(began time.Time) (replies map[string]Reply, causes map[string]string) {
+// replies returns those that have come, and their causes, by the wakes' ids.
+func (t *term) replies() (replies map[string]Reply, causes map[string]string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	replies, causes = map[string]Reply{}, map[string]string{}
 	for id, r := range t.requests {
-		if !r.endedAt.IsZero() && r.endedAt.Before(began) {
-			replies[id], causes[id] = r.reply, r.reply.Cause
+		if r.reply != nil {
+			replies[id], causes[id] = *r.reply, r.reply.Cause
 		}
 	}
 	return replies, causes
@@ -153,12 +205,16 @@ func (t *term) report(outcome Outcome, r Reply) {
 // forget drops the requests whose replies have been acted on, and those whose wakes the
 // row no longer has. It gives the latter some time to end, as a worker may be about to answer.
 func (t *term) forget(replies map[string]Reply, kept []Wake) {
+	inRow := make(map[string]bool, len(kept))
+	for _, w := range kept {
+		inRow[w.ID] = true
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, r := range t.requests {
 		if _, answered := replies[id]; answered {
 			delete(t.requests, id)
-		} else if !slices.ContainsFunc(kept, func(w Wake) bool { return w.ID == id }) {
+		} else if !inRow[id] {
 			delete(t.requests, id)
 			time.AfterFunc(life, r.hangUp)
 		}
@@ -176,6 +232,6 @@ func (t *term) send(ctx context.Context, wake Wake) {
 		got := t.Sender.send(ctx, jobReady, wake)
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		r.reply, r.endedAt = got, time.Now()
+		r.reply = &got
 	})
 }

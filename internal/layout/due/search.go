@@ -2,7 +2,7 @@ package due
 
 import (
 	"context"
-	"math"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,72 +11,115 @@ import (
 	"github.com/runctl/runctl/internal/store"
 )
 
-// How many entries one search reads.
 const (
-	candidates  = 100 // of a site's ready ones
-	runningJobs = 500
-	deadlines   = 32 // of each phase
-	readyPage   = 200
+	// overduePage is how many deadlines of one phase are read at a time.
+	overduePage = 100
+	// A page of [Index.Oldest] has from minPage to maxPage entries, unless one site needs more.
+	minPage, maxPage = 4, 1000
 )
 
-// A Result is what a search found at one moment.
-type Result struct {
-	Now time.Time
-	// Ready are the entries that a take can get now.
+// A Page is the ready entries that one read found, in order. Some may not be due yet.
+type Page struct {
+	Now   time.Time
 	Ready []Entry
-	// Overdue are some of those whose deadline may have come.
-	Overdue []Entry
+	// Full says that the read reached its limit, so more entries may follow.
+	Full bool
+	// Overdue says that a deadline may have come, on any site.
+	Overdue bool
 }
 
-// Candidates searches for one site's next jobs. Among its longest ready sessions the
-// oldest comes first, but those of owners with no job running come before the others.
-func (ix Index) Candidates(ctx context.Context, site int64) (Result, error) {
-	found, pages, err := ix.search(ctx, store.Range{Prefix: readyPrefix(site), Limit: candidates, Values: true}, runningJobs)
+// Due returns the entries that a take can get now.
+func (p Page) Due() []Entry { return dueBy(p.Now, slices.Clone(p.Ready)) }
+
+// First reads a site's first n ready entries with their rows, and looks for a deadline
+// that has come, in one round trip.
+func (ix Index) First(ctx context.Context, site int64, n int) (Page, error) {
+	return ix.page(ctx, store.Range{Prefix: readyPrefix(site), Limit: n, Values: true}, deadlineRanges(1)...)
+}
+
+// FirstOfAll is [Index.First] from the first site on, without the rows.
+func (ix Index) FirstOfAll(ctx context.Context, n int) (Page, error) {
+	return ix.page(ctx, store.Range{Prefix: prefix(chat.Ready), Limit: n}, deadlineRanges(1)...)
+}
+
+// After reads up to n of a site's ready entries that follow a name.
+func (ix Index) After(ctx context.Context, site int64, name string, n int) (Page, error) {
+	return ix.page(ctx, store.Range{Prefix: readyPrefix(site), After: name, Limit: n})
+}
+
+// NameAt returns the name that a site's new messages follow if they became ready at t or later.
+func NameAt(site int64, t time.Time) string {
+	return fmt.Sprintf("%s%013d", readyPrefix(site), t.UnixMilli())
+}
+
+func (ix Index) page(ctx context.Context, ready store.Range, deadlines ...store.Range) (Page, error) {
+	rows, now, err := ix.Store.ScanRanges(ctx, ix.Table, append(deadlines, ready)...)
 	if err != nil {
-		return found, err
+		return Page{}, err
 	}
-	busy := map[string]int{}
-	for _, e := range entries(pages[1]) {
-		busy[e.Owner] = 1
-	}
-	slices.SortStableFunc(found.Ready, func(a, b Entry) int { return busy[a.Owner] - busy[b.Owner] })
-	return found, nil
+	last := len(deadlines)
+	overdue := dueBy(now, entries(slices.Concat(rows[:last]...)))
+	return Page{Now: now, Ready: entries(rows[last]), Full: len(rows[last]) == ready.Limit, Overdue: len(overdue) > 0}, nil
 }
 
-// Overview searches for the oldest ready sessions of every site. It is one round trip,
-// and one more for each site with a long backlog.
-func (ix Index) Overview(ctx context.Context) (Result, error) {
-	ready := store.Range{Prefix: prefix(chat.Ready), Limit: readyPage}
-	found, pages, err := ix.search(ctx, ready, deadlines)
-	for err == nil && len(pages[0]) == readyPage {
-		// The last site may have been cut short, so it is read again, unless it filled the page.
-		page := entries(pages[0])
-		if len(page) == 0 {
+func deadlineRanges(limit int) []store.Range {
+	return []store.Range{{Prefix: prefix(chat.Running), Limit: limit}, {Prefix: prefix(chat.Paused), Limit: limit}, {Prefix: prefix(chat.Manual), Limit: limit}}
+}
+
+// Oldest reads every site's first n jobs that continue and first n new messages, and perhaps
+// a few more. It skips the rest of a backlog, at the cost of one round trip.
+func (ix Index) Oldest(ctx context.Context, n int) (all Page, err error) {
+	n = max(n, minPage)
+	for next := (store.Range{Prefix: prefix(chat.Ready), Limit: n}); ; {
+		page, err := ix.page(ctx, next)
+		all.Now, all.Ready = page.Now, append(all.Ready, page.Ready...)
+		if err != nil || !page.Full || len(page.Ready) == 0 {
+			return all, err
+		}
+		last := page.Ready[len(page.Ready)-1]
+		if len(all.Ready) >= n && all.Ready[len(all.Ready)-n].groupEnd() == last.groupEnd() {
+			next.After, next.Limit = last.groupEnd(), n
+		} else { // many sites have a few each
+			next.After, next.Limit = last.Name, max(min(2*next.Limit, maxPage), n)
+		}
+	}
+}
+
+// groupEnd returns a name that follows the site's jobs that continue if this is one, and
+// otherwise all of the site's ready entries.
+func (e Entry) groupEnd() string {
+	if e.Continues {
+		return readyPrefix(e.Site) + "1"
+	}
+	return readyPrefix(e.Site + 1)
+}
+
+// WalkOverdue visits the entries whose deadline may have come, a page at a time, until visit returns false.
+func (ix Index) WalkOverdue(ctx context.Context, visit func([]Entry) bool) error {
+	for ranges := deadlineRanges(overduePage); len(ranges) > 0; {
+		pages, now, err := ix.Store.ScanRanges(ctx, ix.Table, ranges...)
+		if err != nil {
+			return err
+		}
+		var overdue []Entry
+		var unfinished []store.Range
+		for i, rows := range pages {
+			overdue = append(overdue, dueBy(now, entries(rows))...)
+			if len(rows) == overduePage && Parse(rows[overduePage-1].Key.Name).Due(now) {
+				ranges[i].After = rows[overduePage-1].Key.Name
+				unfinished = append(unfinished, ranges[i])
+			}
+		}
+		if !visit(overdue) {
 			break
 		}
-		last := page[len(page)-1].Site
-		if page[0].Site == last {
-			last++
-		}
-		found.Ready, ready.After = slices.DeleteFunc(found.Ready, func(e Entry) bool { return e.Site == last }), readyPrefix(last)
-		pages, _, err = ix.Store.ScanRanges(ctx, ix.Table, ready)
-		if err == nil {
-			found.Ready = append(found.Ready, dueBy(found.Now, pages[0])...)
-		}
+		ranges = unfinished
 	}
-	return found, err
+	return nil
 }
 
-func (ix Index) search(ctx context.Context, ready store.Range, running int) (found Result, pages [][]store.Row, err error) {
-	pages, found.Now, err = ix.Store.ScanRanges(ctx, ix.Table, ready, store.Range{Prefix: prefix(chat.Running), Limit: running},
-		store.Range{Prefix: prefix(chat.Paused), Limit: deadlines}, store.Range{Prefix: prefix(chat.Manual), Limit: deadlines})
-	if err == nil {
-		found.Ready, found.Overdue = dueBy(found.Now, pages[0]), dueBy(found.Now, slices.Concat(pages[1:]...))
-	}
-	return found, pages, err
-}
-
-func entries(rows []store.Row) (parsed []Entry) {
+func entries(rows []store.Row) []Entry {
+	parsed := make([]Entry, 0, len(rows))
 	for _, row := range rows {
 		if e := Parse(row.Key.Name); e.Name != "" {
 			e.value = row.Value
@@ -86,19 +129,15 @@ func entries(rows []store.Row) (parsed []Entry) {
 	return parsed
 }
 
-func dueBy(now time.Time, rows []store.Row) []Entry {
-	return slices.DeleteFunc(entries(rows), func(e Entry) bool { return e.At.After(now) })
+func dueBy(now time.Time, entries []Entry) []Entry {
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !e.Due(now) })
 }
 
-// WakeTags returns the tags of the running jobs. It is one read, since an entry that moved
-// between two might be in neither.
-func (ix Index) WakeTags(ctx context.Context) (map[string]bool, error) {
-	pages, _, err := ix.Store.ScanRanges(ctx, ix.Table, store.Range{Prefix: prefix(chat.Running), Limit: math.MaxInt32})
-	tags := map[string]bool{}
-	for _, e := range entries(slices.Concat(pages...)) {
-		tags[e.Wake] = true
-	}
-	return tags, err
+// Running returns up to limit entries of running jobs. It is one read, since an entry that
+// moved between two might be in neither.
+func (ix Index) Running(ctx context.Context, limit int) ([]Entry, error) {
+	pages, _, err := ix.Store.ScanRanges(ctx, ix.Table, store.Range{Prefix: prefix(chat.Running), Limit: limit})
+	return entries(slices.Concat(pages...)), err
 }
 
 // Row returns the row of an entry, or nil if it is gone.
@@ -153,14 +192,14 @@ type Counts struct {
 	OldestReady time.Duration
 }
 
-// Count counts the entries. Ready ones include those in a delay.
-func (ix Index) Count(ctx context.Context) (Counts, error) {
-	counts, err := ix.Store.Count(ctx, ix.Table, math.MaxInt32, prefix(chat.Ready), prefix(chat.Running), prefix(chat.Paused))
+// Count counts the entries of each phase, up to limit. Ready ones include those in a delay.
+func (ix Index) Count(ctx context.Context, limit int) (Counts, error) {
+	counts, err := ix.Store.Count(ctx, ix.Table, limit, prefix(chat.Ready), prefix(chat.Running), prefix(chat.Paused))
 	if err != nil {
 		return Counts{}, err
 	}
 	total := Counts{Ready: counts[0], Running: counts[1], Paused: counts[2]}
-	found, err := ix.Overview(ctx)
+	found, err := ix.Oldest(ctx, 1)
 	for _, e := range found.Ready {
 		total.OldestReady = max(total.OldestReady, found.Now.Sub(e.At))
 	}

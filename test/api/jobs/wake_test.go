@@ -76,6 +76,16 @@ func eachWakingChat(t *testing.T, test func(*testing.T, *Chat, *receiver)) {
 	})
 }
 
+// loneChat has one replica, for a test that moves the clock. A second would find the waker's
+// lease expired, and send the open wakes again.
+func loneChat(t *testing.T, env *Env) *Chat {
+	t.Helper()
+	replica := env.Start(t)
+	c := &Chat{Env: env, ReplicaA: replica, ReplicaB: replica, A: replica.As(Alice), B: replica.As(Alice)}
+	c.Open("s")
+	return c
+}
+
 func submitToSessions(c *Chat, n int) {
 	for i := range n {
 		c.Open(strconv.Itoa(i))
@@ -165,7 +175,9 @@ func TestWokenJobsFillTheLimitAndNeverPassIt(t *testing.T) {
 }
 
 func TestASiteThatIsDownCostsNoAttemptAndThenDrainsAtTheLimit(t *testing.T) {
-	eachWakingChat(t, func(t *testing.T, c *Chat, site *receiver) {
+	EachRows(t, func(t *testing.T, env *Env) {
+		site := newReceiver(t, env)
+		c := loneChat(t, env)
 		Submit(c.A, "s", "hello")
 		for i, down := range []struct {
 			status      int
@@ -183,7 +195,7 @@ func TestASiteThatIsDownCostsNoAttemptAndThenDrainsAtTheLimit(t *testing.T) {
 			}
 			c.Env.Advance(time.Second << i)
 		}
-		if log := c.ReplicaA.Log() + c.ReplicaB.Log(); !strings.Contains(log, "https://www.example.test/") {
+		if log := c.ReplicaA.Log(); !strings.Contains(log, "https://www.example.test/") {
 			t.Errorf("the log does not name the redirect's target:\n%s", log)
 		}
 		for range 2 {
@@ -202,5 +214,33 @@ func TestAnotherReplicaSendsTheWakeThatTheFirstOwed(t *testing.T) {
 		first.Stop()
 		site.next().take(successor.Client).Want(201).Has("message.attempt", 1)
 		successor.Get("/v1/status").Has("wakes.failures", []string{})
+	})
+}
+
+func TestAJobWhoseEntryIsCorruptHoldsNoPermitPastItsDeadline(t *testing.T) {
+	EachRows(t, func(t *testing.T, env *Env) {
+		site := newReceiver(t, env)
+		env.Config.Wake.Limit = 1
+		c := loneChat(t, env)
+		Submit(c.A, "s", "first")
+		site.next().take(c.ReplicaA.Client).Want(201)
+		env.DB.MustExec("UPDATE wp_options SET option_value = '!' WHERE option_name = ?", RowNames(t, env, "due_running")[0])
+		submitToSessions(c, 1)
+		env.Advance(301 * time.Second)
+		site.next().take(c.ReplicaA.Client).Want(201).Has("message.message", "hello")
+	})
+}
+
+func TestWakesGoOnAfterTheClockStepsBack(t *testing.T) {
+	EachRows(t, func(t *testing.T, env *Env) {
+		site := newReceiver(t, env)
+		c := loneChat(t, env)
+		Submit(c.A, "s", "hello")
+		site.next().answer(503, "")
+		awaitFailures(t, c.A, 1)
+		env.Advance(-time.Hour)
+		for site.next().take(c.ReplicaA.Client).Status != 201 {
+			t.Log("a wake from before the step has expired")
+		}
 	})
 }

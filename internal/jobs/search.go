@@ -1,0 +1,103 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+
+	"github.com/runctl/runctl/internal/layout/due"
+)
+
+const (
+	// A search reads spareEntries more than its takes need, and pageBehind names of what follows.
+	spareEntries, pageBehind = 4, 1000
+	// It looks among maxRunning jobs for the owners who have one.
+	maxRunning = 500
+)
+
+// A seeker is one take's part in its searches.
+type seeker struct {
+	// tried names the entries that have given it nothing.
+	tried map[string]bool
+	// entry is reserved for it by a search, and zero if there was none.
+	entry due.Entry
+	// page is what that search read first.
+	page due.Page
+}
+
+// next reserves an entry for a take, which must then [Service.release] it.
+func (s *Service) next(ctx context.Context, site int64, seek *seeker) error {
+	seek.entry = due.Entry{}
+	_, err := s.searches.Do(context.WithoutCancel(ctx), site, seek) // a take that left early would release nothing
+	return err
+}
+
+func (s *Service) release(entry due.Entry) { s.reserved.Delete(entry.Name) }
+
+// search gives an entry to each of the takes that wait together. A site has one search at a time.
+func (s *Service) search(ctx context.Context, site int64, seekers []*seeker) (none struct{}, err error) {
+	front, err := s.Index.First(ctx, site, s.frontSize(site, seekers))
+	if err != nil {
+		return none, err
+	}
+	l, known := s.lines.Get(site)
+	if !known {
+		l = newLine()
+		s.lines.Add(site, l)
+	}
+	l.advance(front, s.unusable)
+	if l.wantsPage() {
+		page, err := s.Index.After(ctx, site, l.readTo, pageBehind)
+		if err != nil {
+			return none, err
+		}
+		l.add(page)
+	}
+	free := slices.DeleteFunc(append(front.Due(), l.behind...), func(e due.Entry) bool {
+		_, reserved := s.reserved.Load(e.Name)
+		return reserved || s.unusable(e)
+	})
+	busy, err := s.busyOwners(ctx, free, len(seekers))
+	if err != nil {
+		return none, err
+	}
+	free = l.order(front.Now, free, busy)
+	for _, seek := range seekers {
+		seek.page = front
+		i := slices.IndexFunc(free, func(e due.Entry) bool { return !seek.tried[e.Name] })
+		if i < 0 {
+			continue
+		}
+		seek.entry = free[i]
+		free = slices.Delete(free, i, i+1)
+		s.reserved.Store(seek.entry.Name, site)
+		l.serve(front.Now, seek.entry)
+	}
+	return none, nil
+}
+
+// frontSize is enough for each take to get an entry, besides those that it must pass over.
+func (s *Service) frontSize(site int64, seekers []*seeker) int {
+	size := spareEntries + s.corrupt.Len()
+	for _, seek := range seekers {
+		size += 1 + len(seek.tried)
+	}
+	for _, reservedFor := range s.reserved.Range {
+		if reservedFor == site {
+			size++
+		}
+	}
+	return size
+}
+
+// busyOwners returns the owners who have a job running, if that can change which entries are taken.
+func (s *Service) busyOwners(ctx context.Context, free []due.Entry, takes int) (map[string]bool, error) {
+	if len(free) <= takes || !slices.ContainsFunc(free, func(e due.Entry) bool { return e.Owner != free[0].Owner }) {
+		return nil, nil
+	}
+	running, err := s.Index.Running(ctx, maxRunning)
+	busy := make(map[string]bool, len(running))
+	for _, e := range running {
+		busy[e.Owner] = true
+	}
+	return busy, err
+}
