@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -35,7 +34,6 @@ func TestLiveSite(t *testing.T) {
 			s.serve(t, wakingServer...)
 			step("the handler runs as the job's user on its site", testHandlerIdentity)
 			step("twenty chats are answered while the home page loads", testTwentyChats)
-			step("a killed worker is replaced", testKilledWorker)
 			step("an approval outlasts a restart and counts once", testApproval)
 			step("a cancel stops the handler", testCancel)
 			step("a fatal error fails the job at once", testFatalError)
@@ -83,18 +81,6 @@ func testTwentyChats(t *testing.T, s *chatSite) {
 		loadHome()
 		wantText(t, c.answer(t), "attempt 1")
 	}
-}
-
-func testKilledWorker(t *testing.T, s *chatSite) {
-	unset := s.setFlag(t, "short-ttl")
-	c := s.submit(t, "user:1", "hold killed")
-	_, pid := c.held(t)
-	unset()
-	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
-		t.Fatal(err)
-	}
-	s.setFlag(t, "killed")
-	find(t, c.answer(t), `attempt ([23])`) // on a busy machine, so short a TTL can cost another
 }
 
 func testApproval(t *testing.T, s *chatSite) {

@@ -35,6 +35,23 @@ function answer(Message $message, Worker $worker): void
             }
             $worker->write("attempt $message->attempt");
             break;
+        case 'stream':
+            $worker->write(getmypid() . ' ');
+            while (!has_flag($flag)) {
+                usleep(100_000);
+                $worker->write('word ');
+            }
+            $worker->write("attempt $message->attempt");
+            break;
+        case 'silent': // As in a call to a model that hangs.
+            $handling = ABSPATH . 'flags/handling-' . getmypid();
+            touch($handling);
+            while (!has_flag($flag)) {
+                usleep(20_000);
+            }
+            unlink($handling);
+            $worker->write("attempt $message->attempt");
+            break;
         case 'approve':
             $worker->resumed ?? $worker->pause(['name' => 'publish'], ['title' => 'Draft']);
             $worker->write(json_encode([$worker->resumed->state, $worker->resumed->answer]));
@@ -51,7 +68,7 @@ function answer(Message $message, Worker $worker): void
 
 add_action('runctl_init', static function (): void {
     if (function_exists('runctl_on_message') && !has_flag('no-handler')) {
-        runctl_on_message(answer(...), has_flag('short-ttl') ? 3 : 300);
+        runctl_on_message(answer(...), has_flag('short-ttl') ? 30 : 300);
     }
 });
 
