@@ -81,7 +81,9 @@ func (f *fields) headers() map[string]string {
 			headers[name] = *value
 		}
 	}
-	f.keep(in.done())
+	if in.done() != nil { // its words have the name, which may be a whole line with a key
+		f.fail("headers", "must have a string for each name")
+	}
 	return headers
 }
 

@@ -3,7 +3,6 @@ package infer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -26,7 +25,6 @@ const (
 var (
 	errCancelled = errors.New("the run was cancelled")
 	errHungUp    = errors.New("the worker hung up")
-	errJobLost   = errors.New("the job is no longer the call's")
 )
 
 // A Call is one model call of a job.
@@ -156,13 +154,10 @@ func (c *Call) watch(ctx context.Context) error {
 
 // check fails unless the call should go on.
 func (c *Call) check(r *run.Run) error {
-	if r.Cancelled || r.Status == run.Interrupted {
+	if r.Cancelled {
 		return errCancelled
 	}
-	if err := r.CheckWorker(c.token); err != nil {
-		return fmt.Errorf("%w: %w", errJobLost, err)
-	}
-	return nil
+	return r.CheckWorker(c.token)
 }
 
 func (c *Call) read(ctx context.Context) (*run.Run, error) {

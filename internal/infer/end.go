@@ -103,10 +103,10 @@ func (e *ending) rule(ses *jobs.Session, r *run.Run) error {
 	}
 	step, result := e.recorded.Step, e.result
 	switch held := r.CheckWorker(e.token) == nil; {
-	case !held && errors.Is(e.check(r), errCancelled):
-		result = cancelled
-	case !held:
+	case r.Expired && !r.Cancelled:
 		result = lost
+	case !held:
+		result = cancelled
 	case errors.Is(e.stopped, errDrained) && !r.Cancelled:
 		ses.InterruptCall(r)
 		result = interrupted

@@ -31,9 +31,9 @@ const (
 	timedOut    result = "timeout"
 	malformed   result = "malformed"
 	tooLarge    result = "too_large"
-	cancelled   result = "cancelled"   // a cancel, an erase, or a worker that hung up
+	cancelled   result = "cancelled"   // a cancel, an erase, or a worker that hung up or went on
 	interrupted result = "interrupted" // a drain
-	lost        result = "lost"        // the job was no longer the call's, or its end could not be recorded
+	lost        result = "lost"        // its run stalled, or its end could not be recorded
 )
 
 var results = []result{completed, refused, unreachable, cut, timedOut, malformed, tooLarge, cancelled, interrupted, lost}

@@ -153,7 +153,7 @@ func TestARefusedCallLeavesTheWorkerItsJob(t *testing.T) {
 		{obj{"url": "/v1/chat/completions"}, 400, "invalid_request", "whole URL"},
 		{obj{"body": "text"}, 400, "invalid_request", "body must be a JSON object"},
 		{obj{"headers": []string{"A: b"}}, 400, "invalid_request", "headers must be a JSON object"},
-		{obj{"headers": obj{"A": []string{"b"}}}, 400, "invalid_request", "headers.A must be a string"},
+		{obj{"headers": obj{"A": []string{"b"}}}, 400, "invalid_request", "headers must have a string"},
 		{obj{"headers": obj{"A": "b\r\nC: d"}}, 400, "invalid_request", "line break"},
 		{obj{"budget": obj{"user": 1}}, 400, "invalid_request", "budget.user"},
 		{obj{"budget": obj{"site": -1}}, 400, "invalid_request", "budget.site"},

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -20,8 +21,8 @@ type obj = servertest.Obj
 
 const (
 	providerKey = "sk-the-providers-key"
-	// body has 400 bytes, so its estimate is 100 tokens.
-	prompt   = "the-secret-prompt"
+	prompt      = "the-secret-prompt"
+	// estimate is the tokens of body, at four bytes each.
 	estimate = 100
 )
 
@@ -36,13 +37,17 @@ type fixture struct {
 	*apitest.Chat
 	t        *testing.T
 	provider *modeltest.Provider
+	// ahead is how far the database's clock has been moved: to a noon, so that no test meets a midnight by chance.
+	ahead time.Duration
 }
 
 func newFixture(t *testing.T, env *servertest.Env) *fixture {
 	t.Helper()
 	provider := modeltest.New(t)
 	env.Config.ModelOrigins = append(env.Config.ModelOrigins, provider.Origin)
-	return &fixture{Chat: apitest.NewChat(t, env), t: t, provider: provider}
+	ahead := time.Until(time.Now().Truncate(24 * time.Hour).Add(36 * time.Hour))
+	env.Advance(ahead)
+	return &fixture{Chat: apitest.NewChat(t, env), t: t, provider: provider, ahead: ahead}
 }
 
 // each runs a test on SQLite and on the test server.
