@@ -51,7 +51,7 @@ func (c *Change) AppendCallText(r *run.Run, token string, text CallText) error {
 	if err := r.CheckWorker(token); err != nil {
 		return err
 	}
-	seq := run.Sequence{Writer: text.CallID[:min(len(text.CallID), run.WriterIDLength)], Number: text.Number}
+	seq := run.Sequence{Writer: text.CallID, Number: text.Number}
 	if r.Call(text.CallID) == nil || r.HasStored(seq) || len(text.Events) == 0 || r.Events+len(text.Events) > run.MaxEvents {
 		return c.Heartbeat(r, token, run.Beat{})
 	}

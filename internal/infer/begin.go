@@ -23,7 +23,7 @@ func (s *Service) newCall(c control.Caller, runID string, req Request) (*Call, e
 	}
 	return &Call{
 		service: s, op: s.sessions.OnRun(c, runID), account: accountOf(c), budget: req.Budget,
-		id: record.NewID("")[:16], step: req.Step, receipt: record.Hash(req.Token, req.Step)[:16],
+		id: record.NewID("")[:run.WriterIDLength], step: req.Step, receipt: record.Hash(req.Token, req.Step)[:16],
 		workerToken: req.Token, request: request, transcript: newTranscript(req.Show, req.Reasoning),
 	}, nil
 }

@@ -58,10 +58,11 @@ type ending struct {
 
 // end stores the step and the usage, and reports how the call has ended.
 func (c *Call) end(a answer, stopped error) jobs.Recorded {
-	e := &ending{Call: c, result: completed, texts: []chat.CallText{
-		{CallID: c.id, Number: c.appends + 1, Events: c.unsent},
-		{CallID: c.id, Number: c.appends + 2, Events: c.transcript.take()},
-	}}
+	e := &ending{Call: c, result: completed}
+	if c.unsent != nil {
+		e.texts = append(e.texts, chat.CallText{CallID: c.id, Number: c.appends + 1, Events: c.unsent})
+	}
+	e.texts = append(e.texts, chat.CallText{CallID: c.id, Number: c.appends + 2, Events: c.transcript.take()})
 	e.recorded = jobs.Recorded{Step: a.step(c.step, c.transcript.shown()), RunStatus: run.Running}
 	if a.failure != nil {
 		e.result = a.failure.result

@@ -17,6 +17,7 @@ const (
 // A Call is a model call that has begun, and whose end has not been stored. It stays
 // after its run has ended, until its tokens have been counted. Its JSON form is stored.
 type Call struct {
+	// ID also names it as a [Writer].
 	ID string `json:"id"`
 	// Step names the step that its reply is recorded as.
 	Step    string         `json:"step"`
@@ -44,6 +45,8 @@ func (r *Run) AddCall(call Call, estimate int64) {
 // RemoveCall forgets a call, and adds what its estimate lacked to the usage.
 func (r *Run) RemoveCall(id string, correction Usage) {
 	r.Job.Calls = slices.DeleteFunc(r.Job.Calls, func(c Call) bool { return c.ID == id })
+	// It must not take the place of the worker's own writer.
+	r.Writers = slices.DeleteFunc(slices.Clone(r.Writers), func(w Writer) bool { return w.Writer == id })
 	r.Usage = r.Usage.Plus(correction)
 }
 

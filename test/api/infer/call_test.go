@@ -67,6 +67,17 @@ func TestAWorkerThatWaitsKeepsItsJob(t *testing.T) {
 	})
 }
 
+func TestCallsDoNotDisplaceTheWorkersNumbering(t *testing.T) {
+	f := onSQLite(t)
+	f.provider.Answer(func(modeltest.Request) modeltest.Reply { return modeltest.Say("Hi") })
+	job := f.job()
+	job.Call("events", obj{"type": "note", "writer": "php", "seq": 0}).Want(201)
+	for i := range 10 { // a run remembers eight writers
+		f.infer(job, fmt.Sprint(i), wait).Has("status", "done")
+	}
+	job.Call("events", obj{"type": "note", "writer": "php", "seq": 1}).Want(201)
+}
+
 func TestARepeatMakesNoSecondCall(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		job, gate := f.job(), f.hold()

@@ -73,6 +73,26 @@ func proxied(t *testing.T) (*fixture, *storetest.Proxy) {
 	return newFixture(t, env), proxy
 }
 
+func TestACallOutlastsAnOutageOfTheDatabase(t *testing.T) {
+	f, proxy := proxied(t)
+	job, gate := f.job(), f.hold()
+	f.infer(job, "answer").Want(202)
+	f.awaitText(job, "Hel")
+
+	proxy.Cut()
+	gate.Open()
+	testwait.Until(t, "the provider has finished", func() bool { return f.provider.UnderWay() == 0 })
+	for _, c := range []*servertest.Client{f.A, f.B} {
+		c.Get(job.Path).Refused(503, "storage_unavailable")
+	}
+	f.Env.Advance(50 * time.Second)
+	proxy.Restore()
+
+	f.next().Has("run_id", job.Text("run_id")).Has("attempt", 1).Has("steps.0.text", "Hello")
+	f.awaitText(job, "Hello")
+	wantUsage(f.A, 10, 2, 1)
+}
+
 func TestEachCommitMayLoseItsReply(t *testing.T) {
 	f, proxy := proxied(t)
 	job, gate := f.job(), f.hold()

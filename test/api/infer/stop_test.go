@@ -147,12 +147,12 @@ func TestADrainWaitsForCallsAndStillHearsACancel(t *testing.T) {
 	f.infer(cancelled, "answer").Want(202)
 	f.awaitText(cancelled, "Hel")
 
-	poll := apitest.LongPoll(t, f.ReplicaB, func() *servertest.Reply { return f.ReplicaB.Post("/v1/jobs/take", obj{"wait_seconds": 60}) })
+	reader := apitest.OpenStream(t, f.B, finishes.Path+"/events", "1")
 	stopped := servertest.InBackground(func() *servertest.Reply {
 		f.ReplicaB.Stop()
 		return nil
 	})
-	poll().Want(204) // so the drain has begun
+	reader.ExpectEnd() // so the drain has begun
 	f.A.Post(cancelled.Path+"/cancel", nil).Want(200)
 	hung.Abandoned(t)
 	gate.Open()
