@@ -57,7 +57,12 @@ func (s *Saved) Valid() bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(s.Active, func(b run.Brief) bool { return b.ID == "" || !b.Status.Active() })
+	for _, active := range s.Active {
+		if active.ID == "" || !active.Status.Active() {
+			return false
+		}
+	}
+	return s.Claim.Held.Valid() && s.Job.Held.Valid() && s.FailedDepth().Valid()
 }
 
 // A State summarises one owner's state in one session: what is saved, and what the

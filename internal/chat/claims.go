@@ -14,10 +14,9 @@ func (s *State) MayClaim(runStatus run.Status) bool {
 	return s.Waiting.Count > 0 && !s.Claim.Open() && s.Job.RunID == "" && runStatus != run.Cancelling
 }
 
-// ClaimMessages takes as many of the oldest messages as fit in one reply, once
-// [State.MayClaim] has agreed. If claim has an id, it holds them until it closes.
-func (c *Change) ClaimMessages(oldest []queue.Message, claim queue.Claim) []queue.Message {
-	messages := queue.Batch(oldest)
+// ClaimMessages takes some of the oldest messages, once [State.MayClaim] has
+// agreed. If claim has an id, it holds them until it closes.
+func (c *Change) ClaimMessages(messages []queue.Message, claim queue.Claim) []queue.Message {
 	if len(messages) == 0 {
 		return nil
 	}

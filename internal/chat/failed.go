@@ -24,7 +24,7 @@ type FailedMessage struct {
 }
 
 // FailedDepth measures the failed messages.
-func (s *State) FailedDepth() queue.Depth {
+func (s *Saved) FailedDepth() queue.Depth {
 	depth := queue.Depth{Count: len(s.Failed)}
 	for _, f := range s.Failed {
 		depth.Bytes += f.Bytes

@@ -161,7 +161,10 @@ func (c *Change) closeJob(ended JobEnded) {
 func (s *State) orphanedJob() bool { return s.Job.RunID != "" && s.JobStatus() == "" }
 
 // Backoff is 1 s after the first failure, and doubles up to a minute.
-func Backoff(failures int) time.Duration { return min(time.Second<<min(failures-1, 6), time.Minute) }
+func Backoff(failures int) time.Duration {
+	doublings := min(max(failures, 1)-1, 6)
+	return min(time.Second<<doublings, time.Minute)
+}
 
 // spread changes a delay by up to a quarter either way, as a run's id decides, so that
 // jobs that failed together come back apart.

@@ -89,7 +89,7 @@ func (req ClaimRequest) claim(ses *AnySession, timeUp bool) (out Claimed, err er
 		if req.AckSeconds > 0 {
 			claim.ID = record.NewID("batch_")
 		}
-		out.Messages = ses.ClaimMessages(messages, claim)
+		out.Messages = ses.ClaimMessages(fitting(ses.Tx, queue.Batch(messages)), claim)
 		out.ClaimID = ses.Claim.ID
 	}
 	if len(out.Messages) == 0 && out.RunStatus != run.Cancelling && !timeUp {

@@ -58,7 +58,10 @@ func (ses *Session[S]) Send(req EnqueueRequest) (Enqueued, error) {
 		ID: ses.Stored.NewMessageID(), RunID: req.RunID, Agent: req.Draft.Agent, Text: req.Draft.Text,
 		Attachments: req.Draft.Attachments, ClientContext: req.Draft.ClientContext, Site: ses.SentFrom(),
 	}, req.WithoutRun)
-	return ses.Enqueued(m), err
+	if err != nil {
+		return Enqueued{}, err
+	}
+	return ses.Enqueued(m), checkRoom(ses.Tx, m)
 }
 
 // Enqueued describes the message that has just joined the queue.

@@ -54,6 +54,9 @@ type Message struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
+// Valid reports whether a stored message is whole.
+func (m Message) Valid() bool { return m.ID != "" && m.Attempt > 0 }
+
 // A Failure says why no job answered a message.
 type Failure struct {
 	Reason Reason `json:"reason"`
@@ -92,6 +95,9 @@ type Depth struct {
 	Count int `json:"count"`
 	Bytes int `json:"bytes"`
 }
+
+// Valid reports whether a stored depth is neither negative nor so large that a sum overflows.
+func (d Depth) Valid() bool { return min(d.Count, d.Bytes) >= 0 && max(d.Count, d.Bytes) < 1<<40 }
 
 // Measure returns the depth of messages.
 func Measure(messages ...Message) Depth {

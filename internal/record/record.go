@@ -227,6 +227,15 @@ func encode[T Shape](key store.Key, data T) (store.Text, error) {
 	return store.Text(escape(raw)), nil
 }
 
+// MaxEscape is how many times its own size a text can take in a row.
+const MaxEscape = len(`\u0000`)
+
+// Size returns how many bytes a value takes in a row.
+func Size(value any) (int, error) {
+	raw, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	return len(escape(raw)), err
+}
+
 // escape writes the characters of JSON that are not ASCII as \u escapes.
 func escape(raw []byte) string {
 	const digits = "0123456789abcdef"

@@ -96,6 +96,7 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	}
 	s.hub = watch.New(s.store, registry)
 	s.store.OnCommit(s.hub.Notify)
+	s.store.OnPanic(func(err error) { log.Error().Err(err).Msg("a commit could not be counted or logged") })
 	sessions, marker, err := chooseLayout(ctx, s.store, install, target, cfg, log)
 	if err != nil {
 		return nil, err

@@ -114,12 +114,13 @@ type Store struct {
 	reads    *batch.Group[Table, Key, *snapshot]
 	calls    *scheduler
 	onCommit func([]Key)
+	onPanic  func(error)
 }
 
 // Open connects to the database, and refuses a server that cannot give the
 // store's guarantees. It writes no row.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	s := &Store{opts: opts, onCommit: func([]Key) {}}
+	s := &Store{opts: opts, onCommit: func([]Key) {}, onPanic: func(err error) { panic(err) }}
 	open := s.openMySQL
 	if opts.MySQL == nil {
 		open = s.openSQLite
@@ -138,6 +139,10 @@ func (s *Store) Close() error {
 	s.calls.close()
 	return errors.Join(s.writer.Close(), s.reader.Close())
 }
+
+// OnPanic has report called, in place of ending the process, if an effect of [Tx.AfterCommit]
+// panics. It must be set before the first call.
+func (s *Store) OnPanic(report func(error)) { s.onPanic = report }
 
 // OnCommit has notify called with the rows that each commit changed. It must
 // be called before the first Update, and notify must not block.

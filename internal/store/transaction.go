@@ -38,7 +38,7 @@ func (s *Store) transact(calls []*call) (again []*call, err error) {
 	err = t.run(context.Background(), calls)
 	if err == nil { // with nothing to write, it has not committed
 		for _, effect := range t.rows.effects {
-			effect()
+			s.runEffect(effect)
 		}
 		s.onCommit(t.changed)
 	} else if causeOf(err) == causeReadOnly {
@@ -79,6 +79,16 @@ func (s *Store) transact(calls []*call) (again []*call, err error) {
 	}
 	s.metrics.retries.Add(float64(len(again)))
 	return again, err
+}
+
+// runEffect keeps an effect's panic from the calls of its batch, which are committed.
+func (s *Store) runEffect(effect func()) {
+	defer func() {
+		if p := recover(); p != nil {
+			s.onPanic(panicked(p))
+		}
+	}()
+	effect()
 }
 
 // awaitMutex readies a call that did not get its mutexes for another try.

@@ -367,3 +367,19 @@ func TestClosedStoreRefuses(t *testing.T) {
 		f.holds(rowA, "1")
 	})
 }
+
+func TestEffectThatPanicsIsReported(t *testing.T) {
+	everywhere(t, func(f *fixture) {
+		r := f.open()
+		var reported error
+		r.OnPanic(func(err error) { reported = err })
+		f.ok(r.update(lockA, func(tx *store.Tx) error {
+			tx.AfterCommit(func() { panic("boom") })
+			return add(rowA, "1")(tx)
+		}))
+		if reported == nil || !strings.Contains(reported.Error(), "boom") {
+			f.Errorf("the panic was reported as %v", reported)
+		}
+		f.holds(rowA, "1")
+	})
+}

@@ -82,7 +82,7 @@ type Row struct {
 }
 
 // Valid implements [record.Shape].
-func (r Row) Valid() bool { return r.Session != "" }
+func (r Row) Valid() bool { return r.Session != "" && r.Postponed >= 0 }
 
 func prefix(phase chat.Phase) string { return Kind.Prefix() + string(phase) + "_" }
 

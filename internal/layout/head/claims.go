@@ -1,6 +1,7 @@
 package head
 
 import (
+	"slices"
 	"time"
 
 	"github.com/runctl/runctl/internal/chat"
@@ -20,7 +21,9 @@ type ClaimRow struct {
 }
 
 // Valid implements [record.Shape].
-func (r ClaimRow) Valid() bool { return r.Session.Valid() && len(r.Messages) > 0 }
+func (r ClaimRow) Valid() bool {
+	return r.Session.Valid() && len(r.Messages) > 0 && !slices.ContainsFunc(r.Messages, func(m queue.Message) bool { return !m.Valid() })
+}
 
 // AckKind is that of an [AckRow].
 const AckKind record.Kind = "ack"

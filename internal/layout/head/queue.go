@@ -39,7 +39,12 @@ const (
 const maxSpan = 1 << 20
 
 func (q *Queue) valid() bool {
-	return q.Bytes >= 0 && !slices.ContainsFunc(q.Spans, func(s [2]int64) bool {
+	for _, m := range q.Inline {
+		if !m.Valid() {
+			return false
+		}
+	}
+	return q.Depth().Valid() && !slices.ContainsFunc(q.Spans, func(s [2]int64) bool {
 		return s[0] < 1 || s[0] > s[1] || s[1] > q.Issued || s[1]-s[0] >= maxSpan
 	})
 }

@@ -33,9 +33,7 @@ type MessageRow struct {
 }
 
 // Valid implements [record.Shape].
-func (r MessageRow) Valid() bool {
-	return r.Session.Valid() && r.Message.ID != "" && r.Message.Attempt > 0
-}
+func (r MessageRow) Valid() bool { return r.Session.Valid() && r.Message.Valid() }
 
 // idPrefix begins the id of each message that is sent to an owner state.
 func idPrefix(epoch string) string { return "queued_" + record.Hash(epoch)[:32-slotLength] }

@@ -48,8 +48,7 @@ func (r RunRow) Valid() bool {
 	if r.Run.Erased {
 		return !r.Run.UpdatedAt.IsZero()
 	}
-	return r.Session.Valid() && r.Run.ID != "" && r.Run.SessionID != "" && r.Run.Status.Known() &&
-		r.Run.Log != "" && r.Unchunked >= 0 && r.Run.Events >= r.Unchunked && !r.Run.UpdatedAt.IsZero()
+	return r.Session.Valid() && r.Run.Valid() && r.Unchunked >= 0 && r.Run.Events >= r.Unchunked
 }
 
 // Tombstone returns what is kept of an erased run: its owner and its time.
@@ -63,12 +62,21 @@ func RunKey(scope layout.Scope, id string) store.Key {
 }
 
 func getRun(tx *store.Tx, scope layout.Scope, id string) (*RunRow, error) {
-	key := RunKey(scope, id)
-	row, err := record.Get[RunRow](tx, key)
-	if row != nil && !row.Run.Erased && (row.Run.ID != id || row.Workspace != scope.Workspace) {
-		return nil, store.Corrupt(key, "holds another run")
+	row, err := record.Get[RunRow](tx, RunKey(scope, id))
+	if row == nil {
+		return nil, err
 	}
-	return row, err
+	if err := row.checkIdentity(scope, id); err != nil {
+		return nil, err
+	}
+	return row, nil
+}
+
+func (r *RunRow) checkIdentity(scope layout.Scope, id string) error {
+	if !r.Run.Erased && (r.Run.ID != id || r.Workspace != scope.Workspace) {
+		return store.Corrupt(RunKey(scope, id), "holds another run")
+	}
+	return nil
 }
 
 func (s *Session) Run(id string) (*run.Run, error) {
@@ -97,6 +105,9 @@ func (s *Session) ActiveRun(id string) (*run.Run, error) {
 	// Once its row is quarantined, the id may have been started elsewhere.
 	if row == nil || row.Session != s.SessionRef() || !row.Run.Status.Active() {
 		return nil, nil
+	}
+	if err := row.checkIdentity(s.Ref.Scope, id); err != nil {
+		return nil, err
 	}
 	if err := s.keepRun(id, row); err != nil {
 		return nil, err

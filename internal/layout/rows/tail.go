@@ -39,7 +39,9 @@ type Tail struct {
 }
 
 // Valid implements [record.Shape].
-func (t Tail) Valid() bool { return t.Run != "" && t.From > 0 && t.Micros > 0 && t.TTLMillis > 0 }
+func (t Tail) Valid() bool {
+	return t.Run != "" && t.From > 0 && t.From <= 2*run.MaxEvents && t.Micros > 0 && t.TTLMillis > 0 && t.Writer.Within(t.From+len(t.Entries))
+}
 
 func (t *Tail) renewal() run.Renewal {
 	at := time.UnixMicro(t.Micros).UTC()
