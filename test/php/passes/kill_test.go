@@ -19,38 +19,42 @@ var afterKill = map[string]struct{ effects, reply string }{
 	"the end of o":               {"s o", "AsBCuD"},
 }
 
-func TestAWorkerThatIsKilledAtAnyPointRepeatsNothing(t *testing.T) {
-	t.Parallel()
-	for name, way := range map[string]struct {
-		attempts int
-		revive   recovery
-		catchAll bool
-	}{
-		"at its next attempt":             {attempts: 2, revive: (*page).awaitNextAttempt},
-		"after Retry, catching Throwable": {attempts: 1, revive: (*page).pressRetry, catchAll: true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			EachRows(t, func(t *testing.T, env *Env) {
-				env.Config.MaxAttempts = way.attempts
-				s := startSite(t, env)
-				for _, point := range pointsOf(t, s) {
-					want, changed := afterKill[point]
-					if !changed {
-						want.effects, want.reply = "s o", "AsBCoD"
-					}
-					p := s.newPage(t)
-					reply := p.playOut(t, order{Program: program, KillAt: point, CatchAll: way.catchAll}, way.revive)
-					effects := strings.Join(s.worker.saidAfter("effect "), " ")
-					killed := slices.Contains(s.worker.said, "end killed")
-					if !killed || reply != want.reply || effects != want.effects || p.approvals != 1 {
-						t.Errorf("at %s: killed %v, the reply %q, the effects %q and %d approvals; want %+v and one approval",
-							point, killed, reply, effects, p.approvals, want)
-					}
-				}
-				WantNoRows(t, env, "step")
-			})
-		})
-	}
+func TestAKilledWorkersNextAttemptRepeatsNothing(t *testing.T) {
+	killAtEachPoint(t, 2, order{Program: program}, (*page).awaitNextAttempt)
+}
+
+func TestRegenerateRepeatsNothing(t *testing.T) {
+	killAtEachPoint(t, 1, order{Program: program}, (*page).regenerate)
+}
+
+func TestRetryRepeatsNothingThoughTheHandlerCatchesThrowable(t *testing.T) {
+	killAtEachPoint(t, 1, order{Program: program, CatchAll: true}, (*page).pressRetry)
+}
+
+// killAtEachPoint sends a message for each point, and kills its worker there. With one
+// attempt, that fails the message.
+func killAtEachPoint(t *testing.T, attempts int, o order, revive recovery) {
+	t.Helper()
+	EachRows(t, func(t *testing.T, env *Env) {
+		env.Config.MaxAttempts = attempts
+		s := startSite(t, env)
+		for _, point := range pointsOf(t, s) {
+			want, changed := afterKill[point]
+			if !changed {
+				want.effects, want.reply = "s o", "AsBCoD"
+			}
+			p, killing := s.newPage(t), o
+			killing.KillAt = point
+			reply := p.playOut(t, killing, revive)
+			effects := strings.Join(s.worker.saidAfter("effect "), " ")
+			killed := slices.Contains(s.worker.said, "end killed")
+			if !killed || reply != want.reply || effects != want.effects || p.approvals != 1 {
+				t.Errorf("at %s: killed %v, the reply %q, the effects %q and %d approvals; want %+v and one approval",
+					point, killed, reply, effects, p.approvals, want)
+			}
+		}
+		WantNoRows(t, env, "step")
+	})
 }
 
 // pointsOf returns the points that the program passes when nothing goes wrong.

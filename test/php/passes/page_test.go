@@ -75,6 +75,8 @@ type recovery func(*page, *testing.T)
 
 func (p *page) awaitNextAttempt(*testing.T) { p.Env.Advance(time.Minute) }
 
+func (p *page) regenerate(t *testing.T) { t.Helper(); p.send(t, "regenerate-message") }
+
 func (p *page) pressRetry(*testing.T) {
 	id := p.turns().Text("turns.0.message_id")
 	p.browser().Post("/v1/sessions/"+p.session+"/messages/"+id+"/retry", nil).Want(202)
