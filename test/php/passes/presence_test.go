@@ -1,15 +1,20 @@
 package passes_test
 
 import (
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/internal/testwait"
 	. "github.com/runctl/runctl/test/api/apitest"
 )
@@ -30,6 +35,40 @@ func TestAWorkersDeathIsNoticedThoughItsChildrenLive(t *testing.T) {
 	}
 }
 
+func proxyTo(replica *Replica) http.Handler {
+	return httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: strings.TrimPrefix(replica.URL, "http://")})
+}
+
+// As under PHP-FPM, the process cannot fork.
+func TestAWorkersDeathIsNoticedOverHTTPS(t *testing.T) {
+	t.Parallel()
+	c := NewChat(t, SQLite(t))
+	proxy := httptest.NewTLSServer(proxyTo(c.ReplicaA))
+	t.Cleanup(proxy.Close)
+	authority := filepath.Join(t.TempDir(), "ca.pem")
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: proxy.Certificate().Raw})
+	if err := os.WriteFile(authority, certificate, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	Submit(c.A, "s", "hello")
+
+	const script = `require '../../../php/client/autoload.php';
+		(new Runctl\Client($argv[1], $argv[2]))->answer(function ($message, $worker) {
+			while (true) { $worker->checkpoint(); usleep(100_000); }
+		});`
+	php := exec.CommandContext(t.Context(), testdb.Tool(t, "php"), "-d", "disable_functions=pcntl_fork",
+		"-d", "curl.cainfo="+authority, "-d", "openssl.cafile="+authority, "-r", script, proxy.URL, Key)
+	if err := php.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = php.Wait() }) // it is killed
+	c.ReplicaA.AwaitMetric("runctl_workers_attached", 1)
+	if err := php.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	c.ReplicaA.AwaitMetric("runctl_workers_lost_total", 1)
+}
+
 func TestAWorkerOutlastsARestartAndAttachesAgain(t *testing.T) {
 	t.Parallel()
 	c := NewChat(t, SQLite(t))
@@ -42,8 +81,7 @@ func TestAWorkerOutlastsARestartAndAttachesAgain(t *testing.T) {
 			w.WriteHeader(http.StatusBadGateway)
 			return
 		}
-		target := &url.URL{Scheme: "http", Host: strings.TrimPrefix(replica.URL, "http://")}
-		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+		proxyTo(replica).ServeHTTP(w, r)
 	}))
 	t.Cleanup(proxy.Close)
 	upstream.Store(c.ReplicaA)
