@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Runctl\Tests;
 
 use Runctl\ModelFailed;
+use Runctl\RunctlException;
 use Runctl\RunStatus;
 use Runctl\Worker;
 
@@ -84,6 +85,27 @@ final class InferTest extends JobTestCase
         });
         self::assertSame([[false, 401, 'bad key'], [true, 200, null]], $this->log);
         self::assertSame('!Hello there!Hello there', $this->written());
+    }
+
+    /** @dataProvider modes */
+    public function testEveryPassMeetsARefusalThatTheHandlerWentOnFrom(bool $wait): void
+    {
+        $this->workToEnd(function (Worker $worker) use ($wait): void {
+            $refusals = [];
+            $elsewhere = getenv('TEST_CLOSED_URL') . '/messages';
+            foreach ([['budget' => ['owner' => 1]], ['url' => $elsewhere], ['model' => "\xFF"]] as $call) {
+                try {
+                    self::infer($worker, ...$call, wait: $wait);
+                } catch (RunctlException $e) {
+                    $refusals[] = [$e::class, $e->getMessage(), $e->status, $e->retryAfter, $e->problem];
+                    $worker->write('!');
+                }
+            }
+            $this->log[] = $refusals;
+            self::infer($worker);
+        });
+        self::assertSame([3, $this->log[0]], [count($this->log[0]), $this->log[1]]);
+        self::assertSame([RunStatus::Completed, '!!!Hello there'], [$this->latestRun()->status, $this->written()]);
     }
 
     public static function endings(): iterable

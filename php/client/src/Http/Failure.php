@@ -72,13 +72,19 @@ final class Failure
         }
 
         $code = $problem['code'];
-        $class = $code === 'budget_exceeded' ? BudgetExceeded::class : self::CLASSES[$status] ?? RunctlException::class;
+        $class = self::classOf($code, $status);
         $message = ($problem['detail'] ?? 'runctl refused the call') . " ($code)";
         return new self(
             new $class($message, $code, $status, $problem['request_id'], $retryAfter, $problem),
             $status === 503 || in_array($code, self::TRANSIENT_CODES, true),
             $code === 'outcome_unknown',
         );
+    }
+
+    /** @return class-string<RunctlException> */
+    public static function classOf(string $code, int $status): string
+    {
+        return $code === 'budget_exceeded' ? BudgetExceeded::class : self::CLASSES[$status] ?? RunctlException::class;
     }
 
     /** What to throw when this is the last attempt, and it or an earlier one may have been applied. */

@@ -4,9 +4,14 @@ declare(strict_types=1);
 
 namespace Runctl\Steps;
 
+use Runctl\Http\Failure;
 use Runctl\Http\Json;
+use Runctl\InvalidRequestException;
 use Runctl\ModelFailed;
+use Runctl\RunctlException;
 use Runctl\StepFailed;
+use Runctl\Utf8;
+use Runctl\Work\Ending;
 
 /**
  * One entry of a message's journal.
@@ -54,6 +59,19 @@ final class Step
         );
     }
 
+    /** A model call that was not made. */
+    public static function ofRefusal(string $name, RunctlException $refusal): self
+    {
+        $facts = [
+            'code' => $refusal->errorCode,
+            'status' => $refusal->status,
+            'retry_after' => $refusal->retryAfter,
+            'problem' => $refusal->problem,
+        ];
+        $error = Utf8::fit($refusal->getMessage(), Ending::MAX_ERROR_BYTES);
+        return new self($name, self::FAILED, Json::encode(['refusal' => $facts]), $error);
+    }
+
     /**
      * @param \Throwable|null $cause What it threw, if it has run in this pass.
      * @throws StepFailed
@@ -77,13 +95,21 @@ final class Step
         };
     }
 
-    /** @throws ModelFailed */
+    /**
+     * @throws ModelFailed
+     * @throws RunctlException The refusal, if the call was not made.
+     */
     public function modelReply(): string
     {
         if ($this->status === self::DONE) {
             return $this->resultJson;
         }
         $reply = Json::decode($this->resultJson);
+        if (isset($reply['refusal'])) {
+            ['code' => $code, 'status' => $status, 'retry_after' => $wait, 'problem' => $problem] = $reply['refusal'];
+            $class = $status === 0 ? InvalidRequestException::class : Failure::classOf($code, $status);
+            throw new $class($this->error, $code, $status, $problem['request_id'] ?? null, $wait, $problem);
+        }
         throw new ModelFailed(
             $this->error,
             $this->name,

@@ -39,6 +39,7 @@ final class StepCalls
             Step::BEGUN => [],
             Step::DONE => ['result' => new RawJson($step->resultJson), 'text' => $step->text],
             Step::FAILED => [
+                'result' => new RawJson($step->resultJson),
                 'error' => $step->error,
                 'text' => $step->text,
                 'retryable' => $step->retryable,

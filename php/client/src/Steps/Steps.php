@@ -6,6 +6,7 @@ namespace Runctl\Steps;
 
 use Runctl\Approver;
 use Runctl\BudgetExceeded;
+use Runctl\ForbiddenException;
 use Runctl\Http\Json;
 use Runctl\InvalidRequestException;
 use Runctl\Job;
@@ -14,6 +15,7 @@ use Runctl\RunCancelled;
 use Runctl\RunPaused;
 use Runctl\RunStatus;
 use Runctl\StepFailed;
+use Runctl\TooManyRequestsException;
 use Runctl\Turn;
 use Runctl\Utf8;
 use Runctl\Work\Ending;
@@ -112,15 +114,7 @@ final class Steps
     public function infer(string $name, ModelRequest $request, bool $wait): string
     {
         $name = $this->nextName($name);
-        $step = $this->recall($name);
-        if ($step === null) {
-            if (!$wait) {
-                $this->leave(fn () => $this->calls->handOver($name, $request));
-            }
-            $step = $this->calls->await($name, $request);
-            $this->journal->add($step);
-            $this->reply->noteShown($step->text);
-        }
+        $step = $this->recall($name) ?? $this->callModel($name, $request, $wait);
         return $step->modelReply();
     }
 
@@ -185,12 +179,29 @@ final class Steps
         }
     }
 
+    private function callModel(string $name, ModelRequest $request, bool $wait): Step
+    {
+        try {
+            if (!$wait) {
+                $this->leave(fn () => $this->calls->handOver($name, $request));
+            }
+            $step = $this->calls->await($name, $request);
+        } catch (BudgetExceeded | ForbiddenException | InvalidRequestException | TooManyRequestsException $refusal) {
+            // A handler may go on from a refusal, and its later passes must then take the same way.
+            $this->record(Step::ofRefusal($name, $refusal));
+            throw $refusal;
+        }
+        $this->journal->add($step);
+        $this->reply->noteShown($step->text);
+        return $step;
+    }
+
     /** Whether $cause goes on to the handler as it is, with nothing recorded. */
     private function passesThrough(\Throwable $cause, StepKind $kind): bool
     {
         return match (true) {
             $cause instanceof RunCancelled, $cause instanceof RunPaused, $this->fiber->isLeft() => true,
-            // A refused call has no step, here as elsewhere. But a step that was begun must be closed.
+            // So that the job ends as over its budget. But a step that was begun must be closed.
             $cause instanceof BudgetExceeded => $kind !== StepKind::Once,
             // The next pass runs the function again, and meets the inner step's failure.
             $cause instanceof StepFailed => $kind === StepKind::Replayable,
