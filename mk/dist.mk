@@ -15,6 +15,6 @@ $(DIST)/runctl-server-%.tar.gz: FORCE
 	rm -rf '$(@:.tar.gz=)'
 	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
 		go build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o '$(@:.tar.gz=)/' ./cmd/...
-	cp -R LICENSE *.md openapi.yaml docs deploy '$(@:.tar.gz=)/'
+	cp -R LICENSE *.md openapi.yaml docs deploy examples '$(@:.tar.gz=)/'
 	tar -czf '$@' -C '$(DIST)' runctl-server-$*
 	rm -rf '$(@:.tar.gz=)'

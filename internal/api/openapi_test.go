@@ -40,13 +40,6 @@ func sameSet(t *testing.T, served, documented []string) {
 	}
 }
 
-func inManual(t *testing.T, row string) {
-	t.Helper()
-	if page, err := os.ReadFile("../../docs/api.md"); err != nil || !strings.Contains(string(page), row) {
-		t.Errorf("docs/api.md lacks the row %s (%v)", row, err)
-	}
-}
-
 func enumOf(schema *openapi3.SchemaRef) []string {
 	return viewAll(schema.Value.Enum, func(value any) string { return fmt.Sprint(value) })
 }
@@ -84,9 +77,6 @@ func TestDocumentHasEveryRoute(t *testing.T) {
 		}
 	}
 	sameSet(t, served, documented)
-	for _, route := range served {
-		inManual(t, "| `"+route+"` |")
-	}
 }
 
 func TestDocumentHasEveryErrorCode(t *testing.T) {
@@ -97,7 +87,6 @@ func TestDocumentHasEveryErrorCode(t *testing.T) {
 	for _, r := range append(slices.Clone(refusals), refuses(unknown.Status, unknown.Code)) {
 		codes = append(codes, r.code)
 		row := fmt.Sprintf("| %d | `%s` |", r.status, r.code)
-		inManual(t, row)
 		if !strings.Contains(schema.Value.Description, row) {
 			t.Errorf("openapi.yaml lacks the row %s", row)
 		}

@@ -80,17 +80,9 @@ func TestCallbackAnswers(t *testing.T) {
 	}
 }
 
-// serveManualsCallback runs the PHP of docs/sessions.md, and returns its URL.
+// serveManualsCallback runs the callback that docs/sessions.md offers, and returns its URL.
 func serveManualsCallback(t *testing.T, db *testdb.DB) string {
-	manual, err := os.ReadFile(filepath.Join(testdb.Root(), "docs", "sessions.md"))
-	source := regexp.MustCompile("(?s)```php\n(.*?)```").FindSubmatch(manual)
-	if source == nil {
-		t.Fatalf("the manual has no PHP: %v", err)
-	}
-	script := filepath.Join(t.TempDir(), "callback.php")
-	if err := os.WriteFile(script, source[1], 0o600); err != nil {
-		t.Fatal(err)
-	}
+	script := filepath.Join(testdb.Root(), "examples", "callback", "sessions.php")
 	address := "unix_socket=" + db.Config.Addr
 	if host, port, err := net.SplitHostPort(db.Config.Addr); err == nil {
 		address = "host=" + host + ";port=" + port

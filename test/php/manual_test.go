@@ -26,6 +26,11 @@ func codeBlocks(t *testing.T, page, language string) (blocks []string) {
 	return blocks
 }
 
+func shellExample(t *testing.T, name string) string {
+	t.Helper()
+	return readFile(t, filepath.Join(testdb.Root(), "examples", "shell", name))
+}
+
 // endings are what a recipe's own work may do, with the exit status that is due.
 var endings = map[string]int{"true": 0, "(exit 7)": 7, "kill -TERM $$": 143, "kill -HUP $$": 129}
 
@@ -34,7 +39,8 @@ func runRecipe(t *testing.T, server *proc.Server, status int, shell, script stri
 	t.Helper()
 	testdb.Tool(t, "curl")
 	testdb.Tool(t, "jq")
-	cmd := exec.CommandContext(t.Context(), testdb.Tool(t, shell), append([]string{"-c", script, "recipe"}, args...)...)
+	path := filepath.Join(testdb.Root(), "examples", "shell", "recipe") // its $0, by which it finds leases.sh
+	cmd := exec.CommandContext(t.Context(), testdb.Tool(t, shell), append([]string{"-c", script, path}, args...)...)
 	cmd.Env = append(os.Environ(), "RUNCTL_URL="+server.URL, "RUNCTL_API_KEY="+server.Key,
 		"http_proxy="+startForwardProxy(t), "no_proxy=", "NO_PROXY=")
 	if out, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != status {
@@ -53,13 +59,14 @@ func wantReply(t *testing.T, server *proc.Server, method, path, body, want strin
 
 func TestLeaseRecipesReleaseHoweverTheyEnd(t *testing.T) {
 	t.Parallel()
-	blocks, work := codeBlocks(t, "leases.md", "sh"), regexp.MustCompile(`(?m)echo "[a-z].*"$`)
-	for i, recipe := range blocks[1:] {
+	work := regexp.MustCompile(`(?m)echo "[a-z].*"$`)
+	for _, name := range []string{"schedule.sh", "slots.sh"} {
+		recipe := shellExample(t, name)
 		for ending, status := range endings {
-			t.Run(fmt.Sprint(i+1, " ", ending), func(t *testing.T) {
+			t.Run(fmt.Sprint(name, " ", ending), func(t *testing.T) {
 				server := proc.Start(t)
 				for _, shell := range []string{"sh", "bash"} {
-					runRecipe(t, server, status, shell, blocks[0]+work.ReplaceAllLiteralString(recipe, ending))
+					runRecipe(t, server, status, shell, work.ReplaceAllLiteralString(recipe, ending))
 					wantReply(t, server, "GET", "/v1/leases", "", `"leases":[]`)
 				}
 			})
@@ -69,7 +76,7 @@ func TestLeaseRecipesReleaseHoweverTheyEnd(t *testing.T) {
 
 func TestWorkerLoopEndsItsRunHoweverItEnds(t *testing.T) {
 	t.Parallel()
-	loop, work := codeBlocks(t, "runs.md", "bash")[0], regexp.MustCompile(`# Call the model here.*`)
+	loop, work := shellExample(t, "worker.sh"), regexp.MustCompile(`# Call the model here.*`)
 	for ending, status := range endings {
 		t.Run(ending, func(t *testing.T) {
 			server := proc.Start(t)

@@ -88,6 +88,7 @@ func follow(t *testing.T, dir string, env []string, page string) {
 			server = startDaemon(t, command(dir, env, "bash", "-c", text))
 			server.url(t)
 		case language == "php": // it is no output, and the tutorial's test runs such a handler
+		case language == "ini": // settings for another machine
 		case language == "sh":
 			typed, printed = text, typeIn(text)
 		default:

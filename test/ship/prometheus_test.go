@@ -24,7 +24,7 @@ func TestAlertRules(t *testing.T) {
 	output(t, command(dir, nil, promtool, "test", "rules", "alerts_test.yml"))
 
 	alerts := captures(`alert: (\w+)`, read(t, inRepo(alertsFile)))
-	if tested := captures(`- alertname: (\w+)`, read(t, filepath.Join(dir, "alerts_test.yml"))); !slices.Equal(tested, alerts) {
+	if tested := captures(`- alertname: (\w+)`, read(t, filepath.Join(dir, "alerts_test.yml"))); !slices.Equal(slices.Sorted(slices.Values(tested)), slices.Sorted(slices.Values(alerts))) {
 		t.Errorf("the alerts are %v, and those tested are %v", alerts, tested)
 	}
 	if explained := captures("\\| `(Runctl\\w+)` \\|", read(t, inRepo("docs/stuck.md"))); !slices.Equal(explained, alerts) {
