@@ -34,6 +34,7 @@ spl_autoload_register(static function (string $class): void {
 (new WakeRoute())->register();
 (new AgentsApi\RunAbilities())->register();
 (new Privacy\Eraser())->register();
+(new Privacy\Exporter())->register();
 (new Privacy\UserDeletion())->register();
 (new CopyGuard())->register();
 (new HealthCheck())->register();

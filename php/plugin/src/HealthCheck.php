@@ -43,6 +43,6 @@ final class HealthCheck
     /** Any other site may use runctl from PHP alone, as for leases. A runtime answers only where there are jobs. */
     private static function answersMessages(): bool
     {
-        return Handler::hasOwn() || (Handler::current() !== null && Marker::layout() !== 'agents-api');
+        return Handler::hasOwn() || (Handler::current() !== null && Marker::hasJobs());
     }
 }

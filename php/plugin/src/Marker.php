@@ -16,4 +16,10 @@ final class Marker
         $marker = $wpdb->get_var("SELECT option_value FROM $table WHERE option_name = 'runctl_marker'");
         return json_decode((string) $marker, true)['data']['layout'] ?? null;
     }
+
+    /** Only the `agents-api` layout has none. A server on another database leaves no row here, and has them. */
+    public static function hasJobs(): bool
+    {
+        return self::layout() !== 'agents-api';
+    }
 }

@@ -96,6 +96,16 @@ final class EraserTest extends SiteTestCase
     }
 
     /** @group rows */
+    public function testTheTextHasLeftTheTableWhenItReportsSuccess(): void
+    {
+        runctl_chat()->submit(self::newSession($this->user), $secret = uniqid('secret'));
+        runctl()->answer(static fn (Message $message, Worker $worker) => $worker->write($message->message));
+        self::assertGreaterThan(0, self::rowsHolding($secret));
+        self::erase($this->user->user_email);
+        self::assertSame(0, self::rowsHolding($secret));
+    }
+
+    /** @group rows */
     public function testDeletingAUserErasesTheirState(): void
     {
         runctl_chat('team:1')->submit(self::newSession($this->user, 'team:1'), $secret = uniqid('secret'));

@@ -7,6 +7,7 @@ namespace Runctl\WordPress\Privacy;
 use Runctl\Chat;
 use Runctl\InvalidRequestException;
 use Runctl\Log;
+use Runctl\WordPress\Marker;
 use Runctl\WordPress\Workspaces;
 
 /** A site or a workspace in which a user may have sessions, and how far they have been gone through. */
@@ -24,10 +25,9 @@ final class Scope
     public static function allOf(int $userId): array
     {
         $here = get_current_blog_id();
-        $sites = wp_list_filter(get_blogs_of_user($userId, true), ['site_id' => get_current_network_id()]);
         $scopes = [];
         $workspaces = [];
-        foreach (array_unique([$here, ...array_keys($sites)]) as $site) {
+        foreach (self::sitesOf($userId) as $site) {
             $scopes[] = new self($userId, $site);
             $workspaces = [...$workspaces, ...self::workspacesOn($site, $userId)];
         }
@@ -35,6 +35,13 @@ final class Scope
             $scopes[] = new self($userId, $here, $workspace);
         }
         return $scopes;
+    }
+
+    /** On the `rows` layout, the workspace `site:2` holds the very sessions of site 2, which has its own scope. */
+    public function isAnotherNameOfASite(): bool
+    {
+        $names = array_map(static fn (int $site): string => "site:$site", self::sitesOf($this->userId));
+        return in_array($this->workspace, $names, true) && Marker::hasJobs();
     }
 
     /**
@@ -63,6 +70,13 @@ final class Scope
             $visit($chat, $session->sessionId);
         }
         return $page->hasMore ? [new self($this->userId, $this->site, $this->workspace, $page->cursor)] : [];
+    }
+
+    /** @return non-empty-list<int> The current site first. */
+    private static function sitesOf(int $userId): array
+    {
+        $sites = wp_list_filter(get_blogs_of_user($userId, true), ['site_id' => get_current_network_id()]);
+        return array_values(array_unique([get_current_blog_id(), ...array_keys($sites)]));
     }
 
     /** @return list<string> */
