@@ -3,6 +3,7 @@ package php_test
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runctl/runctl/internal/model/modeltest"
 	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/test/proc"
 )
@@ -29,7 +31,9 @@ func TestPlugin(t *testing.T) {
 
 			server.Stop()
 			run(t, nil, proc.Binary(t), "import", "--leave-behind", "--db", db.DSN)
-			server = proc.Start(t, "--db", db.DSN, "--sessions", "posts")
+			model, otherModel := startModel(t), startModel(t)
+			server = proc.Start(t, "--db", db.DSN, "--sessions", "posts", "--model-origin", model)
+			env = append(env, "TEST_MODEL_URL="+model+"/v1/chat/completions", "TEST_OTHER_MODEL_URL="+otherModel+"/v1/chat/completions")
 			env = slices.Concat(env, serverEnv(t, server), []string{"TEST_OTHER_URL=" + proc.Start(t).URL})
 			phpunit(t, "wordpress", env, "--group", "rows")
 
@@ -38,14 +42,33 @@ func TestPlugin(t *testing.T) {
 	}
 }
 
+// startModel starts the model of ModelCallsTest.php. It returns its origin by the name that WordPress never blocks.
+func startModel(t *testing.T) string {
+	t.Helper()
+	provider := modeltest.New(t)
+	provider.Answer(func(r modeltest.Request) modeltest.Reply {
+		switch {
+		case strings.Contains(r.Body, "refuse"):
+			return modeltest.Refuse(http.StatusNotFound, "no such model")
+		case strings.Contains(r.Body, "hang"):
+			return modeltest.Reply{Text: []string{"Once", " upon"}, Gate: modeltest.NewGate(), GateAfter: 1}
+		case r.Stream:
+			return modeltest.Reply{Text: []string{"streamed"}, Usage: modeltest.Usage{Input: 10, Output: 2}}
+		default:
+			return modeltest.Say("whole")
+		}
+	})
+	return strings.Replace(provider.Origin, "127.0.0.1", "localhost", 1)
+}
+
 // checkRemoval follows the manual's steps, and then looks through the whole database.
 func checkRemoval(t *testing.T, env []string, server *proc.Server, db *testdb.DB) {
 	t.Helper()
 	inSite := func(code string) { run(t, env, "php", "-r", `require 'wordpress/site/load.php'; `+code) }
 	inSite(`runctl_chat('team:1', 1); $GLOBALS['_wp_using_ext_object_cache'] = false; set_transient('runctl_erasing_1', 'a', 60);`)
 	server.Stop()
-	inSite(`require ABSPATH . 'wp-admin/includes/plugin.php'; deactivate_plugins('runctl/runctl.php');`)
-	inSite(`require ABSPATH . 'wp-admin/includes/plugin.php'; uninstall_plugin('runctl/runctl.php');`)
+	inSite(`require_once ABSPATH . 'wp-admin/includes/plugin.php'; deactivate_plugins('runctl/runctl.php');`)
+	inSite(`require_once ABSPATH . 'wp-admin/includes/plugin.php'; uninstall_plugin('runctl/runctl.php');`)
 
 	_, steps, _ := strings.Cut(readFile(t, filepath.Join(testdb.Root(), "docs/operations.md")), "\n## Remove\n")
 	for _, table := range tablesOf(t, db) {

@@ -4,33 +4,17 @@ declare(strict_types=1);
 
 namespace Runctl\Tests;
 
-use Runctl\Chat;
+use Runctl\Approver;
 use Runctl\DoNotRetry;
-use Runctl\Event;
-use Runctl\Run;
+use Runctl\Http\CurlTransport;
+use Runctl\Http\Request;
 use Runctl\RunStatus;
+use Runctl\WordPress\AgentsApi\SessionLock;
 use Runctl\WordPress\Handler;
 
 /** @group rows */
-final class AgentsApiTest extends SiteTestCase
+final class AgentsApiTest extends BridgeTestCase
 {
-    private Chat $chat;
-    private string $session;
-
-    protected function setUp(): void
-    {
-        parent::setUp();
-        $this->chat = runctl_chat('team:a:b');
-        $this->session = self::newSession($this->user, 'team:a:b');
-    }
-
-    protected function tearDown(): void
-    {
-        $this->chat->eraseSession($this->session);
-        remove_all_filters('wp_agent_chat_stream_handler');
-        remove_all_filters('wp_agent_chat_handler');
-    }
-
     public function testThereIsNoHandlerWithoutARuntime(): void
     {
         self::assertNull(Handler::current());
@@ -39,7 +23,7 @@ final class AgentsApiTest extends SiteTestCase
     public function testDeltasAndToolCallsBecomeEvents(): void
     {
         $run = $this->answer(function (array $input, callable $emit) use (&$seen): array {
-            $seen = [get_current_user_id(), $input];
+            $seen = [get_current_user_id(), array_diff_key($input, ['interrupt_source' => 0])];
             $emit(['type' => 'content', 'text' => 'Let me look. ']);
             $emit(['type' => 'tool_call', 'tool_call_id' => '1', 'tool_name' => 'search']);
             $emit(['type' => 'tool_argument', 'tool_call_id' => '1', 'text' => '{"q":']);
@@ -108,7 +92,7 @@ final class AgentsApiTest extends SiteTestCase
     {
         $run = $this->answer(static function (array $input, callable $emit): array {
             $call = ['tool_call_id' => 'a', 'tool_name' => 'login'];
-            do_action('agents_api_loop_event', 'turn_started', []);
+            do_action('agents_api_loop_event', 'turn_started', ['turn' => 1]);
             $emit(['type' => 'tool_call'] + $call);
             $emit(['type' => 'tool_argument', 'text' => '{"pin":"1234"}'] + $call);
             $emit(['text' => 'Wait.']);
@@ -132,11 +116,10 @@ final class AgentsApiTest extends SiteTestCase
         add_filter('wp_agent_chat_handler', fn () => fn (array $input) => ['reply' => "re: {$input['message']}"]);
         self::assertSame(['delta re: hello'], $this->output($this->answer(null)));
 
-        $fallback = 'AgentsAPI\AI\Channels\WP_Agent_Default_Chat_Handler';
-        class_alias(FallbackRuntime::class, $fallback);
-        self::assertSame(['delta re: hello'], $this->output($this->answer([$fallback, 'answer'])));
+        FallbackRuntime::$loop = new Loop(['text' => 'from the fallback']);
+        self::assertSame(['delta re: hello'], $this->output($this->answer(self::FALLBACK)));
         remove_all_filters('wp_agent_chat_handler');
-        self::assertSame(['delta from the fallback'], $this->output($this->answer([$fallback, 'answer'])));
+        self::assertSame(['delta from the fallback'], $this->output($this->answer(self::FALLBACK)));
     }
 
     public function testThePermissionCheckIsForTheJobsOwner(): void
@@ -198,7 +181,7 @@ final class AgentsApiTest extends SiteTestCase
             $steps = [
                 'observer' => fn () => do_action('agents_api_loop_event', 'tool_call', ['tool_name' => 'pay']),
                 'tool' => fn () => do_action('wp_before_execute_ability', 'shop/pay', []),
-                'model' => fn () => apply_filters('wp_agent_provider_turn_dispatch', null),
+                'model' => fn () => apply_filters('agents_api_provider_turn_retry_max_attempts', 5),
                 'delta' => fn () => $emit(['text' => 'late']),
             ];
             foreach ($steps as $name => $step) {
@@ -214,6 +197,110 @@ final class AgentsApiTest extends SiteTestCase
         self::assertSame([RunStatus::Cancelled, ['observer']], [$run->status, $passed]);
         self::assertContains($run->runId, RunControl::$cancelled);
         self::assertFalse(has_filter('wp_before_execute_ability'));
+    }
+
+    public static function runtimes(): array
+    {
+        $fallback = static function (Loop $loop): array {
+            FallbackRuntime::$loop = $loop;
+            return self::FALLBACK;
+        };
+        return ['agents-api' => [$fallback], 'Data Machine' => [fn (Loop $loop) => new DataMachineRuntime($loop)]];
+    }
+
+    /** @dataProvider runtimes */
+    public function testOnlyAnOperatorMayRetryAfterATool(\Closure $runtime): void
+    {
+        $loop = new Loop(['tools' => ['pay']], self::failAsAModel(...));
+        $loop->tools['pay'] = static fn () => null;
+        $this->answer($runtime($loop));
+        [$message] = $this->chat->failedMessages($this->session);
+        self::assertSame(Approver::Operator, $message->retryBy);
+
+        $path = "/v1/sessions/$this->session/messages/$message->queuedMessageId/retry";
+        $headers = ['Authorization' => "Bearer {$this->chat->browserToken($this->session)->token}"];
+        $reply = (new CurlTransport())->send(new Request('POST', RUNCTL_URL . $path, $headers, null, 10, false));
+        self::assertSame(403, $reply->status);
+        self::assertSame(1, $this->chat->retry($this->session, $message->queuedMessageId)->position);
+    }
+
+    /** @dataProvider runtimes */
+    public function testAFailureBeforeAnyToolIsRetried(\Closure $runtime): void
+    {
+        $this->answer($runtime(new Loop(self::failAsAModel(...))));
+        self::assertCount(1, $this->chat->messages($this->session));
+    }
+
+    public function testARuntimeWithoutTheLoopIsNotRetriedAfterAnAbility(): void
+    {
+        $this->answer(static function (array $input, callable $emit): never {
+            $emit(['text' => 'I will pay.']);
+            do_action('wp_before_execute_ability', 'shop/pay', []);
+            throw new \RuntimeException('The model is down.');
+        });
+        self::assertSame(Approver::Operator, $this->chat->failedMessages($this->session)[0]->retryBy);
+    }
+
+    /** @dataProvider runtimes */
+    public function testNoToolRunsAfterACancel(\Closure $runtime): void
+    {
+        $ran = [];
+        $loop = new Loop(['tools' => ['first', 'second']], ['text' => 'late']);
+        $loop->tools['first'] = fn () => $this->chat->cancel($this->chat->getSession($this->session)->latestRunId);
+        $loop->tools['second'] = static function () use (&$ran): void {
+            $ran[] = 'second';
+        };
+        $run = $this->answer($runtime($loop));
+        self::assertSame([RunStatus::Cancelled, [], 1], [$run->status, $ran, $loop->modelCalls]);
+        self::assertSame([['role' => 'user', 'content' => 'hello']], $loop->transcript);
+    }
+
+    /** @dataProvider runtimes */
+    public function testATurnLimitGivesNoEarlierTurnsText(\Closure $runtime): void
+    {
+        $loop = new Loop(['text' => 'Earlier.'], ['tools' => ['look']], ['text' => 'Looking.', 'tools' => ['look']]);
+        $loop->tools['look'] = static fn () => null;
+        $loop->maxTurns = 1;
+        $loop->run('hello');
+        $outputOfTurn = fn (): array => array_slice($this->output($this->answer($runtime($loop))), 2);
+        self::assertSame(['agent_outcome {"status":"incomplete"}'], $outputOfTurn());
+        self::assertSame('delta Looking.', $outputOfTurn()[0]);
+    }
+
+    public function testAnAgentWithStructuredOutputIsAnswered(): void
+    {
+        FallbackRuntime::$loop = new Loop(['text' => '{"ok":true}']);
+        self::assertSame(['delta {"ok":true}'], $this->output($this->answer(self::FALLBACK, 'json')));
+    }
+
+    public function testAMessageWaitsUntilTheSessionsLockHasPassed(): void
+    {
+        global $wpdb;
+        $table = "{$wpdb->base_prefix}datamachine_chat_sessions";
+        $create = "CREATE TEMPORARY TABLE $table SELECT %s session_id, %s transcript_lock_expires_at";
+        $wpdb->query($wpdb->prepare($create, $this->session, gmdate('Y-m-d H:i:s', time() + 1000)));
+        $known = SessionLock::retryAfter($this->session)->seconds;
+        $wpdb->query("DROP TEMPORARY TABLE $table");
+        self::assertEqualsWithDelta(1000, $known, 100);
+
+        $run = $this->answer(new DataMachineRuntime(new Loop(), isLocked: true));
+        self::assertStringContainsString('has locked this conversation', $run->error);
+        self::assertMatchesRegularExpression('/ in (5m|4m\d\ds)/', [...$this->chat->sessions()][0]->detail);
+    }
+
+    public function testAQueuedMessageBecomesAJob(): void
+    {
+        $input = ['message' => 'next', 'agent' => 'poet'] + $this->inputFor('run_1');
+        $queue = static fn (array $input) => apply_filters('wp_agent_chat_message_queue_handler', null, $input);
+        $receipt = $queue($input)($input);
+        $message = runctl()->take()->message;
+        self::assertSame(['next', 'poet'], [$message->message, $message->agent]);
+        self::assertSame([$message->queuedMessageId, 'queued'], [$receipt['queued_message_id'], $receipt['status']]);
+        self::assertNotSame('', $receipt['run_id']);
+
+        wp_set_current_user(1);
+        $owner = ['type' => 'user', 'key' => (string) $this->user->ID];
+        self::assertNull($queue(['principal' => $owner, 'session_owner' => $owner] + $input));
     }
 
     public function testTheAbilitiesAnswerForAJob(): void
@@ -256,16 +343,9 @@ final class AgentsApiTest extends SiteTestCase
         self::assertSame(['runctl_unavailable', null], [$ours->get_error_code(), $its]);
     }
 
-    private function answer(
-        ?callable $runtime,
-        string $agent = 'poet',
-        ?array $context = null,
-        ?array $attachments = null,
-    ): Run {
-        add_filter('wp_agent_chat_stream_handler', static fn () => $runtime);
-        $this->chat->submit($this->session, 'hello', $agent, $attachments, $context);
-        self::logOf(fn () => self::assertTrue(runctl()->answer(Handler::current())));
-        return $this->chat->getRun($this->chat->getSession($this->session)->latestRunId);
+    private static function failAsAModel(): never
+    {
+        throw new \RuntimeException('The model is down.');
     }
 
     private function inputOf(?array $attachments = null, ?array $context = null): array
@@ -276,13 +356,6 @@ final class AgentsApiTest extends SiteTestCase
         };
         $this->answer($runtime, context: $context, attachments: $attachments);
         return $seen;
-    }
-
-    /** @return list<string> The events between the first and the last. */
-    private function output(Run $run): array
-    {
-        $describe = static fn (Event $e): string => "$e->type " . ($e->message ?: json_encode($e->metadata));
-        return array_map($describe, array_slice($this->chat->events($run->runId)->items, 1, -1));
     }
 
     private function inputFor(string $runId): array

@@ -7,6 +7,7 @@ namespace Runctl\WordPress\AgentsApi;
 use AgentsAPI\AI\WP_Agent_Chat_Run_Control;
 use Runctl\Chat;
 use Runctl\Event;
+use Runctl\ForbiddenException;
 use Runctl\InvalidRequestException;
 use Runctl\Log;
 use Runctl\NotFoundException;
@@ -14,8 +15,9 @@ use Runctl\Run;
 use Runctl\RunctlException;
 use Runctl\WordPress\Marker;
 use Runctl\WordPress\Owner;
+use Runctl\WordPress\Workspaces;
 
-/** Makes the status, events and cancel abilities of agents-api answer for runctl's runs, and leaves it its own. */
+/** Makes agents-api's status, events, cancel and queue abilities work on runctl's jobs, and leaves it its own runs. */
 final class RunAbilities
 {
     /** Before other plugins' handlers, which answer for any run id. */
@@ -28,23 +30,20 @@ final class RunAbilities
             $filter = static fn (mixed $earlier, array $input): mixed => $earlier ?? self::handlerFor($ability, $input);
             add_filter("wp_agent_chat_run_{$name}_handler", $filter, self::PRIORITY, 2);
         }
+        $filter = static fn (mixed $earlier, array $input): mixed => $earlier ?? self::queueHandlerFor($input);
+        add_filter('wp_agent_chat_message_queue_handler', $filter, self::PRIORITY, 2);
     }
 
     private static function handlerFor(\Closure $ability, array $input): ?\Closure
     {
-        // On that layout the runs are in agents-api's own row, where it finds them with no call.
-        if (!defined('RUNCTL_URL') || Marker::layout() === 'agents-api') {
+        if (!self::hasJobs()) {
             return null;
         }
-        // The caller writes the input, so an owner or a principal that it names proves nothing.
-        $context = WP_Agent_Chat_Run_Control::context_from_input(
-            array_diff_key($input, ['principal' => 0, 'session_owner' => 0]),
-        );
+        $context = self::contextOf($input);
         $proven = is_array($context) ? $context['owner'] : null;
         $runId = (string) ($input['run_id'] ?? '');
         try {
-            $owner = $proven === null ? Owner::current() : new Owner($proven['type'], $proven['key']);
-            $chat = $owner?->chat(self::workspaceOf($input));
+            $chat = self::ownerOf($context)?->chat(self::workspaceOf($input));
             $run = $chat?->getRun($runId);
         } catch (NotFoundException | InvalidRequestException) {
             return null;
@@ -62,6 +61,73 @@ final class RunAbilities
                 return self::error($e);
             }
         };
+    }
+
+    /** Nothing would answer a message in agents-api's own queue. */
+    private static function queueHandlerFor(array $input): ?\Closure
+    {
+        if (!self::hasJobs()) {
+            return null;
+        }
+        $workspace = self::workspaceOf($input);
+        try {
+            $owner = self::ownerOf(self::contextOf($input));
+            $chat = $owner?->chat($workspace);
+            $chat?->getSession((string) ($input['session_id'] ?? ''));
+        } catch (ForbiddenException | InvalidRequestException) {
+            return null;
+        } catch (RunctlException $e) {
+            return static fn (): \WP_Error => self::error($e);
+        }
+        if ($chat === null) {
+            return null;
+        }
+        return static function () use ($chat, $owner, $workspace, $input): array|\WP_Error {
+            Workspaces::remember($owner->userId(), $workspace);
+            try {
+                return self::queue($chat, $input);
+            } catch (RunctlException $e) {
+                return self::error($e);
+            }
+        };
+    }
+
+    /** On the other layout, runs and queues are in agents-api's own row, where it finds them with no call. */
+    private static function hasJobs(): bool
+    {
+        return defined('RUNCTL_URL') && Marker::hasJobs();
+    }
+
+    /** The caller writes the input, so an owner or a principal that it names proves nothing. */
+    private static function contextOf(array $input): array|\WP_Error
+    {
+        unset($input['principal'], $input['session_owner']);
+        return WP_Agent_Chat_Run_Control::context_from_input($input);
+    }
+
+    private static function ownerOf(array|\WP_Error $context): ?Owner
+    {
+        $proven = is_array($context) ? $context['owner'] : null;
+        return $proven === null ? Owner::current() : new Owner($proven['type'], $proven['key']);
+    }
+
+    private static function queue(Chat $chat, array $input): array
+    {
+        $queued = $chat->submit(
+            $input['session_id'],
+            (string) ($input['message'] ?? ''),
+            $input['agent'] ?? null,
+            array_values($input['attachments'] ?? []),
+            ($input['client_context'] ?? null) ?: null,
+        );
+        return [
+            // agents-api requires one. The job has none until a worker takes it.
+            'run_id' => $queued->runId ?: $queued->queuedMessageId,
+            'session_id' => $queued->sessionId,
+            'status' => 'queued',
+            'queued_message_id' => $queued->queuedMessageId,
+            'position' => $queued->position,
+        ];
     }
 
     /** Leaves out the run's error, which is for operators. */

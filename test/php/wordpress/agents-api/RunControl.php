@@ -26,4 +26,9 @@ final class RunControl
     {
         self::$cancelled[] = $runId;
     }
+
+    public static function cancellation_interrupt_message(string $runId): array
+    {
+        return ['role' => 'user', 'metadata' => ['interrupt_action' => 'cancel', 'run_id' => $runId]];
+    }
 }

@@ -27,6 +27,15 @@ function first_erasure_error(string $email): ?string
     return $result instanceof WP_Error ? $result->get_error_message() : null;
 }
 
+function stop_at_first_text(int $userId, string $workspace, string $sessionId): void
+{
+    $chat = runctl_chat($workspace, $userId);
+    $runId = $chat->getSession($sessionId)->latestRunId;
+    foreach ($chat->follow($runId) as $event) {
+        $event->type === 'delta' && $chat->cancel($runId, graceSeconds: 3600);
+    }
+}
+
 function site_health_with_chat(string $publicUrl, string|false $home = false): array
 {
     define('RUNCTL_PUBLIC_URL', $publicUrl);
