@@ -6,14 +6,15 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/runctl/runctl/internal/model/modeltest"
 	"github.com/runctl/runctl/internal/testwait"
 	"github.com/runctl/runctl/test/proc"
 )
@@ -67,18 +68,28 @@ func testAdminPage(t *testing.T, s *chatSite) {
 	failed := s.submit(t, "visitor:<i>", "later "+markup)
 	failed.await(t, "failed")
 
-	dead := s.submit(t, "user:1", "hold never")
-	_, pid := dead.held(t)
-	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
-		t.Fatal(err)
-	}
-	s.backdate(t, dead)
+	refund := s.submit(t, "user:1", "refund <b>damaged</b>\u202e")
+	refund.await(t, "approval_required")
+
+	hung := s.submit(t, "user:1", "silent hung")
+	testwait.UntilWithin(t, patience, "the handler to begin", func() bool {
+		handling, _ := filepath.Glob(s.path("flags/handling-*"))
+		return len(handling) > 0
+	})
+	s.backdate(t, hung)
 	behind := s.submit(t, "visitor:b", "whoami")
 	o.sees(t, behind, "The wake limit is full", "End one that is stuck")
-	o.sees(t, dead, "Its worker is silent", "admin", "use End now")
+	o.sees(t, hung, "Its worker is silent", "admin", "use End now")
 	o.screenshot(t, os.Getenv("RUNCTL_TEST_SCREENSHOT"))
-	o.presses(t, dead, "end", "has ended as cancelled")
+	o.presses(t, hung, "end", "has ended as cancelled")
+	s.setFlag(t, "hung") // its process counts against the limit until it returns
 	behind.answer(t)
+
+	o.sees(t, refund, "Waiting for your approval", "admin", `"name": "shop/refund"`, `"reason": "<b>damaged</b>\u202e"`)
+	wantText(t, o.text("#the-list tr"), refund.id)
+	o.checkColumns(t)
+	o.presses(t, refund, "approve", "The request is approved")
+	wantText(t, refund.answer(t), "true")
 
 	o.sees(t, paused, "Paused", "use Cancel")
 	o.presses(t, paused, "cancel", "has ended as cancelled")
@@ -88,15 +99,103 @@ func testAdminPage(t *testing.T, s *chatSite) {
 		t.Errorf("a message is shown unasked:\n%s", page)
 	}
 	o.presses(t, failed, "messages", "later "+markup)
+	unwanted := s.submit(t, "visitor:c", "later")
+	o.sees(t, unwanted, "A message has failed", "1 failed")
+	o.presses(t, unwanted, "discard", "1 failed message was discarded")
+	paid := s.submit(t, "visitor:c", "pay")
+	o.sees(t, paid, "A message has failed")
+	o.presses(t, paid, "retry", "A tool ran before that message failed")
 	s.setFlag(t, "model-ready")
+	o.click(t, "[value=retry_anyway]")
+	paid.answer(t)
+	o.sees(t, failed, "A message has failed")
 	o.presses(t, failed, "retry", "1 message was sent again")
 	failed.answer(t)
 
+	o.checkLateAnswer(t)
+	o.checkModelCall(t)
+	o.checkCancelOfRetry(t)
 	o.checkLeases(t, lonely)
 	o.checkCorruptRow(t)
+	restore := s.configure(t, "")
+	writeFile(t, s.path("wp-config.php"), strings.Replace(readFile(t, s.path("wp-config.php")), proc.Key, "a-wrong-key", 1))
+	o.open(t, s.home+adminPage)
+	o.await(t, ".notice-error", "Set RUNCTL_API_KEY")
+	restore()
 	s.server.Stop()
 	o.open(t, s.home+adminPage)
 	o.await(t, ".notice-error", "runctl is not answering")
+}
+
+// checkColumns narrows the window down to a phone's. Every cell must stay visible, and keep its text within it.
+func (o operator) checkColumns(t *testing.T) {
+	t.Helper()
+	for _, width := range []int64{1100, 800, 360, 1280} {
+		if err := chromedp.Do(o.ctx, chromedp.EmulateViewport(width, 860)); err != nil {
+			t.Fatal(err)
+		}
+		o.until(t, fmt.Sprintf(`innerWidth === %d && [...document.querySelectorAll('#the-list tr > *')]
+			.every((cell) => cell.clientWidth >= (cell.matches('.why') ? 250 : 80) && cell.scrollWidth <= cell.clientWidth)`, width))
+	}
+}
+
+// checkLateAnswer answers an approval from a page that was loaded before another's answer.
+func (o operator) checkLateAnswer(t *testing.T) {
+	c := o.site.submit(t, "visitor:d", "refund lost")
+	paused := c.await(t, "approval_required")
+	o.sees(t, c, "Waiting for your approval", "visitor:d")
+	call[any](t, c, http.MethodPost, "/v1/runs/"+paused.ID+"/resume", fmt.Sprintf(`{"pause_id":%q,"answer":{"approved":false}}`, paused.Pause.ID))
+	o.presses(t, c, "approve", "already answered")
+	wantText(t, c.answer(t), "false")
+
+	c = o.site.submit(t, "visitor:d", "refund lost")
+	o.sees(t, c, "Waiting for your approval")
+	o.presses(t, c, "refuse", "The request is refused")
+	wantText(t, c.answer(t), "false")
+}
+
+func (o operator) checkModelCall(t *testing.T) {
+	gate := modeltest.NewGate()
+	model := modeltest.New(t, modeltest.Reply{Text: []string{"Hi"}, Gate: gate, Usage: modeltest.Usage{Input: 1234, Output: 56}})
+	o.site.serve(t, "--wake-url", "wordpress", "--model-origin", model.Origin)
+	c := o.site.submit(t, "user:1", "infer "+model.ChatURL())
+	o.sees(t, c, "Waiting for the model")
+	gate.Open()
+	c.answer(t)
+	o.open(t, o.site.home+adminPage+"&view=usage")
+	o.await(t, "#the-list", "1,234\t56")
+}
+
+// checkCancelOfRetry presses Cancel on "Waiting to retry", when the retry is still to come, under way, and over.
+func (o operator) checkCancelOfRetry(t *testing.T) {
+	s := o.site
+	s.serve(t)
+	failOnce := func(retryAfter int) chat {
+		c := s.submit(t, "user:1", "hello")
+		job := call[map[string]any](t, chat{site: s}, http.MethodPost, "/v1/jobs/take", "{}")
+		call[any](t, c, http.MethodPost, fmt.Sprint("/v1/runs/", job["run_id"], "/finish"),
+			fmt.Sprintf(`{"claim_token":%q,"status":"failed","retry_after_seconds":%d}`, job["claim_token"], retryAfter))
+		return c
+	}
+	c := failOnce(3600)
+	o.sees(t, c, "Waiting to retry")
+	o.presses(t, c, "cancel", "will not be tried again")
+
+	// The page's own form, as it would have been during a delay that has passed.
+	admin := s.logIn(t, "admin")
+	c = failOnce(0)
+	_, page := admin.get(t, s.home+adminPage)
+	form := url.Values{
+		"_wpnonce":      {find(t, page, `name="_wpnonce" value="(\w+)"><input type="hidden" name="target"`)},
+		"target":        {fmt.Sprintf(`{"site":%d,"owner_type":"user","owner_key":"1","run":%q}`, s.id, c.latestRun(t).ID)},
+		"runctl_action": {"cancel"},
+	}
+	retry := call[map[string]any](t, chat{site: s}, http.MethodPost, "/v1/jobs/take", `{"wait_seconds":30}`)
+	_, page = admin.post(t, s.home+adminPage, form)
+	wantText(t, page, fmt.Sprint("Run ", retry["run_id"], " has been asked to stop"))
+	call[any](t, c, http.MethodPost, fmt.Sprint("/v1/runs/", retry["run_id"], "/cancel"), `{"grace_seconds":0}`)
+	_, page = admin.post(t, s.home+adminPage, form)
+	wantText(t, page, "Nothing was stopped")
 }
 
 // backdate moves the time at which a chat's worker was last heard from, since the binary's clock cannot be moved.

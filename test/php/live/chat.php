@@ -56,9 +56,19 @@ function answer(Message $message, Worker $worker): void
             $worker->resumed ?? $worker->pause(['name' => 'publish'], ['title' => 'Draft']);
             $worker->write(json_encode([$worker->resumed->state, $worker->resumed->answer]));
             break;
+        case 'refund':
+            $request = ['name' => 'shop/refund', 'input' => ['order' => 1042, 'reason' => $flag]];
+            $worker->write(json_encode($worker->approve('refund', $request, Runctl\Approver::Operator)));
+            break;
+        case 'infer':
+            $worker->infer('answer', $flag, [], ['model' => 'test', 'messages' => []]);
+            break;
         case 'fatal':
             $message->attempt === 1 ? eval('function strlen() {}') : $worker->write('recovered');
             break;
+        case 'pay':
+            $worker->retryOnlyByOperator();
+            // no break
         case 'later':
             if (!has_flag('model-ready')) {
                 throw new Runctl\DoNotRetry('The model is not ready.');
@@ -67,7 +77,7 @@ function answer(Message $message, Worker $worker): void
 }
 
 add_action('runctl_init', static function (): void {
-    if (function_exists('runctl_on_message') && !has_flag('no-handler')) {
+    if (!has_flag('no-handler')) {
         runctl_on_message(answer(...), has_flag('short-ttl') ? 30 : 300);
     }
 });

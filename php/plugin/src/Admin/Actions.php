@@ -4,15 +4,19 @@ declare(strict_types=1);
 
 namespace Runctl\WordPress\Admin;
 
+use Runctl\Approver;
 use Runctl\Chat;
 use Runctl\Client;
 use Runctl\ConflictException;
 use Runctl\Message;
 use Runctl\NotFoundException;
+use Runctl\Run;
 use Runctl\RunctlException;
+use Runctl\RunStatus;
+use Runctl\WordPress\Advice;
 use Runctl\WordPress\Workspaces;
 
-/** Does what a button of the page asks. Each names an exact run, session or grant, as the page showed it. */
+/** Does what a button of the page asks. Each names an exact run, pause, session or grant, as the page showed it. */
 final class Actions
 {
     public const NONCE = 'runctl_admin';
@@ -29,15 +33,19 @@ final class Actions
         try {
             $client = Page::client()->forSite($target['site']);
             return match ($_POST['runctl_action']) {
+                'approve' => self::answer(self::chat($client, $target), $run, $target['pause'] ?? '', true),
+                'refuse' => self::answer(self::chat($client, $target), $run, $target['pause'] ?? '', false),
                 'cancel' => self::cancel(self::chat($client, $target), $run, null),
                 'end' => self::cancel(self::chat($client, $target), $run, 0),
-                'retry' => self::retry(self::chat($client, $target), $session),
+                'retry' => self::retryIfSafe(self::chat($client, $target), $session, $target),
+                'retry_anyway' => self::retry(self::chat($client, $target), $session),
+                'discard' => self::discard(self::chat($client, $target), $session),
                 'messages' => self::messages(self::chat($client, $target), $session, $run),
                 'release' => self::release($client, $target['lease'] ?? '', $target['fence'] ?? 0),
                 default => Html::notice('error', __('There is no such action.', 'runctl')),
             };
         } catch (RunctlException $e) {
-            return Html::notice('error', __('That did not work.', 'runctl'), $e->getMessage());
+            return Html::notice('error', __('That did not work.', 'runctl'), Advice::for($e));
         }
     }
 
@@ -62,15 +70,84 @@ final class Actions
         return Workspaces::enter($chat, $target['workspace'] ?? null);
     }
 
+    private static function answer(Chat $chat, string $runId, string $pauseId, bool $isApproved): string
+    {
+        try {
+            $chat->resume($runId, $pauseId, ['approved' => $isApproved]);
+        } catch (ConflictException) {
+            return Html::notice('warning', __('That request was already answered, or its chat was stopped.', 'runctl'));
+        }
+        return Html::notice(
+            'success',
+            $isApproved ? __('The request is approved.', 'runctl') : __('The request is refused.', 'runctl'),
+        );
+    }
+
     private static function cancel(Chat $chat, string $runId, ?int $graceSeconds): string
     {
-        $status = $chat->cancel($runId, $graceSeconds)->status;
-        $format = $status->isTerminal()
-            /* translators: 1: a run's id, 2: its status. */
-            ? __('Run %1$s has ended as %2$s.', 'runctl')
-            /* translators: 1: a run's id. */
-            : __('Run %1$s has been asked to stop. If its worker does not, use End now.', 'runctl');
-        return Html::notice('success', sprintf($format, $runId, $status->value));
+        $run = $chat->getRun($runId);
+        if ($run->status->isTerminal()) {
+            return self::stopRetry($chat, $run, $graceSeconds);
+        }
+        $run = $chat->cancel($runId, $graceSeconds);
+        $format = match ($run->status) {
+            /* translators: %s: a run's id. */
+            RunStatus::Cancelled => __('Run %s has ended as cancelled.', 'runctl'),
+            /* translators: %s: a run's id. */
+            RunStatus::Cancelling => __('Run %s has been asked to stop. If it does not, use End now.', 'runctl'),
+            default => null,
+        };
+        return $format === null
+            ? self::stopRetry($chat, $run, $graceSeconds)
+            : Html::notice('success', sprintf($format, $runId));
+    }
+
+    /** $ended is over, but its message may be waiting for another attempt, or be in one. */
+    private static function stopRetry(Chat $chat, Run $ended, ?int $graceSeconds): string
+    {
+        if ($ended->messageId !== null) {
+            if (self::withdraw($chat, $ended->sessionId, $ended->messageId)) {
+                return Html::notice('success', __('The message will not be tried again.', 'runctl'));
+            }
+            foreach ($chat->getSession($ended->sessionId)->activeRunIds as $runId) {
+                if ($chat->getRun($runId)->messageId === $ended->messageId) {
+                    return self::cancel($chat, $runId, $graceSeconds);
+                }
+            }
+        }
+        return Html::notice('warning', __('Nothing was stopped, since that had already ended.', 'runctl'));
+    }
+
+    /** Returns false if a worker or the message's owner came first. */
+    private static function withdraw(Chat $chat, string $sessionId, string $messageId): bool
+    {
+        try {
+            $chat->withdraw($sessionId, $messageId);
+            return true;
+        } catch (NotFoundException) {
+            return false;
+        }
+    }
+
+    private static function discard(Chat $chat, string $sessionId): string
+    {
+        $count = 0;
+        foreach ($chat->failedMessages($sessionId) as $message) {
+            $count += (int) self::withdraw($chat, $sessionId, $message->queuedMessageId);
+        }
+        /* translators: %d: a number of messages. */
+        $format = _n('%d failed message was discarded.', '%d failed messages were discarded.', $count, 'runctl');
+        return Html::notice('success', sprintf($format, $count));
+    }
+
+    /** Asks first if a retry could repeat an effect. */
+    private static function retryIfSafe(Chat $chat, string $sessionId, array $target): string
+    {
+        if (!in_array(Approver::Operator, array_column($chat->failedMessages($sessionId), 'retryBy'), true)) {
+            return self::retry($chat, $sessionId);
+        }
+        return Html::notice('warning', __('A tool ran before that message failed, and may run again.', 'runctl'))
+            . Html::actions(['retry_anyway' => __('Retry anyway', 'runctl')], $target);
     }
 
     private static function retry(Chat $chat, string $sessionId): string
@@ -111,10 +188,15 @@ final class Actions
 
     private static function stateOf(Message $message): string
     {
-        return $message->reason === null
-            ? __('Waiting', 'runctl')
+        if ($message->reason === null) {
+            return __('Waiting', 'runctl');
+        }
+        $format = $message->retryBy === Approver::Operator
             /* translators: %s: why a message failed. */
-            : sprintf(__('Failed: %s', 'runctl'), $message->error ?: $message->reason);
+            ? __('Failed after a tool ran, which Retry may run again: %s', 'runctl')
+            /* translators: %s: why a message failed. */
+            : __('Failed: %s', 'runctl');
+        return sprintf($format, $message->error ?: $message->reason);
     }
 
     private static function release(Client $client, string $name, int $fence): string

@@ -13,6 +13,7 @@ final class Causes
         return match ($cause) {
             'running' => __('Running', 'runctl'),
             'silent' => __('Its worker is silent', 'runctl'),
+            'model' => __('Waiting for the model', 'runctl'),
             'paused' => __('Paused', 'runctl'),
             'claimed' => __('Claimed', 'runctl'),
             'delayed' => __('Waiting to retry', 'runctl'),
@@ -33,7 +34,7 @@ final class Causes
     public static function advice(string $cause): string
     {
         return match ($cause) {
-            'silent' => __('If the worker is dead, use End now. What it was answering is then not sent again.', 'runctl'),
+            'silent' => __('If the worker hangs, use End now. What it was answering is then not sent again.', 'runctl'),
             'paused' => __('Its owner\'s answer resumes it. If none will come, use Cancel.', 'runctl'),
             'failed' => __('Once the cause is fixed, use Retry.', 'runctl'),
             'corrupt' => __('Run runctl-server doctor with the server\'s settings. It names the row, and the command that quarantines it.', 'runctl'),

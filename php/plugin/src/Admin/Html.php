@@ -13,6 +13,15 @@ final class Html
         return htmlspecialchars((string) $text, ENT_QUOTES | ENT_SUBSTITUTE, 'UTF-8');
     }
 
+    /** All of a value, with any character that is invisible or reorders its neighbours written as an escape. */
+    public static function json(array $value): string
+    {
+        $flags = JSON_PRETTY_PRINT | JSON_UNESCAPED_UNICODE | JSON_UNESCAPED_SLASHES | JSON_PRESERVE_ZERO_FRACTION;
+        $escape = static fn (array $match): string => trim(json_encode($match[0]), '"');
+        $json = json_encode((object) $value, $flags);
+        return self::text(preg_replace_callback('/(?![ \n])[\p{C}\p{Z}]/u', $escape, $json));
+    }
+
     /** @param array<string, string|null> $query */
     public static function url(array $query = [], ?int $site = null): string
     {

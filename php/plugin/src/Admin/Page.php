@@ -8,6 +8,7 @@ use Runctl\Client;
 use Runctl\RunctlException;
 use Runctl\ServerStatus;
 use Runctl\SessionState;
+use Runctl\WordPress\Advice;
 use Runctl\WordPress\CopyGuard;
 
 /** Tools > runctl: what runs, waits and has failed, and why. It is links and forms, and needs no script. */
@@ -15,15 +16,23 @@ final class Page
 {
     public const SLUG = 'runctl';
 
+    private const USAGE_DAYS = 30;
+
     private const STYLE = '
-        .runctl td, .runctl-messages { overflow-wrap: anywhere; }
-        .runctl .column-session { width: 17%; }
-        .runctl .column-why { width: 33%; }
-        .runctl .column-buttons { width: 9em; }
-        .runctl .column-since, .runctl .column-waiting, .runctl .column-failed { width: 5em; }
+        .runctl tbody, .runctl-messages { overflow-wrap: anywhere; }
+        .runctl .column-session { width: 19%; }
+        .runctl .column-owner { width: 13%; }
+        .runctl .column-buttons { width: 9.5em; }
+        .runctl-request { white-space: pre-wrap; margin: 4px 0; padding: 8px; background: #f0f0f1; }
         .runctl-actions .button.button-small { margin-bottom: 4px; }
         .runctl-messages dd { white-space: pre-wrap; }
-        .runctl-search { margin-bottom: 8px; }';
+        .wrap .runctl-search { margin-bottom: 8px; }
+        @media (max-width: 782px) {
+            .runctl #the-list tr { display: block; padding-bottom: 8px; }
+            .runctl #the-list tr > * { display: block; width: auto; padding: 4px 10px; }
+            .runctl #the-list td::before { position: static; width: auto; color: #646970; }
+            .runctl #the-list .toggle-row, .runctl thead, .runctl tfoot { display: none; }
+        }';
 
     /** What the request's action came to, as HTML. */
     private string $outcome = '';
@@ -79,6 +88,7 @@ final class Page
             'failed' => __('Failed', 'runctl'),
             'all' => __('All sessions', 'runctl'),
             'leases' => __('Leases', 'runctl'),
+            'usage' => __('Tokens', 'runctl'),
         ];
     }
 
@@ -90,6 +100,9 @@ final class Page
         if ($view === 'leases' && $search === '') {
             $page = $client->leasePage($cursor ?: null);
             return new LeaseTable($page->items, $query($page->hasMore ? $page->cursor : null));
+        }
+        if ($view === 'usage' && $search === '') {
+            return new UsageTable($status->jobs === null ? [] : $client->usage(self::USAGE_DAYS), null);
         }
         $waiting = $status->jobs === null ? SessionState::Unattended : SessionState::Ready;
         $failed = $status->jobs === null ? [] : [SessionState::Failed];
@@ -154,12 +167,7 @@ final class Page
         return match ($e->errorCode) {
             'site_copied' => Html::notice('error', $cause) . CopyGuard::confirmButton(),
             'state_corrupt' => Html::notice('error', Causes::label('corrupt'), $cause, Causes::advice('corrupt')),
-            'no_reply', 'unexpected_reply' => Html::notice(
-                'error',
-                __('runctl is not answering. Check that the server is running at RUNCTL_URL.', 'runctl'),
-                $cause,
-            ),
-            default => Html::notice('error', __('runctl could not give this list.', 'runctl'), $cause),
+            default => Html::notice('error', Advice::for($e)),
         };
     }
 

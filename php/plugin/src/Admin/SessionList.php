@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Runctl\WordPress\Admin;
 
+use Runctl\Approver;
 use Runctl\Client;
 use Runctl\Session;
 use Runctl\SessionState;
@@ -36,8 +37,14 @@ final class SessionList
             }
             [$index, $within] = $page->hasMore ? [$index, $page->cursor] : [$index + 1, ''];
         }
-        usort($found, static fn (Session $a, Session $b): int => $a->since <=> $b->since);
+        $rank = static fn (Session $session): array => [!self::awaitsOperator($session), $session->since];
+        usort($found, static fn (Session $a, Session $b): int => $rank($a) <=> $rank($b));
         return new self($found, $index < count($states) ? "$index.$within" : null);
+    }
+
+    public static function awaitsOperator(Session $session): bool
+    {
+        return $session->pause?->approver === Approver::Operator;
     }
 
     /** Owners whose names are not known differ in their runs. */

@@ -16,9 +16,6 @@ final class SessionTable extends Table
             'session' => __('Session', 'runctl'),
             'owner' => __('Owner', 'runctl'),
             'why' => __('Why', 'runctl'),
-            'since' => __('For', 'runctl'),
-            'waiting' => __('Waiting', 'runctl'),
-            'failed' => __('Failed', 'runctl'),
             'buttons' => __('Actions', 'runctl'),
         ];
     }
@@ -29,9 +26,6 @@ final class SessionTable extends Table
             'session' => '<strong>' . Html::text($item->sessionId) . '</strong>' . self::place($item),
             'owner' => self::owner($item),
             'why' => self::why($item),
-            'since' => Html::span($item->since),
-            'waiting' => Html::text($item->queued),
-            'failed' => Html::text($item->failed),
             'buttons' => self::buttons($item),
         };
     }
@@ -63,9 +57,32 @@ final class SessionTable extends Table
 
     private static function why(Session $session): string
     {
+        $label = SessionList::awaitsOperator($session)
+            ? __('Waiting for your approval', 'runctl')
+            : Causes::label($session->cause);
+        $facts = implode(' · ', [Html::span($session->since), ...self::counts($session)]);
+        return '<div><strong>' . Html::text($label) . "</strong> · $facts</div>" . self::detail($session);
+    }
+
+    private static function detail(Session $session): string
+    {
+        if (SessionList::awaitsOperator($session)) {
+            return '<pre class="runctl-request" dir="ltr">' . Html::json($session->pause->request) . '</pre>';
+        }
         $advice = Causes::advice($session->cause);
-        return '<strong>' . Html::text(Causes::label($session->cause)) . '</strong><br>' . Html::text($session->detail)
-            . ($advice === '' ? '' : '<br><em>' . Html::text($advice) . '</em>');
+        return Html::text($session->detail) . ($advice === '' ? '' : '<br><em>' . Html::text($advice) . '</em>');
+    }
+
+    /** @return list<string> */
+    private static function counts(Session $session): array
+    {
+        $counts = array_filter([
+            /* translators: %d: a number of messages. */
+            _n('%d waiting', '%d waiting', $session->queued, 'runctl') => $session->queued,
+            /* translators: %d: a number of messages. */
+            _n('%d failed', '%d failed', $session->failed, 'runctl') => $session->failed,
+        ]);
+        return array_map(Html::text(...), array_map(sprintf(...), array_keys($counts), $counts));
     }
 
     private static function buttons(Session $session): string
@@ -76,10 +93,13 @@ final class SessionTable extends Table
         $isActive = in_array($session->causeRunId, $session->activeRunIds, true);
         $hasMessages = $session->queued + $session->inFlight + $session->failed > 0;
         $buttons = array_filter([
+            'approve' => SessionList::awaitsOperator($session) ? __('Approve', 'runctl') : null,
+            'refuse' => SessionList::awaitsOperator($session) ? __('Refuse', 'runctl') : null,
             // Cancelling the job that failed stops its retry.
             'cancel' => $isActive || $session->cause === 'delayed' ? __('Cancel', 'runctl') : null,
             'end' => $isActive && $session->cause !== 'paused' ? __('End now', 'runctl') : null,
             'retry' => $session->failed > 0 ? __('Retry', 'runctl') : null,
+            'discard' => $session->failed > 0 ? __('Discard', 'runctl') : null,
             'messages' => $hasMessages ? __('Show messages', 'runctl') : null,
         ]);
         return Html::actions($buttons, [
@@ -89,6 +109,7 @@ final class SessionTable extends Table
             'owner_key' => $session->ownerKey,
             'session' => $session->sessionId,
             'run' => $session->causeRunId,
+            'pause' => $session->pause?->id,
         ]);
     }
 }
