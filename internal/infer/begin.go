@@ -70,7 +70,8 @@ func (c *Call) reserve(ses *jobs.Session, r *run.Run) error {
 	if err := ses.BeginCall(r, c.workerToken, journal, run.Call{ID: c.id, Step: c.step}, c.request.estimate); err != nil {
 		return err
 	}
-	c.ref, c.day, c.events = ses.Op.Ref, usage.DayOf(ses.Now), r.Events
+	c.ref, c.events = ses.Op.Ref, r.Events
+	c.day, c.indexedAt = usage.DayOf(ses.Now), ses.Now
 	c.patience = time.Duration(r.TTLSeconds) * time.Second
 	return c.account.Reserve(ses.Tx, c.request.estimate, c.budget)
 }

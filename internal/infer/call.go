@@ -42,12 +42,14 @@ type Call struct {
 	// The rest is known once the call has begun.
 	ref layout.Ref
 	day time.Time
+	// indexedAt is the database's time at the beginning, or at the last [Call.renewIndex].
+	indexedAt time.Time
 	// token and ttl are those with which the call holds the job. patience is the worker's TTL.
 	token         string
 	ttl, patience time.Duration
 	// attached says that a worker who waits had an attachment.
 	attached bool
-	// events is how many the run had at the last append, and appends how many of those have been committed.
+	// events is how many the run had at the last append, and appends how many the call has committed.
 	events, appends int
 	// unsent is text that has left the transcript, and is not known to be stored.
 	unsent []run.Event
@@ -105,10 +107,15 @@ func (c *Call) relay(ctx context.Context) error {
 			joinUntil = time.Now().Add(joinDelay(c.service.capacity.underWay(), c.events))
 		case <-renewal.C:
 		}
+		began := time.Now()
 		if err := c.append(ctx); err != nil {
 			return err
 		}
 		renewal.Reset(interval)
+		// A database that is slow gets as long a rest as the append took.
+		if rested := time.Now().Add(min(time.Since(began), interval/2)); rested.After(joinUntil) {
+			joinUntil = rested
+		}
 	}
 }
 
@@ -121,7 +128,10 @@ func (c *Call) append(ctx context.Context) error {
 				return err
 			}
 			c.events = r.Events
-			return ses.AppendCallText(r, c.token, text)
+			if err := ses.AppendCallText(r, c.token, text); err != nil {
+				return err
+			}
+			return c.renewIndex(ses, r)
 		})
 		if err == nil {
 			c.appends, c.unsent = text.Number, nil
@@ -131,6 +141,16 @@ func (c *Call) append(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// renewIndex adds a heartbeat to an append now and then. An append alone leaves the job's entry in
+// the index of work to fall due, and takes wait while such entries are moved on.
+func (c *Call) renewIndex(ses *jobs.Session, r *run.Run) error {
+	if ses.Now.Sub(c.indexedAt) < c.ttl*2/3 {
+		return nil
+	}
+	c.indexedAt = ses.Now
+	return ses.Heartbeat(r, c.token, run.Beat{})
 }
 
 // watch returns once ctx has ended, or with the reason why the call must. During a drain,

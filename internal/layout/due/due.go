@@ -161,6 +161,9 @@ func (ix Index) Track(tx *store.Tx, recorded string, state *chat.State, site int
 	} else {
 		want.At = ceilMilli(cmp.Or(state.NextDeadline(), never))
 	}
+	if want.Phase == chat.Running { // moving it on now, with the head, spares a take the work
+		earliest = earliest.Add(want.At.Sub(earliest) / 2)
+	}
 	sameKind := have.Phase == want.Phase && have.Site == want.Site && have.Continues == want.Continues && (have.Delayed || !want.Delayed)
 	if sameKind && !have.At.After(want.At) && !have.At.Before(earliest) {
 		return recorded, nil

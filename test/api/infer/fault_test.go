@@ -66,6 +66,17 @@ func TestASilentCallRenewsItsDeadline(t *testing.T) {
 	testwait.Until(t, "the deadline moves", func() bool { return f.A.Get(job.Path).Text("deadline_at") > before })
 }
 
+func TestAStreamingCallMovesItsEntryOnBeforeThatFallsDue(t *testing.T) {
+	f := onSQLite(t)
+	reply := modeltest.Say(strings.Repeat("word ", 5000))
+	reply.Pace = 20 * time.Millisecond
+	f.provider.Script(reply)
+	f.infer(f.job(), "answer").Want(202)
+	before := apitest.RowNames(t, f.Env, "due")
+	f.Env.Advance(8 * time.Second)
+	testwait.Until(t, "the entry moves", func() bool { return !slices.Equal(apitest.RowNames(t, f.Env, "due"), before) })
+}
+
 func proxied(t *testing.T) (*fixture, *storetest.Proxy) {
 	t.Parallel()
 	env := servertest.MySQL(t)
