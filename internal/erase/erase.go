@@ -3,7 +3,8 @@
 // One transaction removes the state from its head, which hides all the rest, and writes a
 // [head.Erasure]. Small transactions then delete the rows that the state named, each after
 // those that it refers to, and last the Erasure. An erase that finds one knows that an
-// earlier erase was cut short. It has no names to go by, so it does what a sweep would.
+// earlier erase has not ended, and goes by the names in it. If it has none, that erase does
+// what a sweep would.
 //
 // A corrupt run's row, and a row that an operator has quarantined, are left as they are.
 package erase
@@ -24,19 +25,19 @@ import (
 
 // Session erases the caller's state in a session. After an error, the call can be repeated.
 func Session(ctx context.Context, sessions *control.Service, c control.Caller, id string) error {
-	e := &eraser{Service: sessions, id: record.NewID("")}
+	e := &eraser{Service: sessions}
 	if err := sessions.Erase(ctx, c, id, e.begin); err != nil {
 		return err
 	}
-	if !e.needed() {
+	if e.id == "" {
 		return nil
 	}
-	// A caller that gives up must not leave the slower way to its next try.
+	// A caller that gives up must not leave the same work to its next try.
 	ctx = context.WithoutCancel(ctx)
 	if err := e.deleteRemains(ctx); err != nil {
 		return err
 	}
-	if e.unfinished {
+	if e.unnamed {
 		if err := e.collectAll(ctx); err != nil {
 			return err
 		}
@@ -47,32 +48,48 @@ func Session(ctx context.Context, sessions *control.Service, c control.Caller, i
 // An eraser is one call of [Session].
 type eraser struct {
 	*control.Service
+	// id is that of the Erasure, or empty if nothing is left to delete.
 	id      string
 	ref     layout.Ref
 	remains layout.Remains
-	// unfinished says that an earlier erase has not ended.
-	unfinished bool
-	met        findings
+	// unnamed says that an earlier erase has left rows whose names are not known.
+	unnamed bool
+	met     findings
 }
 
-func (e *eraser) needed() bool { return e.unfinished || !e.remains.Empty() }
-
 // begin runs in the transaction that removes the state.
-func (e *eraser) begin(ses *control.AnySession) (err error) {
-	e.ref = ses.Op.Ref
-	e.remains = ses.Stored.Remains()
+func (e *eraser) begin(ses *control.AnySession) error {
+	*e = eraser{Service: e.Service, ref: ses.Op.Ref, remains: ses.Stored.Remains()}
 	key := head.ErasureKey(e.ref)
-	_, e.unfinished, err = ses.Tx.Get(key)
-	if err != nil || !e.needed() {
+	earlier, err := record.Get[head.Erasure](ses.Tx, key)
+	if err != nil {
 		return err
+	}
+	if e.remains.Empty() {
+		if earlier != nil {
+			e.join(earlier)
+		}
+		return nil
+	}
+
+	e.id, e.unnamed = record.NewID(""), earlier != nil
+	erasure := head.Erasure{Head: e.ref.Hash(), At: ses.Now, ID: e.id}
+	if !e.unnamed {
+		erasure.Name(e.remains)
 	}
 	if err := ses.Tx.RequireUnchanged(key); err != nil {
 		return err
 	}
-	return record.Put(ses.Tx, key, head.Erasure{Head: e.ref.Hash(), At: ses.Now, ID: e.id})
+	return record.Put(ses.Tx, key, erasure)
 }
 
-// end deletes the Erasure, unless a later erase has made it its own.
+// join takes up an earlier erase, which may still be at work. Whichever is done first ends it.
+func (e *eraser) join(earlier *head.Erasure) {
+	e.id, e.remains = earlier.ID, earlier.Remains(e.ref.Scope.Table())
+	e.unnamed = e.remains.Empty()
+}
+
+// end deletes the Erasure, unless the erase of a later state has made it its own.
 func (e *eraser) end(ctx context.Context) error {
 	key := head.ErasureKey(e.ref)
 	return e.update(ctx, []store.Key{key}, func(tx *store.Tx) error {

@@ -33,27 +33,47 @@ func (f *findings) note(r *rows.RunRow) {
 	}
 }
 
-// deleteRemains deletes the rows that have known names, and then searches only the kinds
-// of which the state may have others.
+// deleteRemains searches only the kinds of which the state may have rows with no known name.
+// The named rows go last, so that another try learns from them what is left to search.
 func (e *eraser) deleteRemains(ctx context.Context) error {
-	if err := e.deleteRows(ctx, e.remains.Rows); err != nil {
+	if err := e.readRuns(ctx, e.remains.Rows); err != nil {
 		return err
+	}
+	if e.remains.Replays {
+		if err := e.deleteReplays(ctx); err != nil {
+			return err
+		}
 	}
 	if e.met.unlisted {
 		if err := e.deleteUnlistedRuns(ctx); err != nil {
 			return err
 		}
 	}
-	if !e.remains.Replays {
-		return nil
-	}
-	return e.deleteReplays(ctx)
+	return e.deleteRows(ctx, e.remains.Rows)
 }
 
-// deleteReplays searches by the state's epoch, unless a run began as a reservation. The
-// replays of that time have the reservation's epoch.
+// readRuns gathers the findings of the runs among some rows, and of those in their history.
+func (e *eraser) readRuns(ctx context.Context, keys []store.Key) error {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key store.Key) bool { return !rows.RunKind.Names(key) && !rows.HistoryKind.Names(key) })
+	for page := range slices.Chunk(keys, pageRows) {
+		referred, err := e.referredBy(ctx, page)
+		if err != nil {
+			return err
+		}
+		if err := e.readRuns(ctx, referred); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteReplays searches by the state's epoch, unless a run may have begun as a reservation.
+// The replays of that time have the reservation's epoch.
 func (e *eraser) deleteReplays(ctx context.Context) error {
 	site := e.ref.Scope.Home
+	if e.met.unlisted {
+		return e.collect(ctx, site, "", head.CollectReplays)
+	}
 	for ids := range slices.Chunk(slices.Concat(e.remains.RunIDs, e.met.byHand), pageRows) {
 		reserved, err := e.anyReserved(ctx, ids)
 		if err != nil {

@@ -2,6 +2,8 @@ package head
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/runctl/runctl/internal/layout"
@@ -20,10 +22,41 @@ type Erasure struct {
 	At   time.Time `json:"at"`
 	// ID tells the erase that wrote the row from any other.
 	ID string `json:"id"`
+	// The rest are the state's [layout.Remains], if they are known and few enough.
+	Epoch   string   `json:"epoch,omitzero"`
+	Rows    []string `json:"rows,omitempty"`
+	RunIDs  []string `json:"runs,omitempty"`
+	Replays bool     `json:"replays,omitzero"`
+}
+
+// maxErasureNames keeps an [Erasure] far below the smallest max_allowed_packet.
+const maxErasureNames = 1000
+
+// Name keeps the remains, so that another try needs no search.
+func (e *Erasure) Name(remains layout.Remains) {
+	if len(remains.Rows)+len(remains.RunIDs) > maxErasureNames {
+		return
+	}
+	e.Epoch, e.RunIDs, e.Replays = remains.Epoch, remains.RunIDs, remains.Replays
+	for _, key := range remains.Rows {
+		e.Rows = append(e.Rows, key.Name)
+	}
+}
+
+// Remains returns what [Erasure.Name] has kept, which is empty if it kept nothing.
+func (e Erasure) Remains(table store.Table) layout.Remains {
+	remains := layout.Remains{Epoch: e.Epoch, RunIDs: e.RunIDs, Replays: e.Replays}
+	for _, name := range e.Rows {
+		remains.Rows = append(remains.Rows, store.Key{Table: table, Name: name})
+	}
+	return remains
 }
 
 // Valid implements [record.Shape].
-func (e Erasure) Valid() bool { return e.Head != "" && !e.At.IsZero() }
+func (e Erasure) Valid() bool {
+	foreign := func(name string) bool { return !strings.HasPrefix(name, store.Prefix) }
+	return e.Head != "" && e.ID != "" && !e.At.IsZero() && !slices.ContainsFunc(e.Rows, foreign)
+}
 
 // ErasureKey names the [Erasure] of an owner's state.
 func ErasureKey(ref layout.Ref) store.Key {

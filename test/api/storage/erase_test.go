@@ -150,6 +150,28 @@ func TestAnEraseThatWasCutShortFailsUntilItsTextIsGone(t *testing.T) {
 	wantNoText(t, c)
 }
 
+// A caller whose timeout is shorter than a sweep would otherwise retry for ever.
+func TestAnEraseThatIsTriedAgainSweepsNoOtherSession(t *testing.T) {
+	t.Parallel()
+	c := NewChat(t, SQLite(t))
+	c.A.With("Idempotency-Key", "own").Post("/v1/sessions/s/messages", Obj{"message": large, "without_run": true}).Want(202)
+	c.Start("s", "long")
+	c.Emit("long", large)
+	c.Open("other")
+	c.A.With("Idempotency-Key", "k").Post("/v1/runs", Obj{"session_id": "other", "run_id": "harmless"}).Want(201)
+	c.Env.Advance(c.Env.Config.Retention + time.Minute) // so its replay is garbage
+	allow := refuseDeletes(c.Env, "event")
+	if reply := c.A.Delete("/v1/sessions/s"); reply.Status < 500 {
+		t.Fatalf("the erase answered %d, with its text still stored", reply.Status)
+	}
+	allow()
+	c.B.Delete("/v1/sessions/s").Want(204)
+	wantNoText(t, c)
+	if left := RowNames(t, c.Env, "replay"); len(left) != 1 {
+		t.Errorf("the replays are %v, want the other session's", left)
+	}
+}
+
 func TestASweepThatFailsOnChunksKeepsTheEventsThatTheyReferTo(t *testing.T) {
 	t.Parallel()
 	c := NewChat(t, SQLite(t))
