@@ -3,6 +3,7 @@ package fault
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,13 +54,18 @@ type reply struct {
 	Messages  []message
 	Sessions  []struct{}
 	Cursor    string
+	HasMore   bool `json:"has_more"`
 
 	Queued    int
 	QueuedID  string   `json:"queued_message_id"`
 	Active    []string `json:"active_run_ids"`
 	MessageID string   `json:"message_id"`
 	RunStatus string   `json:"run_status"`
-	Pause     struct{ ID string }
+	Pause     struct{ ID, Approver string }
+	Latest    string `json:"latest_run_id"`
+	Events    []event
+	Usage     usage
+	Days      []usage
 
 	Holder string
 	Fence  int64
@@ -78,7 +84,37 @@ type job struct {
 	Owner, Workspace string
 	Message          message
 	Resumed          *struct{ State, Answer struct{ By string } }
+	Steps            []step
+	Continues        string
 }
+
+// A step is an entry of a message's journal.
+type step struct {
+	Name, Status, Text string
+	Result             struct{ By string }
+	Usage              usage
+}
+
+// step returns the recorded step of that name, or one with no status.
+func (j job) step(name string) step {
+	for _, s := range j.Steps {
+		if s.Name == name {
+			return s
+		}
+	}
+	return step{}
+}
+
+type usage struct {
+	Input  int `json:"input_tokens"`
+	Output int `json:"output_tokens"`
+}
+
+func (u usage) plus(other usage) usage {
+	return usage{Input: u.Input + other.Input, Output: u.Output + other.Output}
+}
+
+func (u usage) covers(other usage) bool { return u.Input >= other.Input && u.Output >= other.Output }
 
 func (r reply) job() (j job) {
 	_ = json.Unmarshal(r.body, &j) // a job with no fields fails every check
@@ -122,14 +158,15 @@ func (r *Rig) try(to *replica, req request) (got reply, _ outcome) {
 	return got, result
 }
 
-func exchange(client *http.Client, url string, req request) (got reply, _ error) {
+// to builds the HTTP request for a server.
+func (req request) to(ctx context.Context, url string) (*http.Request, error) {
 	var body []byte
 	if req.body != nil {
 		body, _ = json.Marshal(req.body) // strings and numbers always encode
 	}
-	out, err := http.NewRequest(req.verb(), url+req.path, bytes.NewReader(body))
+	out, err := http.NewRequestWithContext(ctx, req.verb(), url+req.path, bytes.NewReader(body))
 	if err != nil {
-		return got, err
+		return nil, err
 	}
 	out.GetBody = nil // or net/http would retry, unseen, a call that has a key
 	for name, value := range map[string]string{
@@ -140,7 +177,20 @@ func exchange(client *http.Client, url string, req request) (got reply, _ error)
 			out.Header.Set(name, value)
 		}
 	}
-	resp, err := client.Do(out)
+	return out, nil
+}
+
+// send returns the response with its body unread.
+func (req request) send(ctx context.Context, client *http.Client, url string) (*http.Response, error) {
+	out, err := req.to(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	return client.Do(out)
+}
+
+func exchange(client *http.Client, url string, req request) (got reply, _ error) {
+	resp, err := req.send(context.Background(), client, url)
 	if err != nil {
 		return got, err
 	}

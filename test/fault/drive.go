@@ -32,9 +32,9 @@ type Summary struct {
 	Answered, Retried, Unknown int64
 	// Checked counts the answers that a model has judged, in so many Histories.
 	Checked, Histories int64
-	// Endings counts the messages that woken workers were left to answer, by how they ended.
-	Endings map[string]int
-	Faults  map[string]int
+	// Conversations counts what was checked of the woken workers' work, such as "messages completed".
+	Conversations map[string]int
+	Faults        map[string]int
 	// Recoveries has the times that [Rig.Recover] took.
 	Recoveries []time.Duration
 	// WakeGaps has the times from the kill of a replica that owed a wake to the site's next wake.
@@ -65,8 +65,8 @@ func (s Summary) String() string {
 	if len(s.WakeGaps) > 0 {
 		text += fmt.Sprintf("\nlongest of %d waits for a wake that a killed replica owed: %s", len(s.WakeGaps), slices.Max(s.WakeGaps).Round(time.Millisecond))
 	}
-	if len(s.Endings) > 0 {
-		text += fmt.Sprintf("\nmessages for woken workers: %d answered, %d cancelled, %d failed", s.Endings["completed"], s.Endings["cancelled"], s.Endings["failed"])
+	for _, what := range slices.Sorted(maps.Keys(s.Conversations)) {
+		text += fmt.Sprintf("\n%6d  %s", s.Conversations[what], what)
 	}
 	return text
 }
@@ -103,7 +103,7 @@ func (r *Rig) Run(calls int64, times int, faults []Fault) Summary {
 	s.Checked, s.Histories, s.Took = r.checked.Load(), int64(r.started.Load()-first), time.Since(began)
 	if r.site != nil && !r.t.Failed() {
 		var err error
-		s.Endings, err = r.site.log.close()
+		s.Conversations, err = r.site.log.close()
 		if err != nil {
 			r.t.Errorf("seed %d: %v", r.Seed, err)
 		}

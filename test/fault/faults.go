@@ -2,6 +2,7 @@ package fault
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
@@ -19,30 +20,30 @@ type Fault struct {
 // Faults returns those that fit the rig, and need no control of the database's process.
 func (r *Rig) Faults() []Fault {
 	faults := []Fault{
-		{"kill -9 of a replica", func(r *Rig) { r.anyReplica().restart(r.t) }},
-		{"replica frozen past --lock-ttl", freeze},
+		{Name: "kill -9 of a replica", Inject: func(r *Rig) { r.anyReplica().restart(r.t) }},
+		{Name: "replica frozen past --lock-ttl", Inject: freeze},
 	}
 	if r.hasJobs() {
-		faults = append(faults, jobFaults()...)
+		faults = slices.Concat(faults, jobFaults(), modelFaults())
 	}
 	if r.onSQLite() {
 		return faults
 	}
 	up, down := func(w *wire) *tap { return w.up }, func(w *wire) *tap { return w.down }
 	return append(faults, []Fault{
-		{"replica frozen until others have taken its calls", hang},
-		{"connections cut inside a transaction", cutting(down, isInsideTransaction, false)},
-		{"connections cut before COMMIT arrives", cutting(up, isCommit, false)},
-		{"connections cut during COMMIT", cutting(up, isCommit, true)},
-		{"connections cut after COMMIT, before its reply", cutting(down, endsTransaction, false)},
-		{"added latency", delay},
-		{"idle connections killed", killIdle},
+		{Name: "replica frozen until others have taken its calls", Inject: hang},
+		{Name: "connections cut inside a transaction", Inject: cutting(down, isInsideTransaction, false)},
+		{Name: "connections cut before COMMIT arrives", Inject: cutting(up, isCommit, false)},
+		{Name: "connections cut during COMMIT", Inject: cutting(up, isCommit, true)},
+		{Name: "connections cut after COMMIT, before its reply", Inject: cutting(down, endsTransaction, false)},
+		{Name: "added latency", Inject: delay},
+		{Name: "idle connections killed", Inject: killIdle},
 	}...)
 }
 
 // KillDatabase is kill -9 of the server, and its recovery from the crash.
 func KillDatabase(server *testdb.Server) Fault {
-	return Fault{"kill -9 of the database", func(r *Rig) {
+	return Fault{Name: "kill -9 of the database", Inject: func(r *Rig) {
 		if err := server.Restart(); err != nil {
 			r.t.Fatal(err)
 		}
@@ -53,7 +54,7 @@ func KillDatabase(server *testdb.Server) Fault {
 // ReadOnly has the server refuse writes for a while. The rig's account must be one that
 // read_only holds back, and admin must be one that can set it.
 func ReadOnly(admin *sqlx.DB) Fault {
-	return Fault{"database read-only", func(r *Rig) {
+	return Fault{Name: "database read-only", Inject: func(r *Rig) {
 		set := func(value string) {
 			r.await("read_only to be set", func() bool {
 				_, err := admin.Exec("SET GLOBAL read_only=" + value) // another fault may have ended this connection

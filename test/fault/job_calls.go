@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// handoverLife is the least time that a job outlives the replica that makes its model call.
+const handoverLife = 10 * time.Second
+
 // A jobClient makes the calls of a job round.
 type jobClient struct {
 	*client[jobs]
@@ -37,11 +40,11 @@ func (c jobClient) take(ttlSeconds int) *taken {
 		},
 		detail: func(reply) any {
 			c.board.add(t)
-			text := fmt.Sprintf("run %d for %s", t.run, t.Message.word())
+			text := fmt.Sprintf("run %d for %sat %q", t.run, t.Message.word(), t.Continues)
 			if t.Resumed != nil {
-				text += fmt.Sprintf("resumed from %s by %s", t.Resumed.State.By, t.Resumed.Answer.By)
+				text += fmt.Sprintf(", resumed from %s by %s", t.Resumed.State.By, t.Resumed.Answer.By)
 			}
-			return text
+			return text + t.journal()
 		},
 	})
 	switch {
@@ -115,6 +118,46 @@ func (c jobClient) report(t *taken, seq int) {
 	}
 }
 
+// step records one of a few names, so that attempts meet each other's steps.
+func (c jobClient) step(t *taken) {
+	name, status := fmt.Sprint("step-", c.rand.IntN(3)), []string{"begun", "done", "failed"}[c.rand.IntN(3)]
+	body := obj{"name": name, "status": status}
+	switch status {
+	case "done":
+		body["result"] = obj{"by": fmt.Sprint(t.n)}
+	case "failed":
+		body["error"] = fmt.Sprint("by ", t.n)
+	}
+	c.do(c.asWorker(t, "/steps", body, func(j *jobs, r *jobRun) string { return j.step(r, name, status) }))
+}
+
+// infer leaves the job to runctl for a model call. Only one take of a round can afford
+// it, since the call's end may come at any time and so widens the search.
+func (c jobClient) infer(t *taken) {
+	step := fmt.Sprint("model-", t.n)
+	first := c.board.caller.CompareAndSwap(nil, t)
+	affordable := c.board.caller.Load() == t
+	body := obj{"claim_token": t.Token, "step": step, "url": c.rig.provider.ChatURL(), "body": promptOf(quickPrompt), "show": false}
+	if !affordable {
+		body["budget"] = obj{"site": 1}
+	}
+	if first {
+		c.possible("the model call ends", func(j *jobs) string {
+			j.endCall(&j.runs[t.run], step)
+			return ""
+		}, c.now())
+		c.possible("the model call stalls", func(j *jobs) string {
+			if j.runs[t.run].call == callUnderWay {
+				j.end("stalled", true)
+			}
+			return ""
+		}, c.now()+int64(handoverLife))
+	}
+	op := c.asOwner(t, "/infer", body, func(_ *jobs, r *jobRun) string { return r.infer(t.n, affordable) })
+	op.name = fmt.Sprintf("run %d/infer with token %d, affordable %t", t.run, t.n, affordable)
+	t.released = c.do(op).Code != "budget_exceeded"
+}
+
 func (c jobClient) finish(t *taken) {
 	roll := c.rand.IntN(6)
 	status, retry := []string{"failed", "completed"}[roll/4], roll > 0
@@ -124,7 +167,12 @@ func (c jobClient) finish(t *taken) {
 }
 
 func (c jobClient) pause(t *taken) {
-	op := c.asWorker(t, "/pause", obj{"state": obj{"by": fmt.Sprint(t.n)}}, (*jobs).pause)
+	body, approval := obj{"state": obj{"by": fmt.Sprint(t.n)}}, ""
+	if c.rand.IntN(2) == 0 {
+		approval = fmt.Sprint("approval-", t.n)
+		body["step"] = approval
+	}
+	op := c.asWorker(t, "/pause", body, func(j *jobs, r *jobRun) string { return j.pause(r, approval) })
 	op.key, op.detail, t.released = c.fresh(), statusOf, true
 	if id := c.do(op).Pause.ID; id != "" {
 		c.board.mu.Lock()
@@ -135,8 +183,8 @@ func (c jobClient) pause(t *taken) {
 
 func (c jobClient) resume(t *taken) {
 	answer := c.fresh()
-	c.maybeKeyed(c.asOwner(t, "/resume", obj{"pause_id": t.pauseID, "answer": obj{"by": answer}}, func(_ *jobs, r *jobRun) string {
-		return r.resume(t.n, answer)
+	c.maybeKeyed(c.asOwner(t, "/resume", obj{"pause_id": t.pauseID, "answer": obj{"by": answer}}, func(j *jobs, r *jobRun) string {
+		return j.resume(r, t.n, answer)
 	}))
 }
 

@@ -1,6 +1,9 @@
 package fault
 
 import (
+	"context"
+	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,11 +13,12 @@ import (
 
 func jobFaults() []Fault {
 	return []Fault{
-		{"kill -9 of a worker that has a job", killWorker},
-		{"kill -9 of the replica that owes a wake", afterAJob(killWaker)},
-		{"wakes lost", afterAJob(loseWakes)},
-		{"wakes late", afterAJob(delayWakes)},
-		{"wakes repeated", repeatWakes},
+		{Name: "kill -9 of a worker that has a job", Inject: killWorker},
+		{Name: "pool of workers reloaded", Inject: reloadPool},
+		{Name: "kill -9 of the replica that owes a wake", Inject: afterAJob(killWaker)},
+		{Name: "wakes lost", Inject: afterAJob(loseWakes)},
+		{Name: "wakes late", Inject: afterAJob(delayWakes)},
+		{Name: "wakes repeated", Inject: repeatWakes},
 	}
 }
 
@@ -44,6 +48,37 @@ func killWorker(r *Rig) {
 	defer r.site.onEvent.Store(nil)
 	r.await("a worker's event", func() bool { return victim.Load() >= 0 })
 	r.site.startWorker(int(victim.Load()))
+}
+
+// reloadPool ends every worker at once, as a reload of PHP-FPM does. The job of one has just
+// been given an hour, so only the close of its connection can bring its message back.
+func reloadPool(r *Rig) {
+	c := newRound[struct{}](r, 0).client("site")
+	var victim atomic.Pointer[request]
+	onAttach := func(ctx context.Context, attach request) {
+		run := request{path: strings.TrimSuffix(attach.path, "/attach"), owner: attach.owner, workspace: attach.workspace, site: attach.site}
+		beat := run
+		beat.path += "/heartbeat"
+		beat.body = obj{"claim_token": attach.body["claim_token"], "ttl_seconds": time.Hour.Seconds()}
+		c.ask(beat)
+		c.persist("an attach", func() bool {
+			status := r.site.attach(ctx, attach)
+			return status == http.StatusOK || status == http.StatusConflict // the job may have ended
+		})
+		for i := range workers {
+			r.site.workers[i].Load().kill()
+		}
+		victim.Store(&run)
+	}
+	r.site.onAttach.Store(&onAttach)
+	r.await("a worker to attach", func() bool { return victim.Load() != nil })
+	for i := range workers {
+		r.site.startWorker(i)
+	}
+	r.await("a dead worker's job to end", func() bool {
+		status := c.ask(*victim.Load()).Status
+		return status == "stalled" || status == "cancelled"
+	})
 }
 
 // intercept has handle deal with the next wakes, which it numbers from 0. It returns

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +14,8 @@ type jobBoard struct {
 	site   *spareSite
 	takes  []*taken // the nth is at n-1
 	pauses []*taken
+	// caller is the take that may call the model.
+	caller atomic.Pointer[taken]
 }
 
 // A taken is a job that a take got, and what its worker has done with it.
@@ -57,7 +60,7 @@ func jobRound(rig *Rig, n uint64) error {
 		r.possible("an earlier round's take", func(j *jobs) string { return j.takeJob(0) }, 0)
 	}
 
-	host := jobClient{r.client("host"), board}
+	host := jobClient{client: r.client("host"), board: board}
 	host.createSession(owner, r.id)
 	host.send()
 	host.findReady()
@@ -65,11 +68,11 @@ func jobRound(rig *Rig, n uint64) error {
 		host.stall()
 	}
 	var mine [clientsPerRound]*taken
-	r.race(20, func(c *client[jobs], seat int) { mine[seat] = jobClient{c, board}.turn(mine[seat]) })
+	r.race(20, func(c *client[jobs], seat int) { mine[seat] = jobClient{client: c, board: board}.turn(mine[seat]) })
 	host.listAll()
 	// An erase forgets replays, so a try that a replica still holds could then act twice.
 	if !r.doubtful.Load() {
-		r.race(2, func(c *client[jobs], seat int) { jobClient{c, board}.turnBesideErase(seat, mine[seat]) })
+		r.race(2, func(c *client[jobs], seat int) { jobClient{client: c, board: board}.turnBesideErase(seat, mine[seat]) })
 		host.listAll()
 	}
 	host.prepare(r.erasure(r.id))
@@ -107,15 +110,19 @@ func (c jobClient) turn(mine *taken) *taken {
 
 // work is what a worker does, or one that has given its job back and tries to go on.
 func (c jobClient) work(t *taken) {
-	switch roll := c.rand.IntN(20); {
-	case roll < 7:
+	switch roll := c.rand.IntN(24); {
+	case roll < 4:
 		c.report(t, t.seq)
-	case roll < 10:
+	case roll < 6:
 		c.report(t, c.rand.IntN(t.seq+2))
 	case roll < 12:
+		c.step(t)
+	case roll < 14:
 		c.takeAgain(t)
-	case roll < 17:
+	case roll < 19:
 		c.finish(t)
+	case roll < 21:
+		c.infer(t)
 	default:
 		c.pause(t)
 	}

@@ -43,7 +43,7 @@ const leaseSeconds = 3600
 func leaseRound(rig *Rig, n uint64) error {
 	r := newRound[lease](rig, n)
 	r.race(8, func(c *client[lease], _ int) {
-		h := holder{c, c.id, c.id}
+		h := holder{client: c, lease: c.id, key: c.id}
 		if h.acquire() || c.rand.IntN(4) == 0 {
 			h.use()
 			h.release()
@@ -51,7 +51,7 @@ func leaseRound(rig *Rig, n uint64) error {
 			h.look()
 		}
 	})
-	holder{r.client("host"), r.id, r.id}.read()
+	holder{client: r.client("host"), lease: r.id, key: r.id}.read()
 	return r.verdict()
 }
 
@@ -61,7 +61,7 @@ func sharedLeaseRound(rig *Rig, n uint64) error {
 	r := newRound[lease](rig, n)
 	name, key := "datamachine_schedule_lock_"+r.id, "datamachine_schedule_generation_"+r.id
 	r.race(8, func(c *client[lease], seat int) {
-		h, p := holder{c, name, key}, php{c, name}
+		h, p := holder{client: c, lease: name, key: key}, php{client: c, row: name}
 		switch {
 		case seat == 0:
 			p.turn()
@@ -73,7 +73,7 @@ func sharedLeaseRound(rig *Rig, n uint64) error {
 			h.look()
 		}
 	})
-	holder{r.client("host"), name, key}.read()
+	holder{client: r.client("host"), lease: name, key: key}.read()
 	return r.verdict()
 }
 

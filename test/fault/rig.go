@@ -57,9 +57,11 @@ type Rig struct {
 	t        *testing.T
 	rand     *rand.Rand
 	http     *http.Client
+	streams  *http.Client // has no time limit
 	replicas []*replica
-	network  *network // nil unless on WordPress
-	site     *site    // nil unless the layout has jobs
+	network  *network  // nil unless on WordPress
+	site     *site     // nil unless the layout has jobs
+	provider *provider // likewise
 
 	checked  atomic.Int64 // the answered calls that a model has judged
 	tries    [unknown + 1]atomic.Int64
@@ -87,6 +89,7 @@ func New(t *testing.T, cfg Config) *Rig {
 		Config: cfg, t: t, rand: rand.New(rand.NewPCG(cfg.Seed, 0)), progress: make([]atomic.Int64, cfg.Rounds),
 		http: &http.Client{Timeout: clientTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: cfg.Rounds * clientsPerRound}},
 	}
+	r.streams = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	t.Cleanup(r.http.CloseIdleConnections)
 	if cfg.onSQLite() {
 		r.replicas = []*replica{{args: []string{"--db=" + filepath.Join(t.TempDir(), "runctl.db")}}}
@@ -99,12 +102,14 @@ func New(t *testing.T, cfg Config) *Rig {
 		r.network, source = r.installNetwork(), "--sessions=posts"
 	}
 	if cfg.hasJobs() {
+		r.provider = r.startProvider()
 		r.site = r.startSite()
 	}
 	for i, rep := range r.replicas {
 		rep.args = append(rep.args, source, "--layout="+cfg.Layout, "--sweep-interval=1s", fmt.Sprint("--lock-ttl=", lockTTL), fmt.Sprint("--lock-wait=", lockWait))
 		if r.site != nil {
-			rep.args = append(rep.args, "--wake-url="+r.site.wakeURL(i), fmt.Sprint("--wake-limit=", wakeLimit), fmt.Sprint("--max-attempts=", maxAttempts))
+			rep.args = append(rep.args, "--wake-url="+r.site.wakeURL(i), fmt.Sprint("--wake-limit=", wakeLimit), fmt.Sprint("--max-attempts=", maxAttempts),
+				"--model-origin="+r.provider.Origin)
 		}
 		rep.start(t)
 	}

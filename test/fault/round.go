@@ -162,7 +162,7 @@ func (c *client[S]) persist(name string, try func() (done bool)) {
 // ask makes a call that is safe to repeat, and is not in the model.
 func (c *client[S]) ask(req request) (got reply) {
 	var doubted bool
-	c.persist(req.path, func() bool {
+	c.persist(req.verb()+" "+req.path, func() bool {
 		var result outcome
 		got, result = c.rig.try(c.rig.pick(c.replica), req)
 		doubted = doubted || result == unknown

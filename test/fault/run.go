@@ -18,7 +18,7 @@ func (r *run) ended() bool { return r.status != "running" && r.status != "cancel
 func (r *run) start(who, session, token string) string {
 	switch {
 	case r.owner == "":
-		*r = run{who, token, session, "running", 1}
+		*r = run{owner: who, token: token, session: session, status: "running", events: 1}
 		return "201"
 	case r.owner != who, r.session != "" && session != "" && r.session != session:
 		return "owner_forbidden"
@@ -43,7 +43,7 @@ func runRound(rig *Rig, n uint64) error {
 		host.createSession(seat.who, seat.session)
 	}
 	r.race(8, func(c *client[run], seat int) {
-		w := worker{c, seats[seat].who}
+		w := worker{client: c, who: seats[seat].who}
 		switch roll := c.rand.IntN(20); {
 		case c.made == 0 && roll < 5:
 			w.start("")
@@ -59,10 +59,13 @@ func runRound(rig *Rig, n uint64) error {
 			w.get()
 		}
 	})
-	worker{host, owner}.get()
-	worker{host, stranger}.get()
-	host.prepare(r.erasure(seats[0].session))
-	host.prepare(r.erasure(seats[2].session))
+	worker{client: host, who: owner}.get()
+	worker{client: host, who: stranger}.get()
+	for _, seat := range seats[1:] {
+		erasure := r.erasure(seat.session)
+		erasure.owner = seat.who
+		host.prepare(erasure)
+	}
 	return r.verdict()
 }
 

@@ -1,11 +1,14 @@
 package fault
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,11 +30,15 @@ type site struct {
 	// background has the deliveries that outlast their wake's request.
 	background sync.WaitGroup
 
-	deliveries, calls atomic.Int64
+	deliveries, calls, scripted atomic.Int64
 	// onWake, if set, handles wakes in place of [site.deliver].
 	onWake atomic.Pointer[func(wake)]
 	// onEvent, if set, is called once a worker's event is stored, before the worker hears so.
 	onEvent atomic.Pointer[func(worker int)]
+	// onAttach, if set, handles the next attach. Its context ends when the worker hangs up.
+	onAttach atomic.Pointer[func(context.Context, request)]
+	// onModelCall, if set, is told of each replica that has taken a job over for a model call.
+	onModelCall atomic.Pointer[func(*replica)]
 }
 
 // A wake is a request for a worker.
@@ -51,6 +58,8 @@ func (r *Rig) startSite() *site {
 	}
 	mux.HandleFunc("/wake/{replica}/"+s.id, s.receive) // the other sites have no workers, and so get 404
 	mux.HandleFunc("/worker/{worker}/{path...}", s.forward)
+	mux.HandleFunc("/worker/{worker}/v1/runs/{run}/attach", s.forwardAttach)
+	mux.HandleFunc("/worker/{worker}/effects/{message}", func(_ http.ResponseWriter, r *http.Request) { s.log.affected(r.PathValue("message")) })
 	server := httptest.NewServer(mux)
 	r.t.Cleanup(func() { // which runs after the workers and replicas have been killed
 		server.Close()
@@ -64,7 +73,7 @@ func (r *Rig) startSite() *site {
 }
 
 func (s *site) startWorker(i int) {
-	s.workers[i].Store(startWorker(s.rig.t, fmt.Sprint(s.url, "/worker/", i)))
+	s.workers[i].Store(startWorker(s.rig.t, fmt.Sprint(s.url, "/worker/", i), s.rig.provider.ChatURL()))
 }
 
 func (s *site) wakeURL(replica int) string { return fmt.Sprintf("%s/wake/%d/{site}", s.url, replica) }
@@ -87,17 +96,60 @@ func (s *site) deliver(w wake) {
 	_, _ = exchange(http.DefaultClient, s.workers[n%workers].Load().url, request{path: fmt.Sprint("/", w.id, "?slow=", w.slow), body: obj{}, key: fmt.Sprint("delivery-", n)})
 }
 
-// forward tries a worker's call once, on the next replica. It answers 502 unless that did.
-func (s *site) forward(w http.ResponseWriter, r *http.Request) {
-	req := request{
-		path: "/" + r.PathValue("path"), site: s.id, key: r.Header.Get("Idempotency-Key"),
+func (s *site) nextReplica() *replica { return s.rig.pick(int(s.calls.Add(1))) }
+
+// forwardAttach keeps a connection to a replica for as long as the worker keeps its own.
+func (s *site) forwardAttach(w http.ResponseWriter, r *http.Request) {
+	req, ok := s.readCall(r)
+	if !ok {
+		return
+	}
+	if handle := s.onAttach.Swap(nil); handle != nil {
+		(*handle)(r.Context(), req)
+		return
+	}
+	_ = http.NewResponseController(w).Flush() // the worker goes on, whatever becomes of this
+	s.attach(r.Context(), req)
+	<-r.Context().Done()
+}
+
+// attach opens a worker's connection on the next replica, which lasts until ctx ends.
+// It returns the reply's status, or 0 if there is none.
+func (s *site) attach(ctx context.Context, req request) (status int) {
+	url := s.nextReplica().url.Load()
+	if url == nil {
+		return 0
+	}
+	resp, err := req.send(ctx, s.rig.streams, *url)
+	if err != nil {
+		return 0
+	}
+	context.AfterFunc(ctx, func() { _ = resp.Body.Close() })
+	return resp.StatusCode
+}
+
+// readCall reports false if the worker was killed while it wrote.
+func (s *site) readCall(r *http.Request) (req request, ok bool) {
+	req = request{
+		path: strings.TrimPrefix(r.URL.Path, "/worker/"+r.PathValue("worker")), site: s.id, key: r.Header.Get("Idempotency-Key"),
 		owner: r.Header.Get("Runctl-Owner"), workspace: r.Header.Get("Runctl-Workspace"),
 	}
-	if json.NewDecoder(r.Body).Decode(&req.body) != nil {
-		return // the worker was killed
+	body, err := io.ReadAll(r.Body) // only once the body is read does the server notice a hang-up
+	if err != nil {
+		return req, false
 	}
-	sent := time.Now()
-	got, result := s.rig.try(s.rig.pick(int(s.calls.Add(1))), req)
+	err = json.Unmarshal(body, &req.body)
+	return req, err == nil
+}
+
+// forward tries a worker's call once, on the next replica. It answers 502 unless that did.
+func (s *site) forward(w http.ResponseWriter, r *http.Request) {
+	req, ok := s.readCall(r)
+	if !ok {
+		return
+	}
+	sent, to := time.Now(), s.nextReplica()
+	got, result := s.rig.try(to, req)
 	if err := s.log.record(req, sent, got, result); err != nil && s.rig.t.Context().Err() == nil {
 		s.rig.t.Error(err)
 	}
@@ -105,9 +157,12 @@ func (s *site) forward(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusBadGateway)
 		return
 	}
-	if hook := s.onEvent.Load(); hook != nil && got.RunStatus != "" {
+	if hook := s.onEvent.Load(); hook != nil && got.status == http.StatusCreated && req.body["seq"] != nil {
 		worker, _ := strconv.Atoi(r.PathValue("worker"))
 		(*hook)(worker)
+	}
+	if hook := s.onModelCall.Load(); hook != nil && got.status == http.StatusAccepted {
+		(*hook)(to)
 	}
 	w.WriteHeader(got.status)
 	_, _ = w.Write(got.body) // the worker may have been killed

@@ -3,14 +3,11 @@ package fault
 import (
 	"bytes"
 	"math/rand/v2"
-	"strings"
+	"net"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/Shopify/toxiproxy/v2"
-	"github.com/Shopify/toxiproxy/v2/toxics"
-	"github.com/rs/zerolog"
 )
 
 // A wire is a proxy between a replica and its database.
@@ -19,22 +16,40 @@ type wire struct {
 	up, down *tap
 }
 
-func newWire(t testing.TB, upstream string) *wire {
-	proxy := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "database", "127.0.0.1:0", upstream)
-	addTap := func(stream string) *tap {
-		added, err := proxy.Toxics.AddToxicJson(strings.NewReader(`{"type":"tap","stream":"` + stream + `"}`))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return added.Toxic.(*tap)
-	}
-	w := &wire{up: addTap("upstream"), down: addTap("downstream")}
-	if err := proxy.Start(); err != nil {
+func newWire(t testing.TB, database string) *wire {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(proxy.Stop)
-	w.addr = proxy.Listen
+	w := &wire{addr: listener.Addr().String(), up: new(tap), down: new(tap)}
+	var relays sync.WaitGroup
+	relays.Go(func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			relays.Go(func() { w.relay(near, database) })
+		}
+	})
+	t.Cleanup(func() { // which runs after the replica has been killed
+		_ = listener.Close()
+		relays.Wait()
+	})
 	return w
+}
+
+// relay joins a connection to the database, until either side closes or a tap cuts it.
+func (w *wire) relay(near net.Conn, database string) {
+	defer near.Close()
+	far, err := net.Dial("tcp", database)
+	if err != nil {
+		return
+	}
+	var requests sync.WaitGroup
+	requests.Go(func() { w.up.pass(near, far) })
+	w.down.pass(far, near)
+	requests.Wait()
 }
 
 // A cut says at which packet of MySQL's protocol to close a connection.
@@ -64,33 +79,37 @@ func isOK(packet []byte) bool { return len(packet) >= 11 && packet[4] == 0 }
 // inTransaction reads the low byte of an OK's status, if the counts before it are small.
 func inTransaction(ok []byte) bool { return ok[7]&1 == 1 }
 
-// A tap is a toxic that can be changed while connections use it.
+// A tap is one direction of a wire. It can be changed while connections use it.
 type tap struct {
 	cut     atomic.Pointer[cut]
 	latency atomic.Int64 // the most nanoseconds that a packet is held
 }
 
-func init() { toxics.Register("tap", new(tap)) }
-
-// Pipe implements [toxics.Toxic]. It cuts at one in four of the packets that
-// match, so that calls still get through.
-func (t *tap) Pipe(stub *toxics.ToxicStub) {
-	for chunk := range stub.Input {
-		if stub.Closed() {
-			continue
+// pass copies packets, and then closes both sides. It cuts at one in four of the packets
+// that match, so that calls still get through.
+func (t *tap) pass(from, to net.Conn) {
+	defer from.Close()
+	defer to.Close()
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
 		}
 		if most := t.latency.Load(); most > 0 {
 			time.Sleep(rand.N(time.Duration(most))) // the latency is the fault
 		}
 		c := t.cut.Load()
-		cutting := c != nil && c.at(chunk.Data) && rand.N(4) == 0
+		cutting := c != nil && c.at(buffer[:n]) && rand.N(4) == 0
+		if cutting {
+			_ = from.Close() // first, so that no answer gets back
+		}
 		if !cutting || c.deliver {
-			stub.Output <- chunk
+			_, _ = to.Write(buffer[:n]) // a broken connection also fails its reader
 		}
 		if cutting {
-			stub.Close()
 			c.made.Add(1)
+			return
 		}
 	}
-	stub.Close()
 }

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -17,18 +18,10 @@ import (
 const (
 	// workerEnv makes a test binary a worker, and holds the URL of the API.
 	workerEnv = "RUNCTL_FAULT_WORKER"
+	// modelEnv holds the URL of the provider.
+	modelEnv = "RUNCTL_FAULT_MODEL"
 	// jobTTL is short, so that the jobs of killed workers come back soon.
 	jobTTL = 2 * time.Second
-)
-
-// What a conversation's message asks its worker to do.
-const (
-	scriptAnswer   = "answer"
-	scriptFailOnce = "fail-once"
-	scriptFail     = "fail"
-	scriptPause    = "pause"
-	scriptAbandon  = "abandon" // on the first attempt, so that its deadline passes
-	scriptAwait    = "await-cancel"
 )
 
 // Main is the TestMain of a package that uses a [Rig], whose workers are that
@@ -44,7 +37,7 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	fmt.Fprintln(os.Stdout, "http://"+listener.Addr().String())
-	w := woken{api, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}
+	w := woken{api: api, model: os.Getenv(modelEnv), http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}
 	go func() { panic((&http.Server{Handler: w, ReadHeaderTimeout: patience}).Serve(listener)) }()
 	_, _ = io.Copy(io.Discard, os.Stdin) // until the test's process has gone
 }
@@ -55,13 +48,16 @@ type workerProcess struct {
 	kill func()
 }
 
-func startWorker(t *testing.T, api string) *workerProcess {
+func startWorker(t *testing.T, api, model string) *workerProcess {
 	cmd := exec.Command(os.Args[0])
-	cmd.Env, cmd.Stderr = append(os.Environ(), workerEnv+"="+api), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), workerEnv+"="+api, modelEnv+"="+model), os.Stderr
 	_, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	if err := cmd.Start(); err != nil || inErr != nil || outErr != nil {
-		t.Fatal("start a worker:", err, inErr, outErr)
+	if err := errors.Join(inErr, outErr); err != nil {
+		t.Fatal("start a worker:", err)
+	}
+	if err := cmd.Start(); err != nil {
+		t.Fatal("start a worker:", err)
 	}
 	kill := sync.OnceFunc(func() {
 		_ = cmd.Process.Kill() // it cannot have been waited for
@@ -72,14 +68,14 @@ func startWorker(t *testing.T, api string) *workerProcess {
 	if err != nil {
 		t.Fatal("start a worker:", err)
 	}
-	return &workerProcess{strings.TrimSpace(url), kill}
+	return &workerProcess{url: strings.TrimSpace(url), kill: kill}
 }
 
 // woken is the code of a worker process. It answers a wake, whose id is the path, once
 // it has taken and worked one job.
 type woken struct {
-	api  string
-	http *http.Client
+	api, model string
+	http       *http.Client
 }
 
 func (w woken) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
@@ -89,7 +85,9 @@ func (w woken) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Get("slow") == "true" {
 			perToken = jobTTL / 4
 		}
-		w.work(got.job(), perToken)
+		h := handler{woken: w, job: got.job()}
+		defer h.attach()()
+		h.work(perToken)
 	}
 }
 
@@ -100,30 +98,5 @@ func (w woken) call(req request) reply {
 			return got
 		}
 		time.Sleep(backoff) // as a real client does
-	}
-}
-
-func (w woken) work(j job, perToken time.Duration) {
-	_, script := parseMessage(j.Message.Message)
-	for seq, status := 0, ""; seq < 2 || (script == scriptAwait && status != "cancelling"); seq++ {
-		time.Sleep(perToken) // as a call to a model does
-		got := w.call(j.post("/events", obj{"type": "delta", "writer": "w", "seq": seq}))
-		status = got.RunStatus
-		if got.Code != "" {
-			return
-		}
-	}
-	switch first := j.Message.Attempt == 1; {
-	case script == scriptAbandon && first:
-	case script == scriptPause && j.Resumed == nil:
-		pause := j.post("/pause", obj{})
-		pause.key = j.Token
-		w.call(pause)
-	case script == scriptFail, script == scriptFailOnce && first:
-		w.call(j.post("/finish", obj{"status": "failed", "retry_after_seconds": 0.05}))
-	case script == scriptAwait:
-		w.call(j.post("/finish", obj{"status": "cancelled"}))
-	default:
-		w.call(j.post("/finish", obj{"status": "completed"}))
 	}
 }

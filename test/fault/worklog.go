@@ -19,7 +19,8 @@ type workLog struct {
 	shifts    map[string]*shift    // by claim token
 	byWake    map[string]*shift
 	bySession map[string][]*shift
-	endings   map[string]int
+	effects   map[string]int // by message
+	tally     map[string]int
 }
 
 // A shift is one worker's time with a job. It began between asked and from, and surely
@@ -29,6 +30,8 @@ type shift struct {
 	asked, from, until time.Time
 	// finished says that the worker was told that its run had completed.
 	finished bool
+	// answered says that the worker waited for a model call, and was told that it is done.
+	answered bool
 }
 
 func (s *shift) String() string {
@@ -36,9 +39,12 @@ func (s *shift) String() string {
 		s.RunID, s.SessionID, s.Message.Message, s.Message.Attempt, s.asked.Format(clock), s.from.Format(clock), s.until.Format(clock))
 }
 
+// sawAnswer reports whether the worker learned that its message's model call is recorded as done.
+func (s *shift) sawAnswer() bool { return s.answered || s.step(stepModel).Status == "done" }
+
 func newWorkLog() *workLog {
 	return &workLog{
-		wakes: map[string]time.Time{}, firstTry: map[string]time.Time{}, endings: map[string]int{},
+		wakes: map[string]time.Time{}, firstTry: map[string]time.Time{}, effects: map[string]int{}, tally: map[string]int{},
 		shifts: map[string]*shift{}, byWake: map[string]*shift{}, bySession: map[string][]*shift{},
 	}
 }
@@ -59,6 +65,8 @@ func (l *workLog) record(req request, sent time.Time, got reply, result outcome)
 	}
 	switch s := l.shifts[fmt.Sprint(req.body["claim_token"])]; {
 	case result != answered, got.Code == "claim_expired", got.Code == "run_finished": // a fault may outlast a job's deadline
+	case got.Code == "budget_exceeded" && req.body["budget"] != nil:
+	case got.Code == "step_exists" && req.body["wait"] == true: // the repeat of a call whose reply was lost
 	case got.Code != "":
 		return fmt.Errorf("a worker's call to %s got %s", req.path, got.body)
 	case isTake && got.status == http.StatusCreated:
@@ -68,6 +76,8 @@ func (l *workLog) record(req request, sent time.Time, got reply, result outcome)
 		if s.abandoned(req) {
 			s.until = sent.Add(jobTTL - 10*time.Millisecond) // the database's clock may be coarser
 		}
+	case got.Status == "done" && req.body["step"] == stepModel:
+		s.answered = true
 	case got.Status == "completed":
 		s.finished = true
 	}
@@ -112,25 +122,39 @@ func (l *workLog) of(session string) (shifts []*shift) {
 	return shifts
 }
 
-func (l *workLog) ended(how string) {
+// affected notes an effect that a worker has had for a message.
+func (l *workLog) affected(message string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.endings[how]++
+	l.effects[message]++
 }
 
-// close checks the limit on woken jobs, and returns how messages have ended since its last call.
-func (l *workLog) close() (endings map[string]int, _ error) {
+func (l *workLog) effectsOf(message string) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.effects[message]
+}
+
+// count adds to what the summary says has been checked.
+func (l *workLog) count(what string, n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tally[what] += n
+}
+
+// close checks the limit on woken jobs, and returns the counts since its last call.
+func (l *workLog) close() (tally map[string]int, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var all []*shift
 	for _, s := range l.shifts {
 		all = append(all, s)
 	}
-	endings, l.endings = l.endings, map[string]int{}
+	tally, l.tally = l.tally, map[string]int{}
 	if together := overlap(all, wakeLimit); together != nil {
-		return endings, fmt.Errorf("more woken jobs ran at once than --wake-limit allows:%s", lines(together))
+		return tally, fmt.Errorf("more woken jobs ran at once than --wake-limit allows:%s", lines(together))
 	}
-	return endings, nil
+	return tally, nil
 }
 
 // overlap returns more than limit shifts that surely ran at one moment, or nil.
