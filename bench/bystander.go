@@ -50,7 +50,7 @@ func (l *lab) bystander(r *report) error {
 	}
 	trials := []trial{{quiet, during(abuse{})}}
 	for _, a := range abuses {
-		trials = append(trials, trial{"the same while a token " + a.name, during(a)})
+		trials = append(trials, trial{name: "the same while a token " + a.name, run: during(a)})
 	}
 	if err := l.interleave(r, trials); err != nil {
 		return err

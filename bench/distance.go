@@ -42,7 +42,10 @@ func (l *lab) distance(r *report) error {
 		})
 	}
 	for range l.repeats {
-		if err := errors.Join(l.compare(r, 150, names, enqueue, trivial), w.claim(c, untimed, "s-1", "{}")); err != nil {
+		if err := l.compare(r, 150, names, enqueue, trivial); err != nil {
+			return err
+		}
+		if err := w.claim(c, untimed, "s-1", "{}"); err != nil {
 			return err
 		}
 	}

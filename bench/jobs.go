@@ -200,11 +200,17 @@ func (w *workload) submitToEach(n int) error {
 func (w *workload) takeOne() caller {
 	c := w.client()
 	return func(t *timer) error {
+		if err := w.submit(c, new(timer), sessionID(sessions)); err != nil {
+			return err
+		}
 		var j *job
-		err := errors.Join(w.submit(c, new(timer), sessionID(sessions)), t.time(func() (err error) {
+		err := t.time(func() (err error) {
 			j, err = w.take(c, "{}")
 			return err
-		}))
-		return errors.Join(err, w.work(c, j))
+		})
+		if err != nil {
+			return err
+		}
+		return w.work(c, j)
 	}
 }

@@ -98,7 +98,18 @@ func (l *lab) phpProtocol() (sample, error) {
 				ledger.note(n, 1)
 				return call("enqueue", strconv.FormatInt(n, 10)+filler)
 			}
-			return errors.Join(call("start", "t"), enqueue(), enqueue(), call("claim", ""), call("finish", "completed"))
+			if err := call("start", "t"); err != nil {
+				return err
+			}
+			for range 2 {
+				if err := enqueue(); err != nil {
+					return err
+				}
+			}
+			if err := call("claim", ""); err != nil {
+				return err
+			}
+			return call("finish", "completed")
 		}
 	}
 	result, err := drive(l.duration, callers)
@@ -122,7 +133,7 @@ func (s *site) startPeer() (*peer, error) {
 	}
 	host, port, _ := net.SplitHostPort(s.lab.mariadb.Addr)
 	_, err := fmt.Fprintf(in, `{"hostname":%q,"port":%s,"username":"root","database":%q}`+"\n", host, port, s.name)
-	return &peer{cmd, in, json.NewDecoder(out)}, err
+	return &peer{cmd: cmd, in: in, out: json.NewDecoder(out)}, err
 }
 
 // call asks again if the process gives up on the mutex, as it does after 5 s.

@@ -65,7 +65,7 @@ func (p *proxy) relay(near net.Conn, dbAddr string) {
 			if asked.Swap(false) {
 				p.trips.Add(1)
 			}
-			replies <- chunk{bytes.Clone(data), time.Now().Add(p.delay)}
+			replies <- chunk{data: bytes.Clone(data), due: time.Now().Add(p.delay)}
 		})
 	})
 	for reply := range replies {

@@ -106,7 +106,7 @@ func (rival riverRival) wholeJobs(d time.Duration) (sample, error) {
 	s, err := b.measure(d, func(int) caller {
 		return func(t *timer) error {
 			return t.time(func() error {
-				_, err := client.Insert(ctx, riverMessage{sessionID(sessions), filler}, nil)
+				_, err := client.Insert(ctx, riverMessage{Session: sessionID(sessions), Text: filler}, nil)
 				return err
 			})
 		}

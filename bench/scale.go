@@ -81,7 +81,10 @@ func (l *lab) depth(r *report) error {
 	// topUp keeps a queue at its depth: it adds a message, and takes one.
 	topUp := func(session string) caller {
 		return func(t *timer) error {
-			return errors.Join(w.enqueue(c, t, session), w.claim(c, untimed, session, `{"limit":1}`))
+			if err := w.enqueue(c, t, session); err != nil {
+				return err
+			}
+			return w.claim(c, untimed, session, `{"limit":1}`)
 		}
 	}
 	report := func(id string) caller {
@@ -97,13 +100,20 @@ func (l *lab) depth(r *report) error {
 		fresh, freshErr := w.start(c, untimed, "s-3")
 		long, longErr := w.start(c, untimed, "s-4")
 		_, fillErr := alternate(9799, report(long))
-		err := errors.Join(freshErr, longErr, fillErr,
-			l.compare(r, 200, messages, topUp("s-1"), topUp("s-2")), l.compare(r, 200, events, report(fresh), report(long)))
-		if err != nil {
+		if err := errors.Join(freshErr, longErr, fillErr); err != nil {
+			return err
+		}
+		if err := l.compare(r, 200, messages, topUp("s-1"), topUp("s-2")); err != nil {
+			return err
+		}
+		if err := l.compare(r, 200, events, report(fresh), report(long)); err != nil {
 			return err
 		}
 	}
 	r.atMost("the 1,000th queued message against the first, p50", messages[1], messages[0], 1.5)
 	r.atMost("the 10,000th event against the first, p50", events[1], events[0], 1.5)
-	return errors.Join(w.claim(c, untimed, "s-2", "{}"), w.verify())
+	if err := w.claim(c, untimed, "s-2", "{}"); err != nil {
+		return err
+	}
+	return w.verify()
 }

@@ -89,7 +89,10 @@ type reply struct {
 func startReply(ctx context.Context, w *workload, session string, count int) (*reply, error) {
 	c := w.client()
 	id, err := w.start(c, new(timer), session)
-	if err := errors.Join(err, w.enqueue(c, new(timer), session)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := w.enqueue(c, new(timer), session); err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, c.close)
@@ -101,13 +104,16 @@ func startReply(ctx context.Context, w *workload, session string, count int) (*r
 	cmd.Stderr = os.Stderr
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+	if err := errors.Join(inErr, outErr); err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
 	if line, _ := bufio.NewReader(out).ReadString('\n'); line != "ready\n" {
 		return nil, errors.Join(fmt.Errorf("a PHP worker did not start: %q", line), cmd.Wait())
 	}
-	return &reply{cmd, in, lines}, nil
+	return &reply{worker: cmd, start: in, lines: lines}, nil
 }
 
 var tokenPattern = regexp.MustCompile(`(\d+)@(\d+)`)

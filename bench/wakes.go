@@ -34,7 +34,13 @@ func (l *lab) wakes(r *report) error {
 		}
 		return err
 	}
-	if err := errors.Join(pair("woken", "--wake-url="+site.URL), pair("waiting"), pair("lone")); err != nil {
+	if err := pair("woken", "--wake-url="+site.URL); err != nil {
+		return err
+	}
+	if err := pair("waiting"); err != nil {
+		return err
+	}
+	if err := pair("lone"); err != nil {
 		return err
 	}
 	// delay returns a caller that sends through one replica, and works the job on another.

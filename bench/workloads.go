@@ -96,7 +96,15 @@ func (w *workload) cycleIn(c *client, pick func() string) caller {
 	return func(t *timer) error {
 		session := pick()
 		id, err := w.start(c, t, session)
-		if err := errors.Join(err, w.enqueue(c, t, session), w.enqueue(c, t, session), w.claim(c, t, session, "{}")); err != nil {
+		if err != nil {
+			return err
+		}
+		for range 2 {
+			if err := w.enqueue(c, t, session); err != nil {
+				return err
+			}
+		}
+		if err := w.claim(c, t, session, "{}"); err != nil {
 			return err
 		}
 		_, err = c.post(t, "/v1/runs/"+id+"/finish", `{"claim_token":"t"}`, 200)
@@ -110,7 +118,12 @@ func (w *workload) cycleIn(c *client, pick func() string) caller {
 // relay returns a caller that enqueues and claims in a session that has a run.
 func (w *workload) relay(session string) caller {
 	c := w.client()
-	return func(t *timer) error { return errors.Join(w.enqueue(c, t, session), w.claim(c, t, session, "{}")) }
+	return func(t *timer) error {
+		if err := w.enqueue(c, t, session); err != nil {
+			return err
+		}
+		return w.claim(c, t, session, "{}")
+	}
 }
 
 // ping returns a caller whose calls do nothing, to show what HTTP costs here.
