@@ -173,12 +173,13 @@ func (c conversation) checkAnswers(runs map[string]endedRun) error {
 // if more was counted than the provider was asked for, or if a call passed a spent budget.
 func (c conversation) checkUsage(shifts []*shift, runs map[string]endedRun) error {
 	days := c.get("/v1/usage?days=2").Days
+	pastMidnight := len(days) == 2 && days[1] != usage{} // which has renewed the budget
 	var recorded, ofOwner usage
 	calls := 0
 	for _, m := range c.sent {
 		_, script := parseMessage(m.Message)
 		asked := c.rig.provider.callsFor(m.ID)
-		if script == scriptBudget && asked > 0 && recorded.covers(reportedUsage) && len(days) == 1 {
+		if script == scriptBudget && asked > 0 && recorded.covers(reportedUsage) && !pastMidnight {
 			return fmt.Errorf("%q reached the provider when its owner had used %+v", m.Message, recorded)
 		}
 		calls += asked
