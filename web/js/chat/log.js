@@ -73,7 +73,7 @@ export class Log {
       this.#said.set(run.id, mark);
       // An attempt that will be made again is not the reply.
       if (isFirst || run.willRetry) continue;
-      this.speaker.append(element('p', {}, rows[i].speech));
+      this.speaker.append(element('p', {}, rows[i].takeSpeech()));
       if (this.speaker.children.length > 3) this.speaker.firstChild?.remove();
     }
   }

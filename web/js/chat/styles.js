@@ -78,9 +78,9 @@ styles.replaceSync(`
   hr { border: 0; border-top: 1px solid var(--line); color: inherit; }
   a { color: inherit; }
   code, pre { font-family: ui-monospace, monospace; }
-  code { padding: .1em .3em; border-radius: .25em; background: var(--soft); font-size: .875em; }
+  code { font-size: .875em; }
+  p code { display: inline-block; padding-inline: .3em; border-radius: .25em; background: var(--soft); }
   pre { padding: .625em .75em; border-radius: .5em; background: var(--soft); white-space: pre-wrap; tab-size: 4; }
-  pre code { padding: 0; background: none; }
 
   [part=tool] { font-size: .875em; }
   summary { width: fit-content; padding-block: .25em; cursor: pointer; }
@@ -95,11 +95,16 @@ styles.replaceSync(`
   .buttons { display: flex; flex-wrap: wrap; gap: .5em; }
 
   [part=notice]:not(:empty) { margin: .25em .75em; padding: .5em .75em; border-radius: .5em; background: var(--tint); }
-  .bar { display: flex; align-items: center; min-height: 44px; padding-inline: 1em .5em; }
+  .bar { display: flex; align-items: center; min-height: 44px; margin-bottom: .25em; padding-inline: 1em .5em; }
   .bar > div { flex: 1; font-size: .875em; line-height: 1.25; }
   [part=composer] { display: flex; gap: .5em; align-items: end; padding: 0 .75em .75em; }
   /* Under 16px, a phone zooms in on the box. */
-  textarea { flex: 1; min-width: 0; max-height: 8em; padding: .5em .75em; font-size: max(1em, 16px); resize: none; field-sizing: content; }
+  textarea { flex: 1; min-width: 0; max-height: 8em; padding: 9px .75em; font-size: max(1em, 16px); resize: none; field-sizing: content; }
+  textarea:focus-visible { outline-color: var(--runctl-accent, currentColor); outline-offset: -1px; }
   textarea:not(:placeholder-shown) { unicode-bidi: plaintext; }
   ::placeholder { color: inherit; opacity: .75; }
+
+  /* A sentence that has not been translated keeps its punctuation at its end in a right-to-left page. */
+  [part=empty], [part=note], [part=approval] > p, [part=notice], .bar p { unicode-bidi: plaintext; }
+  :is([part=note], [part=approval] > p, [part=notice], .bar p):dir(rtl) { text-align: right; }
 `);

@@ -23,6 +23,7 @@ export class TurnRow {
   #retry;
   /** @type {Run | null} */
   #run = null;
+  #spoken = '';
 
   /** @param {string} messageId @param {Words} words @param {Actions} actions */
   constructor(messageId, words, actions) {
@@ -39,10 +40,12 @@ export class TurnRow {
       element('div', { class: 'outcome' }, this.#note, this.#retry));
   }
 
-  /** What a screen reader says once the reply has ended or paused. */
-  get speech() {
-    const parts = [...this.#reply.querySelectorAll('p, pre'), this.#approval.querySelector('p'), this.#note];
-    return parts.map((node) => node?.textContent).filter(Boolean).join('\n');
+  /** Returns what a screen reader has not been given yet, for when the reply has ended or paused. */
+  takeSpeech() {
+    const reply = [...this.#reply.querySelectorAll('p, pre')].map((node) => node.textContent).join('\n');
+    const unspoken = reply.startsWith(this.#spoken) ? reply.slice(this.#spoken.length) : reply;
+    this.#spoken = reply;
+    return [unspoken.trim(), this.#approval.querySelector('p')?.textContent, this.#note.textContent].filter(Boolean).join('\n');
   }
 
   /** @param {Run} run @param {State} state */

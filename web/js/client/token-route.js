@@ -47,12 +47,12 @@ export class TokenRoute {
   }
 }
 
-/** Returns null if nobody is logged in, which WordPress's own route says with a 400. @param {string} url @param {AbortSignal} signal */
+/** It is empty if nobody is logged in, which WordPress's own route says with a 400. @param {string} url @param {AbortSignal} signal */
 async function fetchNonce(url, signal) {
   const response = await fetch(url, { cache: 'no-store', signal });
-  if (response.status === 204 || response.status === 400) return null;
+  if (response.status === 204 || response.status === 400) return '';
   if (!response.ok) throw await refusalOf(response);
   const nonce = (await response.text()).trim();
-  if (!/^[!-~]+$/.test(nonce)) throw new RunctlError('The reply of nonceUrl is not a nonce.', 'invalid_nonce_reply', 400);
+  if (!/^[!-~]*$/.test(nonce)) throw new RunctlError('The reply of nonceUrl is not a nonce.', 'invalid_nonce_reply', 400);
   return nonce;
 }
