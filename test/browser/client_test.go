@@ -1,33 +1,20 @@
 package browser_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"sync/atomic"
 	"testing"
 
 	"github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/test/api/apitest"
 )
 
-// openClient opens an empty page that has runctl.js's connect(). The page's /token gives Alice a token
-// for any session, which lasts as long as ttl says.
-func (s *site) openClient(ttl func() int) page {
+// openClient opens an empty page that has the server's runctl.js, and a follow() that connects to a session.
+func (s *site) openClient() page {
 	s.t.Helper()
-	s.intercept("POST /token", func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-		var body servertest.Obj
-		if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
-			s.t.Error(err)
-		}
-		body["ttl_seconds"] = ttl()
-		reply := s.backend.As(apitest.Alice).Post("/v1/tokens", body)
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(reply.Status)
-		_, _ = w.Write(reply.Body) // the page may have gone
-	})
-	p := open(s.t, s.pageURL+"/chat.css")
-	eval[bool](p, `import(arg).then(({ connect }) => Boolean(window.connect = connect))`, s.apiURL+"/runctl.js")
+	p := open(s.t, s.pageURL+"/blank")
+	p.run(`import(arg).then(({ connect }) => {
+		window.follow = (sessionId, options) => connect({ sessionId, tokenUrl: '/token', nonceUrl: '/nonce', ...options });
+	})`, s.apiURL+"/runctl.js")
 	return p
 }
 
@@ -38,12 +25,13 @@ func (s *site) createSession(id string) *servertest.Client {
 }
 
 func TestClientFollowsMoreSessionsThanItHasConnections(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
-	p := s.openClient(func() int { return 900 })
+	p := s.openClient()
 	for i := range 8 {
 		s.createSession(fmt.Sprint("s/", i))
 	}
-	eval[int](p, `(window.all = Array.from({ length: 8 }, (_, i) => connect({ sessionId: 's/' + i, tokenUrl: '/token' }))).length`)
+	eval[int](p, `(window.all = Array.from({ length: 8 }, (_, i) => follow('s/' + i))).length`)
 	p.await("every session", `all.every(({ state }) => state.connection === 'open')`)
 	for i := range 8 {
 		text := fmt.Sprint(i)
@@ -54,19 +42,15 @@ func TestClientFollowsMoreSessionsThanItHasConnections(t *testing.T) {
 }
 
 func TestClientRenewsItsTokenUntilTheSessionIsGone(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
 	alice := s.createSession("s")
-	var tokens atomic.Int32
-	p := s.openClient(func() int {
-		if tokens.Add(1) == 1 {
-			return 3 // real time, since the server's own clock judges a token
-		}
-		return 900
-	})
+	s.accounts.shortenNextToken(3) // real time, since the server's own clock judges a token
+	p := s.openClient()
 	apitest.Submit(alice, "s", "one")
 	job := s.take("one")
 	job.Say("delta", "a")
-	eval[bool](p, `(window.seen = [], window.session = connect({ sessionId: 's', tokenUrl: '/token' }),
+	eval[bool](p, `(window.seen = [], window.session = follow('s'),
 		session.onEvent(() => { throw new Error('a faulty listener') }), session.onEvent(({ type }) => seen.push(type)), true)`)
 	p.await("a second token", `performance.getEntriesByName(location.origin + '/token').length === 2`)
 	job.Say("delta", "b")
@@ -86,10 +70,11 @@ func TestClientRenewsItsTokenUntilTheSessionIsGone(t *testing.T) {
 }
 
 func TestClientCancelsARetryThatIsWaitedFor(t *testing.T) {
+	t.Parallel()
 	s := startSite(t)
 	s.createSession("s")
-	p := s.openClient(func() int { return 900 })
-	eval[string](p, `(window.session = connect({ sessionId: 's', tokenUrl: '/token' })).send('one')`)
+	p := s.openClient()
+	eval[string](p, `(window.session = follow('s')).send('one')`)
 	job := s.take("one")
 	job.Call("finish", servertest.Obj{"status": "failed", "retry_after_seconds": 3600}).Want(200)
 	p.await("the message back in the queue", `session.state.runs[0]?.willRetry && session.state.queued[0]?.text === 'one'`)
@@ -99,5 +84,33 @@ func TestClientCancelsARetryThatIsWaitedFor(t *testing.T) {
 	p.await("an empty queue", `session.state.status === 'idle' && session.state.queued.length === 0`)
 	if eval[bool](p, `session.withdraw(arg)`, job.Text("message.queued_message_id")) {
 		t.Error("a message that had gone was withdrawn")
+	}
+}
+
+func TestClientRenewsARefusedNonce(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.createSession("s")
+	p := s.openClient()
+	const pageNonce = `headers: { 'x-wp-nonce': 'nonce0' }`
+	p.run(`follow('s', { ` + pageNonce + ` }).send('with the nonce of the page')`)
+	p.check("no call for a nonce", `performance.getEntriesByName(location.origin + '/nonce').length === 0`)
+
+	s.accounts.logIn(apitest.Alice)
+	p.run(`follow('s', { ` + pageNonce + ` }).send('after a new login')`)
+	s.wantWaiting(s.take("with the nonce of the page"), "after a new login")
+
+	refusal := func(options string) string {
+		return eval[string](p, `follow('s', { `+options+` }).send('refused').catch((error) => error.code)`)
+	}
+	if code := refusal(pageNonce + `, nonceUrl: undefined`); code != "rest_cookie_invalid_nonce" {
+		t.Errorf("with no nonceUrl, a send gave %q", code)
+	}
+	if code := refusal(`nonceUrl: '/blank'`); code != "invalid_nonce_reply" {
+		t.Errorf("with a page for a nonce, a send gave %q", code)
+	}
+	s.accounts.logIn("")
+	if code := refusal(pageNonce); code != "rest_forbidden" {
+		t.Errorf("after a logout, a send gave %q", code)
 	}
 }

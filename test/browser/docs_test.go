@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/runctl/runctl"
+	"github.com/runctl/runctl/internal/model/modeltest"
 	"github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/test/api/apitest"
@@ -47,6 +48,7 @@ func startSubPath(t *testing.T, upstream string) (url string) {
 }
 
 func TestDocsTryItOut(t *testing.T) {
+	t.Parallel()
 	replica := servertest.SQLite(t).Start(t)
 	subPath := startSubPath(t, replica.URL)
 	p := open(t, "about:blank")
@@ -68,18 +70,30 @@ func TestDocsTryItOut(t *testing.T) {
 	}
 }
 
+// showOnlyTagOf folds the rest of the reference, all of which Swagger UI would draw again at every click.
+func (p page) showOnlyTagOf(operation string) {
+	p.t.Helper()
+	p.run(`ui.specSelectors.taggedOperations().keySeq().toArray().forEach((tag) => {
+		const isWanted = arg.startsWith(tag + '-');
+		if (ui.layoutSelectors.isShown(['operations-tag', tag], true) !== isWanted) ui.layoutActions.show(['operations-tag', tag], isWanted);
+	})`, operation)
+}
+
 func TestDocsExamplesWorkInOrder(t *testing.T) {
-	printed := startDemo(t)
+	t.Parallel()
+	printed := startDemo(t).printed
 	p := open(t, printed["Reference"])
 	p.await("the reference", `$('#operations-Leases-getLease')`)
 	eval[bool](p, `(ui.preauthorizeApiKey('runctlKey', arg), true)`, printed["API key"])
 	// Drawing the whole page at every click takes much of the time.
+	p.run(`ui.layoutActions.show(['components', 'schemas'], false)`)
 	eval[int](p, `document.styleSheets[0].insertRule('.opblock:not(.is-open), .models, .info, .responses-inner > table { display: none !important }')`)
 	eval[int](p, `document.styleSheets[0].insertRule('*, ::after { animation: none !important; transition: none !important }')`)
 
 	try := func(operation, body string) {
 		t.Helper()
 		block := "#operations-" + operation
+		p.showOnlyTagOf(operation)
 		p.click(block + " .opblock-summary-control")
 		p.await("the operation", `$(arg + ' .responses-wrapper')`, block)
 		if !eval[bool](p, `!!$(arg + ' .try-out__btn')`, block) {
@@ -131,9 +145,12 @@ func TestDocsCurlLinesWork(t *testing.T) {
 	if want := strings.Count(string(runctl.OpenAPI), "x-try-it-out: false"); want == 0 || len(lines) < want {
 		t.Fatalf("%d operations have no button, and %d have a curl line", want, len(lines))
 	}
-	for _, line := range lines {
+	provider := modeltest.New(t, modeltest.Say("Hi"))
+	for _, match := range lines {
+		line := strings.ReplaceAll(string(match[1]), "http://127.0.0.1:11434", provider.Origin)
 		env := servertest.SQLite(t)
-		if strings.Contains(string(line[1]), "/wakes/") {
+		env.Config.ModelOrigins = []string{provider.Origin}
+		if strings.Contains(line, "/wakes/") {
 			apitest.WakeSite(t, env, func(http.ResponseWriter, *http.Request) {})
 		}
 		replica := env.Start(t)
@@ -143,7 +160,7 @@ func TestDocsCurlLinesWork(t *testing.T) {
 		job := apitest.Take(replica.Client, servertest.Obj{}).Want(201)
 
 		// A stream has no end, so the status is all that is read.
-		cmd := exec.CommandContext(t.Context(), "sh", "-c", `curl() { exec "$CURL" -sS -D /dev/stderr "$@" 2>&1 >/dev/null; }; `+string(line[1]))
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", `curl() { exec "$CURL" -sS -D /dev/stderr "$@" 2>&1 >/dev/null; }; `+line)
 		cmd.Env = []string{
 			"CURL=" + curl, "RUNCTL_URL=" + replica.URL, "RUNCTL_API_KEY=" + servertest.Key,
 			"RUN_ID=" + job.Text("run_id"), "CLAIM_TOKEN=" + job.Text("claim_token"),
@@ -157,7 +174,7 @@ func TestDocsCurlLinesWork(t *testing.T) {
 		}
 		status, _ := bufio.NewReader(out).ReadString('\n')
 		if !strings.HasPrefix(status, "HTTP/1.1 20") {
-			t.Errorf("%s answered %q", line[1], status)
+			t.Errorf("%s answered %q", line, status)
 		}
 		_ = cmd.Process.Kill() // it may have ended
 		_ = cmd.Wait()

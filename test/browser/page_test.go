@@ -6,27 +6,29 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/internal/testwait"
 )
 
-// helpers are in scope for every expression that a test evaluates.
+// helpers are in scope for every expression that a test evaluates. On a page with a chat
+// element, selectors look inside it.
 const helpers = `
-	const $ = (selector) => document.querySelector(selector);
-	const texts = (selector) => [...document.querySelectorAll(selector)].map((node) => node.textContent);
-	const status = () => $('#status')?.dataset.status;
-	const rows = (kind) => texts('#outbox .' + kind + ' .text').join();`
+	const chat = document.querySelector('runctl-chat');
+	const root = chat?.shadowRoot ?? document;
+	const $ = (selector) => root.querySelector(selector);
+	const texts = (selector) => [...root.querySelectorAll(selector)].map((node) => node.textContent);
+	const part = (name) => $('[part~=' + name + ']:not([hidden])');
+	const says = (name) => texts('[part~=' + name + ']').join();
+	const status = () => chat?.dataset.status;
+	const rows = (state) => texts('[data-state=' + state + '] [part=queued-text]').join();`
 
-// plainHost is this machine under a name that browsers do not trust, so its pages lack
-// what only secure contexts have.
-const plainHost = "plain.test"
+// part is the selector of the chat element's parts of that name.
+func part(name string) string { return "[part~=" + name + "]:not([hidden])" }
 
 // A page is one tab.
 type page struct {
@@ -34,32 +36,20 @@ type page struct {
 	ctx context.Context
 }
 
-// open opens a page in a new browser.
+// open opens a page as a new user of the browser.
 func open(t *testing.T, url string) page {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testdb.Tool(t, "chromium")),
-		chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.DisableGPU,
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP "+plainHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-	)
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox) // Chromium will not start as root with it
-	}
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stop)
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	ctx, cancel := context.WithTimeout(browser(t), 5*time.Minute)
 	t.Cleanup(cancel)
-	return page{t, ctx}.newTab(url)
+	return page{t: t, ctx: ctx}.newTab(url, chromedp.WithNewBrowserContext())
 }
 
-// newTab opens another page in the same browser.
+// newTab opens another page for the same user.
 func (p page) newTab(url string, options ...chromedp.ContextOption) page {
 	p.t.Helper()
 	ctx, closeTab := chromedp.NewContext(p.ctx, options...)
 	p.t.Cleanup(closeTab)
-	tab := page{p.t, ctx}
+	tab := page{t: p.t, ctx: ctx}
 	tab.do(chromedp.Navigate(url))
 	return tab
 }
@@ -93,12 +83,31 @@ func (p page) do(actions ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
-// send pastes a message wherever the focus is, and presses Enter.
+// run evaluates JavaScript for its effect.
+func (p page) run(expression string, arg ...string) {
+	p.t.Helper()
+	eval[bool](p, "Promise.resolve(("+expression+")).then(() => true)", arg...)
+}
+
+// write pastes text into the message box.
+func (p page) write(text string) {
+	p.t.Helper()
+	p.await("the message box", `part('input')`)
+	p.run(`part('input').focus(), document.execCommand('insertText', false, arg)`, text)
+}
+
+// send writes a message, and presses Enter.
 func (p page) send(message string) {
 	p.t.Helper()
-	p.await("the focus in the message box", `document.activeElement.id === 'message'`)
-	eval[bool](p, `document.execCommand('insertText', false, arg)`, message)
+	p.write(message)
 	p.do(chromedp.KeyEvent(kb.Enter))
+	p.run(`part('input').value = part('input').value.trim()`) // chromedp types a line break even after a prevented Enter
+}
+
+// skipAMinute moves the page's clock on, so that calls which are being tried again give up.
+func (p page) skipAMinute() {
+	p.t.Helper()
+	p.run(`((now) => performance.now = () => now() + 60_000)(performance.now.bind(performance))`)
 }
 
 // press presses Shift-Tab until the focus is on the element, and then Enter.
@@ -106,7 +115,7 @@ func (p page) press(selector string) {
 	p.t.Helper()
 	p.await(selector, `$(arg)?.checkVisibility()`, selector)
 	for range 20 {
-		if eval[bool](p, `document.activeElement === $(arg)`, selector) {
+		if eval[bool](p, `root.activeElement === $(arg)`, selector) {
 			p.do(chromedp.KeyEvent(kb.Enter))
 			return
 		}
@@ -119,21 +128,26 @@ func (p page) press(selector string) {
 func (p page) check(what, condition string, arg ...string) {
 	p.t.Helper()
 	if !eval[bool](p, "Boolean("+condition+")", arg...) {
-		p.t.Fatalf("want %s; the page says:\n%s", what, eval[string](p, "document.body.innerText"))
+		p.t.Fatalf("want %s; the page says:\n%s", what, p.text())
 	}
 }
 
 func (p page) click(selector string) {
 	p.t.Helper()
-	p.await(selector, `document.querySelector(arg)`, selector)
-	eval[bool](p, `(document.querySelector(arg).click(), true)`, selector)
+	p.await(selector, `$(arg)`, selector)
+	p.run(`$(arg).click()`, selector)
 }
 
 func (p page) await(what, condition string, arg ...string) {
 	p.t.Helper()
 	if !testwait.Poll(testwait.Timeout, func() bool { return eval[bool](p, "Boolean("+condition+")", arg...) }) {
-		p.t.Fatalf("never saw %s; the page says:\n%s", what, eval[string](p, "document.body.innerText"))
+		p.t.Fatalf("never saw %s; the page says:\n%s", what, p.text())
 	}
+}
+
+func (p page) text() string {
+	p.t.Helper()
+	return eval[string](p, `(chat && root.firstElementChild || document.body).innerText`)
 }
 
 // eval evaluates JavaScript in the page, with its optional argument as arg.

@@ -6,30 +6,35 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/runctl/runctl/internal/server/servertest"
-	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/test/api/apitest"
+	"github.com/runctl/runctl/web"
 )
 
-// A site is the demo's page on plain HTTP, with the test as its worker. Browsers reach PHP
-// and runctl through proxies, where the test can hold or break their calls.
+// A site has a page with the chat element on plain HTTP, and the test as its worker. Browsers
+// reach the site and runctl through handlers where the test can hold or break their calls.
 type site struct {
 	t   *testing.T
 	env *servertest.Env
-	// backend is the replica of PHP and the worker, and front is that of browsers.
-	backend *servertest.Replica
-	front   atomic.Pointer[servertest.Replica]
-	fault   atomic.Pointer[fault]
+	// backend is the replica of the site and the worker, and front is that of browsers.
+	backend  *servertest.Replica
+	front    atomic.Pointer[servertest.Replica]
+	fault    atomic.Pointer[fault]
+	accounts *accounts
+	pages    *http.ServeMux
 
 	pageURL, apiURL string
 }
+
+// pageHTML has a policy that allows no inline script or style, and no HTML from strings.
+const pageHTML = `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+	<meta http-equiv="Content-Security-Policy" content="script-src 'self'; style-src 'self'; require-trusted-types-for 'script'">
+	<title>Chat</title><link rel="icon" href="data:,"><script type="module" src="/runctl-chat.js"></script>
+	<main><h1>Chat</h1><runctl-chat token-url="/token" nonce-url="/nonce" max-length="2000"></runctl-chat></main>`
 
 // A fault answers the calls whose method and path match a [http.ServeMux] pattern. next is the real server.
 type fault struct {
@@ -43,33 +48,30 @@ func startSite(t *testing.T) *site {
 	s.env.Config.CORSOrigins = []string{"*"}
 	s.backend = s.env.Start(t)
 	s.startFront()
-	s.apiURL = s.proxy(func() string { return s.front.Load().URL })
+	s.apiURL = s.serve(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			target, _ := url.Parse(s.front.Load().URL) // it is a server's own
+			r.SetURL(target)
+		},
+		Transport:    &http.Transport{DisableKeepAlives: true},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+	})
+	s.accounts = newAccounts(s.backend.Client, s.apiURL)
 
-	port, _ := freePorts(t)
-	address := fmt.Sprint("127.0.0.1:", port)
-	php := exec.CommandContext(t.Context(), testdb.Tool(t, "php"), "-q", "-S", address, "-t", filepath.Join(testdb.Root(), "examples/chat/public"))
-	php.Env = append(os.Environ(),
-		"RUNCTL_URL="+s.backend.URL, "RUNCTL_PUBLIC_URL="+s.apiURL, "RUNCTL_API_KEY="+servertest.Key, "DEMO_DATA="+t.TempDir())
-	if err := php.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = php.Wait() }) // it reports the cancelled context
-	awaitServer(t, "http://"+address)
-	s.pageURL = s.proxy(func() string { return "http://" + address })
+	s.pages = http.NewServeMux()
+	s.pages.Handle("GET /", http.FileServerFS(web.Scripts))
+	s.pages.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, pageHTML) })
+	s.pages.HandleFunc("GET /blank", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html>") })
+	s.pages.HandleFunc("GET /nonce", s.accounts.serveNonce)
+	s.pages.HandleFunc("POST /token", s.accounts.serveToken)
+	s.pageURL = s.serve(s.pages)
 	return s
 }
 
 func (s *site) startFront() { s.front.Store(s.env.Start(s.t)) }
 
-func (s *site) proxy(upstream func() string) string {
-	next := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			target, _ := url.Parse(upstream()) // it is a server's own
-			r.SetURL(target)
-		},
-		Transport:    &http.Transport{DisableKeepAlives: true},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-	}
+// serve serves next, but for the calls that the fault answers, and returns its URL.
+func (s *site) serve(next http.Handler) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if f := s.fault.Load(); f != nil {
 			if _, matched := f.pattern.Handler(r); matched != "" {
@@ -85,7 +87,7 @@ func (s *site) proxy(upstream func() string) string {
 
 // intercept replaces the last fault.
 func (s *site) intercept(pattern string, handle func(w http.ResponseWriter, r *http.Request, next http.Handler)) {
-	f := &fault{http.NewServeMux(), handle}
+	f := &fault{pattern: http.NewServeMux(), handle: handle}
 	f.pattern.Handle(pattern, http.NotFoundHandler())
 	s.fault.Store(f)
 }
@@ -103,11 +105,16 @@ func (s *site) hold(pattern string) (release func()) {
 	return func() { close(released) }
 }
 
-// open opens the page in a new browser, and waits for its session.
+// refuse answers calls with a status.
+func (s *site) refuse(pattern string, status int) {
+	s.intercept(pattern, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(status) })
+}
+
+// open opens the page, and waits until it is ready.
 func (s *site) open() page {
 	s.t.Helper()
 	p := open(s.t, s.pageURL)
-	p.await("the session", `status() === 'idle'`)
+	p.await("the chat", `status() === 'idle'`)
 	return p
 }
 
@@ -121,8 +128,26 @@ func (s *site) take(message string) apitest.Job {
 	return job
 }
 
+// begin opens the page, sends a message, and takes its job.
+func (s *site) begin(message string) (page, apitest.Job) {
+	s.t.Helper()
+	p := s.open()
+	p.send(message)
+	job := s.take(message)
+	p.await("the job", `status() === 'running' && rows('sending') === ''`)
+	return p, job
+}
+
 // wantWaiting checks the queue of a job's session, as the server has it.
 func (s *site) wantWaiting(job apitest.Job, messages ...string) {
 	s.t.Helper()
 	s.backend.As(job.Text("owner")).Get("/v1/sessions/"+job.Text("session_id")+"/messages").Has("messages.*.message", messages)
+}
+
+func emit(job apitest.Job, eventType string, metadata servertest.Obj) {
+	job.Call("events", servertest.Obj{"type": eventType, "metadata": metadata}).Want(201)
+}
+
+func failForGood(job apitest.Job) {
+	job.Call("finish", servertest.Obj{"status": "failed", "retry": false, "error": "a cause for operators"}).Want(200)
 }
