@@ -181,8 +181,25 @@ paths:
       tags: [Sessions]
       summary: Make a browser token
       description: |
-        The token is for one site, workspace, owner and session. It may read that session, its runs and their events; enqueue, list, withdraw and retry messages; and cancel.
+        The token is for one site, workspace, owner and session. It may read that session, its turns, its runs and their events; enqueue, list, withdraw and retry messages; and cancel.
+        Any other route or session is 403 `scope_forbidden`, another session's run is 404, and an expired or altered token is 401. If the session gets a new owner,
+        the token is refused on the session's routes at once, and works for the old owner's own runs until it expires.
         In the metadata that reaches it, the values of secret-looking keys are `"[redacted]"`. Counts such as `input_tokens` are shown.
+
+        Each replica holds calls with such tokens to these shares, and answers 429 `overloaded` past them. An owner is counted separately on each site.
+
+        | Limit | One owner | All browsers | `share` in the metrics |
+        | --- | --- | --- | --- |
+        | `--max-in-flight` | an eighth | three quarters | `owner_calls`, `browsers_calls` |
+        | `--max-waiters` | an eighth | three quarters | `owner_waiters`, `browsers_waiters` |
+        | 32 MiB of large bodies and replies | an eighth | three quarters | `owner_bytes`, `browsers_bytes` |
+        | Streams and long polls of one session | 64 | | `session_waiters` |
+        | Messages, retries and resumes in a minute | `--browser-sends` | | `owner_sends` |
+
+        - An owner who holds none of a limit is admitted for one call, however large, until browsers have seven eighths. A call counts from the moment its headers arrive.
+        - An owner may use a minute's sends at once, and regains them evenly. A send that fails or is repeated counts too. A replica remembers the 20,000 owners who called last.
+        - An owner's calls work one at a time, in order. One that takes over 250 ms lets the next begin, and streams and long polls hold up nothing.
+        - After a burst of 128 streams and long polls, an owner can open 50 in a second. After a burst of 100 refusals, 20 in a second are answered at once, and the others after a second.
       requestBody:
         required: true
         content:
@@ -399,6 +416,7 @@ paths:
         Returns a page, oldest first. With `wait_seconds`, an empty page waits for an event unless the run has ended.
 
         With `Accept: text/event-stream` it is a stream of server-sent events, which ends with the run, or when a browser's token expires.
+        Its ids count from 0, and `cursor` is the last id plus one. When nothing more can come the reply is 204, which stops `EventSource` from reconnecting.
 
         ```sh
         curl -N "$RUNCTL_URL/v1/runs/$RUN_ID/events" -H "Authorization: Bearer $RUNCTL_API_KEY" -H 'Runctl-Owner: user:1' -H 'Accept: text/event-stream'
@@ -1068,7 +1086,16 @@ paths:
         A frame whose `type` is `session`, and that has no `run_id`, comes first and whenever the session changes. It is a `Session` with `queued_ids`,
         the ids of the first 100 waiting messages.
 
-        The stream ends when a browser's token expires, when the session is erased, and when the replica drains.
+        | A job's event | Has |
+        | --- | --- |
+        | `run_started` | the message's text, cut to fit, as `message`, and `metadata.message_id` and `metadata.attempt` |
+        | `status_changed` | `metadata.pause` at a pause, and `metadata.resumed` as `{id, answer}` at a resume |
+        | `run_finished` | `metadata.will_retry` |
+
+        Each frame has an `id`, one line of JSON and no `event` field, and a comment follows 15 quiet seconds. A stream that resumes also brings the runs that
+        began and ended in between, unless they have been swept.
+
+        The stream ends when a browser's token expires, when the replica drains, and when a session that has had a run or a message is erased.
 
         ```sh
         curl -N "$RUNCTL_URL/v1/sessions/demo/events" -H "Authorization: Bearer $RUNCTL_API_KEY" -H 'Runctl-Owner: user:1'
