@@ -164,6 +164,7 @@ func (o operator) checkModelCall(t *testing.T) {
 	c.answer(t)
 	o.open(t, o.site.home+adminPage+"&view=usage")
 	o.await(t, "#the-list", "1,234\t56")
+	o.until(t, "document.querySelectorAll('#the-list tr').length === 1")
 }
 
 // checkCancelOfRetry presses Cancel on "Waiting to retry", when the retry is still to come, under way, and over.

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Runctl\WordPress\Admin;
 
 use Runctl\Client;
+use Runctl\DailyUsage;
 use Runctl\RunctlException;
 use Runctl\ServerStatus;
 use Runctl\SessionState;
@@ -102,7 +103,8 @@ final class Page
             return new LeaseTable($page->items, $query($page->hasMore ? $page->cursor : null));
         }
         if ($view === 'usage' && $search === '') {
-            return new UsageTable($status->jobs === null ? [] : $client->usage(self::USAGE_DAYS), null);
+            $days = $status->jobs === null ? [] : $client->usage(self::USAGE_DAYS);
+            return new UsageTable(array_filter($days, static fn (DailyUsage $day): bool => $day->calls > 0), null);
         }
         $waiting = $status->jobs === null ? SessionState::Unattended : SessionState::Ready;
         $failed = $status->jobs === null ? [] : [SessionState::Failed];
