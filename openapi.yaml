@@ -751,7 +751,7 @@ paths:
         closes its latest connection while the claim token is good, the run's deadline becomes at most 5 seconds away. Any call with
         the token moves it back.
 
-        A woken worker holds its place under `--wake-limit` until it closes the connection, also after its run has ended. The server ends
+        A woken worker holds its permit under `--wake-limit` until it closes the connection, also after its run has ended. The server ends
         the reply when it drains, and the job's `ttl_seconds` after the run's end. That changes no deadline, and a worker that
         still has its job attaches again. The call counts against `--max-waiters`.
 

@@ -136,7 +136,7 @@ func (s *State) diagnoseReady(e Evidence) Diagnosis {
 	case e.Now.Before(s.Delay.Until):
 		return diagnosis(CauseDelayed, s.ChangedAt, "An attempt has failed, and the next may begin in %s.%s%s", span(s.Delay.Until.Sub(e.Now)), s.stepsOf(s.Delay.MessageID), errorOf(e.Run))
 	case e.Postponed:
-		return diagnosis(CausePutOff, since, "A take put it off, because it was locked or the session source did not answer. The server's log has the error.")
+		return diagnosis(CausePutOff, since, "A take postponed it, because it could not be written or the session source did not answer. The server's log has the error.")
 	case e.Wakes.Limit == 0:
 		return diagnosis(CauseNoWorker, since, "It has been ready for %s. No worker has taken it, and the server sends no wakes.", waited)
 	case e.Wakes.Corrupt != nil:
@@ -144,7 +144,7 @@ func (s *State) diagnoseReady(e Evidence) Diagnosis {
 	case e.Wakes.Failures > 0:
 		return diagnosis(CauseWakeFailing, since, "It has been ready for %s, and the last wake of site %d failed: %s.", waited, s.Site, e.Wakes.Cause)
 	case e.Wakes.Running >= e.Wakes.Limit:
-		return diagnosis(CauseWakeLimit, since, "It has been ready for %s, and other jobs hold every place under --wake-limit, which is %d.", waited, e.Wakes.Limit)
+		return diagnosis(CauseWakeLimit, since, "It has been ready for %s, and other jobs hold every permit under --wake-limit, which is %d.", waited, e.Wakes.Limit)
 	default:
 		return diagnosis(CauseWaking, since, "It has been ready for %s, and a worker is being woken.", waited)
 	}
