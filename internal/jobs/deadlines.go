@@ -16,6 +16,8 @@ const (
 	expiryTime = 2 * time.Second
 	// expiryRate is how many passes a second may begin in the background.
 	expiryRate = 20
+	// checkInterval is how often takes that all get a job look for deadlines.
+	checkInterval = 250 * time.Millisecond
 )
 
 // ApplyAllDeadlines brings the index up to date, for a caller who will report on it.
@@ -29,6 +31,18 @@ func (s *Service) applyDeadlinesInBackground() {
 	if s.expiryPasses.Allow() {
 		s.Hub.Go(s.ApplyAllDeadlines)
 	}
+}
+
+// checkDeadlinesInBackground is for a caller who has not looked whether any has come.
+func (s *Service) checkDeadlinesInBackground() {
+	if !s.deadlineChecks.Allow() {
+		return
+	}
+	s.Hub.Go(func(ctx context.Context) {
+		if overdue, _ := s.Index.AnyOverdue(ctx); overdue { // the caller's own calls report an outage
+			s.applyDeadlinesInBackground()
+		}
+	})
 }
 
 // applyDeadlines opens the sessions of the wanted entries whose time has come, which applies

@@ -33,13 +33,14 @@ type Service struct {
 	// MadeRoom that one has freed a worker. They are for the one goroutine that sends wakes.
 	MadeWork, MadeRoom chan struct{}
 
-	metrics      metrics
-	readySites   *watch.Feeds[struct{}, map[int64]bool]
-	siteReads    *rate.Limiter
-	searches     *batch.Group[int64, *seeker, struct{}] // by site
-	lines        *lru.Cache[int64, *line]               // by site
-	expiring     singleflight.Group                     // by entry
-	expiryPasses *rate.Limiter
+	metrics        metrics
+	readySites     *watch.Feeds[struct{}, map[int64]bool]
+	siteReads      *rate.Limiter
+	searches       *batch.Group[int64, *seeker, struct{}] // by site
+	lines          *lru.Cache[int64, *line]               // by site
+	expiring       singleflight.Group                     // by entry
+	expiryPasses   *rate.Limiter
+	deadlineChecks *rate.Limiter
 	// reserved names the entries that this replica's takes are working on, gone some that
 	// no longer exist, and corrupt those whose rows cannot be read. They only avoid
 	// needless work: the head decides.
@@ -52,6 +53,7 @@ func New(sessions control.Sessions[*rows.Session], index due.Index) *Service {
 	s := &Service{
 		Sessions: sessions, Index: index, MadeWork: make(chan struct{}, 1), MadeRoom: make(chan struct{}, 1),
 		siteReads: rate.NewLimiter(siteReadRate, siteReadBurst), expiryPasses: rate.NewLimiter(expiryRate, 1),
+		deadlineChecks: rate.NewLimiter(rate.Every(checkInterval), 1),
 	}
 	s.metrics = newMetrics(s.Metrics)
 	// These fail only for a size below 1.

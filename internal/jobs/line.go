@@ -14,6 +14,8 @@ const (
 	maxBehind, maxPerOwner = 256, 8
 	// It forgets the owners that it served first once it has served maxServed.
 	maxServed = 2000
+	// Once it has read to the end, it reads on after turnsPerPage more jobs.
+	turnsPerPage = 6
 	// An entry may commit up to lateCommit after its time, and so behind the place that a line has read to.
 	lateCommit = 2 * time.Second
 )
@@ -28,6 +30,8 @@ type line struct {
 	// readTo is the name at which the next page begins. rewoundAt is when it last went back for late commits.
 	readTo    string
 	rewoundAt time.Time
+	// turnsLeft is how many jobs may be served before that page is read.
+	turnsLeft int
 	// skipped has the name after which an owner has more entries than were kept.
 	skipped map[string]string
 	// servedAt is when each owner was last given a new job.
@@ -39,7 +43,7 @@ func newLine() *line { return &line{skipped: map[string]string{}, servedAt: map[
 // advance forgets the entries that are unusable, or that the front has reached.
 func (l *line) advance(front due.Page, unusable func(due.Entry) bool) {
 	if !front.Full || len(front.Ready) == 0 {
-		l.behind, l.readTo = nil, ""
+		l.behind, l.readTo, l.turnsLeft = nil, "", 0
 		clear(l.skipped)
 		return
 	}
@@ -53,7 +57,7 @@ func (l *line) advance(front due.Page, unusable func(due.Entry) bool) {
 		known := countOwners(slices.Concat(front.Ready, l.behind))
 		for owner, name := range l.skipped {
 			if known[owner] == 0 {
-				l.readTo = min(l.readTo, name)
+				l.readTo, l.turnsLeft = min(l.readTo, name), 0
 				delete(l.skipped, owner)
 			}
 		}
@@ -61,11 +65,16 @@ func (l *line) advance(front due.Page, unusable func(due.Entry) bool) {
 	l.readTo = max(l.readTo, last.Name)
 }
 
-// wantsPage reports whether a page that follows readTo would be of use.
-func (l *line) wantsPage() bool { return l.readTo != "" && len(l.behind) < maxBehind/2 }
+// wantsPage reports whether that many takes have use for a page that follows readTo.
+func (l *line) wantsPage(takes int) bool {
+	return l.readTo != "" && l.turnsLeft < takes && len(l.behind) < maxBehind/2
+}
 
 // add keeps each owner's first few of a page that follows readTo.
 func (l *line) add(page due.Page) {
+	if !page.Full {
+		l.turnsLeft = turnsPerPage
+	}
 	kept := countOwners(l.behind)
 	for _, e := range page.Ready {
 		switch {
@@ -115,6 +124,7 @@ func (l *line) order(now time.Time, entries []due.Entry, busy map[string]bool) [
 
 // serve notes that an entry has been given to a take.
 func (l *line) serve(now time.Time, e due.Entry) {
+	l.turnsLeft--
 	if e.Continues {
 		return
 	}

@@ -58,7 +58,7 @@ func (s *site) take(n int) (owners string) {
 		s.now = s.now.Add(200 * time.Millisecond)
 		front := s.after("", 1+spareEntries)
 		s.advance(front, s.gone)
-		if s.wantsPage() {
+		if s.wantsPage(1) {
 			page := s.after(s.readTo, pageBehind)
 			s.read += len(page.Ready)
 			s.add(page)

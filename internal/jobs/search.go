@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/runctl/runctl/internal/layout/due"
 )
@@ -20,8 +21,9 @@ type seeker struct {
 	tried map[string]bool
 	// entry is reserved for it by a search, and zero if there was none.
 	entry due.Entry
-	// page is what that search read first.
-	page due.Page
+	// foundAt is the time of that search. If it gave no entry, overdue says that a deadline may have come.
+	foundAt time.Time
+	overdue bool
 }
 
 // next reserves an entry for a take, which must then [Service.release] it.
@@ -35,44 +37,61 @@ func (s *Service) release(entry due.Entry) { s.reserved.Delete(entry.Name) }
 
 // search gives an entry to each of the takes that wait together. A site has one search at a time.
 func (s *Service) search(ctx context.Context, site int64, seekers []*seeker) (none struct{}, err error) {
-	front, err := s.Index.First(ctx, site, s.frontSize(site, seekers))
-	if err != nil {
-		return none, err
-	}
 	l, known := s.lines.Get(site)
 	if !known {
 		l = newLine()
 		s.lines.Add(site, l)
 	}
-	l.advance(front, s.unusable)
-	if l.wantsPage() {
-		page, err := s.Index.After(ctx, site, l.readTo, pageBehind)
-		if err != nil {
-			return none, err
-		}
-		l.add(page)
+	free, now, err := s.freeEntries(ctx, site, l, seekers)
+	if err != nil {
+		return none, err
 	}
-	free := slices.DeleteFunc(append(front.Due(), l.behind...), func(e due.Entry) bool {
-		_, reserved := s.reserved.Load(e.Name)
-		return reserved || s.unusable(e)
-	})
 	busy, err := s.busyOwners(ctx, free, len(seekers))
 	if err != nil {
 		return none, err
 	}
-	free = l.order(front.Now, free, busy)
+	free = l.order(now, free, busy)
+	var unserved []*seeker
 	for _, seek := range seekers {
-		seek.page = front
 		i := slices.IndexFunc(free, func(e due.Entry) bool { return !seek.tried[e.Name] })
 		if i < 0 {
+			unserved = append(unserved, seek)
 			continue
 		}
-		seek.entry = free[i]
+		seek.entry, seek.foundAt = free[i], now
 		free = slices.Delete(free, i, i+1)
 		s.reserved.Store(seek.entry.Name, site)
-		l.serve(front.Now, seek.entry)
+		l.serve(now, seek.entry)
+	}
+	if len(unserved) == 0 {
+		return none, nil
+	}
+	overdue, _ := s.Index.AnyOverdue(ctx) // an error here must not fail the takes that have an entry
+	for _, seek := range unserved {
+		seek.overdue = overdue
 	}
 	return none, nil
+}
+
+// freeEntries returns the entries that no take is working on: those among the site's first
+// few, and those that its line keeps from behind them.
+func (s *Service) freeEntries(ctx context.Context, site int64, l *line, seekers []*seeker) ([]due.Entry, time.Time, error) {
+	front, err := s.Index.First(ctx, site, s.frontSize(site, seekers))
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	l.advance(front, s.unusable)
+	if l.wantsPage(len(seekers)) {
+		page, err := s.Index.After(ctx, site, l.readTo, pageBehind)
+		if err != nil {
+			return nil, time.Time{}, err
+		}
+		l.add(page)
+	}
+	return slices.DeleteFunc(append(front.Due(), l.behind...), func(e due.Entry) bool {
+		_, reserved := s.reserved.Load(e.Name)
+		return reserved || s.unusable(e)
+	}), front.Now, nil
 }
 
 // frontSize is enough for each take to get an entry, besides those that it must pass over.

@@ -104,7 +104,7 @@ func (call takeCall) try(ctx context.Context) (*Job, error) {
 		if err := call.find(ctx, seek); err != nil || seek.entry.Name == "" {
 			return nil, err
 		}
-		if job, err := call.tryEntry(ctx, seek.entry, seek.page.Now); job != nil || err != nil {
+		if job, err := call.tryEntry(ctx, seek.entry, seek.foundAt); job != nil || err != nil {
 			return job, err
 		}
 		if !call.unusable(seek.entry) {
@@ -117,14 +117,17 @@ func (call takeCall) try(ctx context.Context) (*Job, error) {
 // find reserves the next entry to try. If there is none, one may come of the site's deadlines.
 func (call takeCall) find(ctx context.Context, seek *seeker) error {
 	site := call.caller.Site.ID
-	if err := call.next(ctx, site, seek); err != nil || !seek.page.Overdue {
+	switch err := call.next(ctx, site, seek); {
+	case err != nil:
 		return err
-	}
-	defer call.applyDeadlinesInBackground()
-	if seek.entry.Name != "" {
+	case seek.entry.Name != "":
+		call.checkDeadlinesInBackground()
+		return nil
+	case !seek.overdue:
 		return nil
 	}
 	call.applyDeadlines(ctx, takeLockWait, func(e due.Entry) bool { return e.Site == site })
+	call.applyDeadlinesInBackground()
 	return call.next(ctx, site, seek)
 }
 

@@ -24,22 +24,32 @@ type Page struct {
 	Ready []Entry
 	// Full says that the read reached its limit, so more entries may follow.
 	Full bool
-	// Overdue says that a deadline may have come, on any site.
+	// Overdue says that [Index.FirstOfAll] found a deadline that may have come.
 	Overdue bool
 }
 
 // Due returns the entries that a take can get now.
 func (p Page) Due() []Entry { return dueBy(p.Now, slices.Clone(p.Ready)) }
 
-// First reads a site's first n ready entries with their rows, and looks for a deadline
-// that has come, in one round trip.
+// First reads a site's first n ready entries, with their rows.
 func (ix Index) First(ctx context.Context, site int64, n int) (Page, error) {
-	return ix.page(ctx, store.Range{Prefix: readyPrefix(site), Limit: n, Values: true}, deadlineRanges(1)...)
+	return ix.page(ctx, store.Range{Prefix: readyPrefix(site), Limit: n, Values: true})
 }
 
-// FirstOfAll is [Index.First] from the first site on, without the rows.
+// FirstOfAll reads the first n ready entries of the installation, and looks for a deadline
+// that has come, in one round trip.
 func (ix Index) FirstOfAll(ctx context.Context, n int) (Page, error) {
 	return ix.page(ctx, store.Range{Prefix: prefix(chat.Ready), Limit: n}, deadlineRanges(1)...)
+}
+
+// AnyOverdue reports whether a deadline may have come, on any site.
+func (ix Index) AnyOverdue(ctx context.Context) (bool, error) {
+	rows, now, err := ix.Store.ScanRanges(ctx, ix.Table, deadlineRanges(1)...)
+	return anyDue(now, rows), err
+}
+
+func anyDue(now time.Time, pages [][]store.Row) bool {
+	return len(dueBy(now, entries(slices.Concat(pages...)))) > 0
 }
 
 // After reads up to n of a site's ready entries that follow a name.
@@ -58,8 +68,7 @@ func (ix Index) page(ctx context.Context, ready store.Range, deadlines ...store.
 		return Page{}, err
 	}
 	last := len(deadlines)
-	overdue := dueBy(now, entries(slices.Concat(rows[:last]...)))
-	return Page{Now: now, Ready: entries(rows[last]), Full: len(rows[last]) == ready.Limit, Overdue: len(overdue) > 0}, nil
+	return Page{Now: now, Ready: entries(rows[last]), Full: len(rows[last]) == ready.Limit, Overdue: anyDue(now, rows[:last])}, nil
 }
 
 func deadlineRanges(limit int) []store.Range {
