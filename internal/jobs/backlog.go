@@ -59,6 +59,6 @@ func (b *backlog) Collect(metrics chan<- prometheus.Metric) {
 
 // Count counts the index, once the deadlines that have come are applied.
 func (s *Service) Count(ctx context.Context) (due.Counts, error) {
-	s.ApplyAllDeadlines(ctx)
+	s.applyDeadlines(ctx, fullPatience, anyEntry)
 	return s.Index.Count(ctx, math.MaxInt32)
 }

@@ -2,7 +2,7 @@ package jobs
 
 import (
 	"context"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/runctl/runctl/internal/layout/due"
@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// expiryLockWait is short because a listing may wait behind it.
-	expiryLockWait = 200 * time.Millisecond
-	// A pass over the deadlines begins no further page after expiryTime.
+	// A pass over the deadlines goes on once none of its sessions has ended for its patience.
+	// A listing has little, since it can show a locked session without storing it.
+	listPatience, fullPatience = 200 * time.Millisecond, takeLockWait + time.Second
+	// A pass begins no further page after expiryTime.
 	expiryTime = 2 * time.Second
 	// expiryRate is how many passes a second may begin in the background.
 	expiryRate = 20
@@ -20,10 +21,12 @@ const (
 	checkInterval = 250 * time.Millisecond
 )
 
-// ApplyAllDeadlines brings the index up to date, for a caller who will report on it.
+// ApplyAllDeadlines brings the index up to date for a listing. It does not wait for a locked session.
 func (s *Service) ApplyAllDeadlines(ctx context.Context) {
-	s.applyDeadlines(ctx, expiryLockWait, func(due.Entry) bool { return true })
+	s.applyDeadlines(ctx, listPatience, anyEntry)
 }
+
+func anyEntry(due.Entry) bool { return true }
 
 // applyDeadlinesInBackground does not wait, so that a site whose table is locked holds up no
 // other. If it does nothing, the next read of the index finds the same deadlines.
@@ -46,23 +49,35 @@ func (s *Service) checkDeadlinesInBackground() {
 }
 
 // applyDeadlines opens the sessions of the wanted entries whose time has come, which applies
-// their deadlines or moves the entries on. An entry that
-// fails is still there for the next pass, and the caller's own read reports an outage.
-func (s *Service) applyDeadlines(ctx context.Context, lockWait time.Duration, wanted func(due.Entry) bool) {
+// their deadlines or moves the entries on. An entry that fails is still there for the next
+// pass, and the caller's own read reports an outage.
+func (s *Service) applyDeadlines(ctx context.Context, patience time.Duration, wanted func(due.Entry) bool) {
 	began := time.Now()
-	shared := store.WithLockWait(context.WithoutCancel(ctx), lockWait) // other passes may join a call
 	_ = s.Index.WalkOverdue(ctx, func(overdue []due.Entry) bool {
-		var calls sync.WaitGroup
-		for _, entry := range overdue {
-			if wanted(entry) && !s.unusable(entry) {
-				calls.Go(func() {
-					_, _, _ = s.expiring.Do(entry.Name, func() (any, error) { return nil, s.expire(shared, entry) })
-				})
-			}
-		}
-		calls.Wait()
+		overdue = slices.DeleteFunc(overdue, func(e due.Entry) bool { return !wanted(e) || s.unusable(e) })
+		s.expireAll(overdue, patience)
 		return time.Since(began) < expiryTime
 	})
+}
+
+// expireAll joins the calls that other passes have begun. Those that outlast its patience go on without it.
+func (s *Service) expireAll(overdue []due.Entry, patience time.Duration) {
+	ended := make(chan struct{}, len(overdue))
+	for _, entry := range overdue {
+		s.Hub.Go(func(ctx context.Context) {
+			_, _, _ = s.expiring.Do(entry.Name, func() (any, error) { return nil, s.expire(ctx, entry) })
+			ended <- struct{}{}
+		})
+	}
+	for range overdue {
+		select {
+		case <-ended:
+		case <-time.After(patience):
+			return
+		case <-s.Hub.Stopped():
+			return
+		}
+	}
 }
 
 func (s *Service) expire(ctx context.Context, entry due.Entry) error {
@@ -70,7 +85,7 @@ func (s *Service) expire(ctx context.Context, entry due.Entry) error {
 	if row == nil {
 		return err
 	}
-	err = s.reindex(ctx, entry, *row)
+	err = s.reindex(store.WithLockWait(ctx, takeLockWait), entry, *row)
 	if err != nil { // the index could be read, so the fault is with the session or its site's table
 		_, err = s.postpone(ctx, entry, *row, err)
 	}

@@ -126,7 +126,7 @@ func (call takeCall) find(ctx context.Context, seek *seeker) error {
 	case !seek.overdue:
 		return nil
 	}
-	call.applyDeadlines(ctx, takeLockWait, func(e due.Entry) bool { return e.Site == site })
+	call.applyDeadlines(ctx, fullPatience, func(e due.Entry) bool { return e.Site == site })
 	call.applyDeadlinesInBackground()
 	return call.next(ctx, site, seek)
 }
