@@ -16,7 +16,10 @@ if [ "$1" = plugin ]; then
     top=runctl # WordPress knows a plugin by its folder, so this never changes.
     cp -R "$php/plugin" "$top"
     cp -R "$php/client" "$top/client"
-    for file in runctl.php readme.txt; do
+    assets=$stage/$top/assets/${version#v}
+    mkdir -p "$assets"
+    (cd "$php/../web" && find . -name '*.js' | tar -cf - -T -) | tar -xf - -C "$assets"
+    for file in runctl.php readme.txt src/Script.php; do
         sed "s|0\.0\.0-dev|${version#v}|" "$php/plugin/$file" >"$top/$file"
     done
 else

@@ -20,6 +20,7 @@ defined('ABSPATH') || exit;
 
 require_once __DIR__ . '/client/autoload.php';
 require_once __DIR__ . '/src/functions.php';
+require_once __DIR__ . '/src/Assistant/functions.php';
 
 spl_autoload_register(static function (string $class): void {
     $file = __DIR__ . '/src' . strtr(substr($class, strlen(__NAMESPACE__)), '\\', '/') . '.php';
@@ -31,6 +32,10 @@ spl_autoload_register(static function (string $class): void {
 (new FreshRows(new ReleaseGuard()))->register();
 (new TokenRoute())->register();
 (new Script())->register();
+(new Page\NonceRoute())->register();
+(new Page\ChatRoute())->register();
+(new Page\Shortcode())->register();
+(new Page\Visitors())->register();
 (new WakeRoute())->register();
 (new AgentsApi\RunAbilities())->register();
 (new Privacy\Eraser())->register();

@@ -8,21 +8,36 @@ defined('WP_UNINSTALL_PLUGIN') || exit;
 
 require_once __DIR__ . '/src/CopyGuard.php';
 require_once __DIR__ . '/src/HomeWorkspaces.php';
+require_once __DIR__ . '/src/Page/CurrentSession.php';
 require_once __DIR__ . '/src/Workspaces.php';
 
 (static function (): void {
     global $wpdb;
 
-    delete_metadata('user', 0, Runctl\WordPress\Workspaces::USER_META, '', true);
+    /** @return list<string> The values of a column that begin with any of the prefixes. */
+    $find = static function (string $table, string $column, string ...$prefixes) use ($wpdb): array {
+        $query = "SELECT DISTINCT $column FROM $table WHERE $column LIKE %s";
+        $select = static fn (string $prefix) => $wpdb->get_col($wpdb->prepare($query, $wpdb->esc_like($prefix) . '%'));
+        return array_merge(...array_map($select, $prefixes));
+    };
+    $transients = ['_transient_runctl_', '_transient_timeout_runctl_'];
+    $siteTransients = ['_site_transient_runctl_', '_site_transient_timeout_runctl_'];
+
+    $sessions = $find($wpdb->usermeta, 'meta_key', Runctl\WordPress\Page\CurrentSession::USER_META_PREFIX);
+    foreach ([Runctl\WordPress\Workspaces::USER_META, ...$sessions] as $key) {
+        delete_metadata('user', 0, $key, '', true);
+    }
+    $networkOptions = is_multisite() ? $find($wpdb->sitemeta, 'meta_key', ...$siteTransients) : [];
     foreach (is_multisite() ? get_networks(['fields' => 'ids']) : [null] as $network) {
-        delete_network_option($network, Runctl\WordPress\CopyGuard::OPTION);
+        foreach ([Runctl\WordPress\CopyGuard::OPTION, ...$networkOptions] as $option) {
+            delete_network_option($network, $option);
+        }
     }
     foreach (is_multisite() ? get_sites(['fields' => 'ids', 'number' => 0]) : [null] as $site) {
         $switched = $site !== null && switch_to_blog($site);
         delete_option(Runctl\WordPress\HomeWorkspaces::OPTION);
-        // An erasure that was abandoned leaves a transient.
-        $query = "SELECT option_name FROM $wpdb->options WHERE option_name LIKE '\_transient\_%runctl\_erasing\_%'";
-        array_map(delete_option(...), $wpdb->get_col($query));
+        wp_unschedule_hook('runctl_erase_deleted_user');
+        array_map(delete_option(...), $find($wpdb->options, 'option_name', ...$transients, ...$siteTransients));
         if ($switched) {
             restore_current_blog();
         }

@@ -15,8 +15,8 @@ import (
 // A browser is one tab of a Chromium that can reach only this machine.
 type browser struct{ ctx context.Context }
 
-// logInBrowser opens wp-admin as its administrator.
-func (s *webSite) logInBrowser(t *testing.T, options ...chromedp.ExecAllocatorOption) browser {
+// newBrowser starts a Chromium with no cookies.
+func newBrowser(t *testing.T, options ...chromedp.ExecAllocatorOption) browser {
 	t.Helper()
 	options = append(options, chromedp.DefaultExecAllocatorOptions[:]...)
 	options = append(options, chromedp.ExecPath(testdb.Tool(t, "chromium")), chromedp.WSURLReadTimeout(patience), chromedp.DisableGPU,
@@ -26,27 +26,66 @@ func (s *webSite) logInBrowser(t *testing.T, options ...chromedp.ExecAllocatorOp
 	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); stop(); cancel() })
+	return browser{ctx}
+}
 
-	b := browser{ctx}
-	b.open(t, s.url+"/wp-login.php?redirect_to=/")
-	b.eval(t, `user_login.value = 'admin', user_pass.value = 'password'`)
+// logInBrowser starts a Chromium in which the site's administrator is logged in.
+func (s *webSite) logInBrowser(t *testing.T, options ...chromedp.ExecAllocatorOption) browser {
+	t.Helper()
+	b := newBrowser(t, options...)
+	b.logIn(t, s, "admin")
+	return b
+}
+
+// another opens a tab of a running browser that has its own cookies, as another person's would.
+func (b browser) another(t *testing.T) browser {
+	t.Helper()
+	ctx, closeTab := chromedp.NewContext(b.ctx, chromedp.WithNewBrowserContext())
+	t.Cleanup(closeTab)
+	return browser{ctx}
+}
+
+// logIn logs in as a user whose password is "password".
+func (b browser) logIn(t *testing.T, s *webSite, user string) {
+	t.Helper()
+	b.open(t, s.url+"/wp-login.php?redirect_to="+s.url+"/?in")
+	b.eval(t, `user_login.value = '`+user+`', user_pass.value = 'password'`)
 	b.click(t, "#wp-submit")
 	b.await(t, "body", "The home page")
-	return b
+}
+
+func (b browser) logOut(t *testing.T, s *webSite) {
+	t.Helper()
+	b.open(t, s.url+"/wp-login.php?action=logout")
+	b.click(t, `a[href*="action=logout"]`)
+	b.await(t, "body", "logged out")
+}
+
+func (b browser) do(t *testing.T, actions ...chromedp.Action[chromedp.Void]) {
+	t.Helper()
+	if err := chromedp.Do(b.ctx, actions...); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func (b browser) open(t *testing.T, url string) {
 	t.Helper()
-	if err := chromedp.Do(b.ctx, chromedp.Navigate(url)); err != nil {
+	b.do(t, chromedp.Navigate(url))
+}
+
+// evaluate returns a script's value, or that of its promise.
+func evaluate[T any](t *testing.T, b browser, script string) T {
+	t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
+	if err != nil {
 		t.Fatal(err)
 	}
+	return value
 }
 
 func (b browser) eval(t *testing.T, script string) {
 	t.Helper()
-	if _, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("("+script+", true)")); err != nil {
-		t.Fatal(err)
-	}
+	evaluate[bool](t, b, "("+script+", true)")
 }
 
 func (b browser) click(t *testing.T, selector string) {

@@ -30,13 +30,19 @@ type chatSite struct {
 
 func newChatSite(t *testing.T, network bool) *chatSite {
 	t.Helper()
+	return newChatSiteWith(t, network, "live/chat.php")
+}
+
+// newChatSiteWith has another must-use plugin than live/chat.php.
+func newChatSiteWith(t *testing.T, network bool, plugin string) *chatSite {
+	t.Helper()
 	s := &chatSite{webSite: startWebSite(t, network), serverAddr: freeAddr(t), id: 1}
 	if s.home = s.url; network {
 		s.id, s.home = 2, s.url+"/second"
 	}
 	unpack(t, "plugin", "runctl-plugin.zip", s.path("wp-content/plugins"))
 	s.install(t, "activate")
-	run(t, nil, "install", "-D", "live/chat.php", s.path("wp-content/mu-plugins/chat.php"))
+	run(t, nil, "install", "-D", plugin, s.path("wp-content/mu-plugins/chat.php"))
 	s.configure(t, fmt.Sprintf(`define('RUNCTL_URL', 'http://%s'); define('RUNCTL_API_KEY', '%s');`, s.serverAddr, proc.Key))
 	return s
 }

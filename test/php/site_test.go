@@ -39,6 +39,8 @@ const webSiteLocations = `
 	}
 	location ~ \.php$ { %[2]s }`
 
+const plainTheme = `<!doctype html><?php wp_head(); is_page() ? the_content() : print 'The home page'; wp_footer();`
+
 // startWebSite installs WordPress with no plugin. A network has a second site at /second/.
 func startWebSite(t *testing.T, network bool) *webSite {
 	t.Helper()
@@ -49,7 +51,7 @@ func startWebSite(t *testing.T, network bool) *webSite {
 	run(t, nil, "sh", "-ec", `cd "$2"; cp -RL "$1"/*.php "$1/wp-admin" .; ln -s "$1/wp-includes" .
 		mkdir -p flags wp-content/plugins wp-content/themes/plain`, "sh", wordPressCore(t), s.root)
 	writeFile(t, s.path("wp-content/themes/plain/style.css"), "/* Theme Name: Plain */")
-	writeFile(t, s.path("wp-content/themes/plain/index.php"), `<?php wp_head(); echo 'The home page'; wp_footer();`)
+	writeFile(t, s.path("wp-content/themes/plain/index.php"), plainTheme)
 	writeFile(t, s.path("wp-config.php"), fmt.Sprintf(`<?php
 		define('DB_HOST', '%s'); define('DB_NAME', '%s'); define('DB_USER', '%s'); define('DB_PASSWORD', '%s');
 		define('DB_CHARSET', 'utf8mb4'); define('DB_COLLATE', ''); define('WP_DEFAULT_THEME', 'plain');

@@ -5,9 +5,11 @@ declare(strict_types=1);
 namespace Runctl\WordPress;
 
 use Runctl\Chat;
+use Runctl\Client;
 use Runctl\InvalidRequestException;
+use Runctl\WordPress\Page\Visitors;
 
-/** Whose conversations a request or a job is about: a WordPress user, or anyone that the site names. */
+/** Whose conversations a request or a job is about: a WordPress user, a visitor, or anyone that the site names. */
 final class Owner
 {
     public function __construct(public readonly string $type, public readonly string $key)
@@ -23,7 +25,7 @@ final class Owner
     public static function current(): ?self
     {
         $userId = get_current_user_id();
-        $name = apply_filters('runctl_owner', $userId > 0 ? "user:$userId" : null);
+        $name = apply_filters('runctl_owner', $userId > 0 ? "user:$userId" : Visitors::current());
         if ($name === null) {
             return null;
         }
@@ -41,8 +43,9 @@ final class Owner
     }
 
     /** The owner's conversations on the current site, or in a workspace written as `type:id`. */
-    public function chat(?string $workspace = null): Chat
+    public function chat(?string $workspace = null, ?Client $client = null): Chat
     {
-        return Workspaces::enter(runctl()->forOwner($this->type, $this->key), $workspace);
+        $client ??= runctl();
+        return Workspaces::enter($client->forOwner($this->type, $this->key), $workspace);
     }
 }

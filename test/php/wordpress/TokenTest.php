@@ -32,7 +32,8 @@ final class TokenTest extends SiteTestCase
         $options = runctl_script_options('0', 'team:42');
         self::assertSame(['0', 'team:42'], [$options['sessionId'], $options['workspace']]);
         self::assertSame(1, wp_verify_nonce($options['headers']['X-WP-Nonce'], 'wp_rest'));
-        self::assertStringContainsString('export function connect', file_get_contents($options['module']));
+        self::assertStringEndsWith('admin-ajax.php?action=runctl-nonce', $options['nonceUrl']);
+        self::assertFileExists(str_replace(plugins_url(), WP_PLUGIN_DIR, $options['module']));
         wp_set_current_user(0);
         self::assertSame(['module', 'sessionId', 'tokenUrl'], array_keys(runctl_script_options('s')));
     }

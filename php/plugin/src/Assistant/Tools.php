@@ -1,0 +1,185 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Runctl\WordPress\Assistant;
+
+use Runctl\Approver;
+use Runctl\StepFailed;
+use Runctl\Worker;
+use WordPress\AiClient\Tools\DTO\FunctionCall;
+use WordPress\AiClient\Tools\DTO\FunctionResponse;
+
+/** Runs the abilities that the model calls, as the job's user, and after whatever approval each needs. */
+final class Tools
+{
+    // These are for the model, so they are not translated.
+    private const NO_SUCH_TOOL = 'There is no such tool.';
+    private const NOT_PERMITTED = 'This user may not use this tool. It did not run.';
+    private const REFUSED = 'The request to run this tool was refused. It did not run.';
+    private const FAILED = 'The tool failed.';
+    private const UNKNOWN = 'The tool was started, and its outcome is unknown. It may have taken effect. '
+        . 'Do not call it again. Tell the user to check with the staff.';
+
+    /**
+     * @param list<string> $abilities
+     * @param array<string, Approver|null> $approvals
+     */
+    public function __construct(public readonly array $abilities, private readonly array $approvals)
+    {
+    }
+
+    /** A misspelt name in $approvals would leave a refund to the customer's own approval, so it stops everything. */
+    public function problem(): ?string
+    {
+        foreach ($this->abilities as $name) {
+            if (!is_string($name) || !wp_has_ability($name)) {
+                /* translators: %s: an ability's name. */
+                $format = __('The assistant is given the ability %s, which is not registered.', 'runctl');
+                return sprintf($format, is_string($name) ? $name : get_debug_type($name));
+            }
+        }
+        foreach ($this->approvals as $name => $approver) {
+            if (!in_array($name, $this->abilities, true) || !($approver === null || $approver instanceof Approver)) {
+                /* translators: %s: an ability's name. */
+                $format = __('In approvals, %s must be one of the abilities, with an Approver or null.', 'runctl');
+                return sprintf($format, $name);
+            }
+        }
+        return null;
+    }
+
+    public function run(FunctionCall $call, Worker $worker): FunctionResponse
+    {
+        $ability = $this->find($call);
+        $response = $ability === null ? ['error' => self::NO_SUCH_TOOL] : $this->use($ability, $call, $worker);
+        return new FunctionResponse($call->getId(), $call->getName(), $response);
+    }
+
+    private function find(FunctionCall $call): ?\WP_Ability
+    {
+        foreach ($this->abilities as $name) {
+            if (\WP_AI_Client_Ability_Function_Resolver::ability_name_to_function_name($name) === $call->getName()) {
+                return wp_get_ability($name);
+            }
+        }
+        return null;
+    }
+
+    /** @return array{result: mixed}|array{error: string} */
+    private function use(\WP_Ability $ability, FunctionCall $call, Worker $worker): array
+    {
+        $input = self::input($ability, $call);
+        // In a step, since the answer may change: an order that has been refunded may not be refunded.
+        $plan = $worker->step('check', fn (string $key): array => $this->plan($ability, $input, $key));
+        if ($plan['error'] !== null) {
+            return ['error' => $plan['error']];
+        }
+        $request = [
+            'id' => $plan['id'],
+            'name' => $ability->get_name(),
+            'label' => $plan['label'],
+            'input' => $input === null || $input === [] ? new \stdClass() : $input,
+        ];
+        $approver = Approver::tryFrom($plan['approver'] ?? '');
+        if ($approver === Approver::Operator) {
+            self::announce($request, $worker);
+        }
+        if ($approver !== null && !$worker->approve("approval-{$plan['id']}", $request, $approver)) {
+            return ['error' => self::REFUSED];
+        }
+        $worker->emit('tool_call', metadata: $request);
+        $response = self::execute($ability, $input, "tool-{$plan['id']}", $worker);
+        // The result may hold what this reader must not see.
+        $worker->emit('tool_result', metadata: ['id' => $plan['id']]);
+        return $response;
+    }
+
+    /** Providers' plugins give null for `{}`, and for input that is not JSON. An object's schema would refuse null. */
+    private static function input(\WP_Ability $ability, FunctionCall $call): mixed
+    {
+        $schema = $ability->get_input_schema();
+        return $schema === [] ? null : $call->getArgs() ?? $schema['default'] ?? [];
+    }
+
+    /**
+     * Decides what becomes of a call. Nobody is asked to approve one that could not run.
+     *
+     * @return array{id: string, label: string, error: string|null, approver: string|null}
+     */
+    private function plan(\WP_Ability $ability, mixed $input, string $key): array
+    {
+        $input = $ability->normalize_input($input);
+        $validity = is_wp_error($input) ? $input : $ability->validate_input($input);
+        return [
+            // The model's own ids may be missing, or the same in every reply.
+            'id' => substr(hash('sha256', $key), 0, 16),
+            // A translation may change, and every pass must ask for the same.
+            'label' => $ability->get_label(),
+            'error' => match (true) {
+                is_wp_error($validity) => $validity->get_error_message(),
+                $ability->check_permissions($input) !== true => self::NOT_PERMITTED,
+                default => null,
+            },
+            'approver' => $this->approver($ability)?->value,
+        ];
+    }
+
+    private function approver(\WP_Ability $ability): ?Approver
+    {
+        return match (true) {
+            array_key_exists($ability->get_name(), $this->approvals) => $this->approvals[$ability->get_name()],
+            self::isReadOnly($ability) => null,
+            is_user_logged_in() => Approver::Owner,
+            default => Approver::Operator,
+        };
+    }
+
+    private static function announce(array $request, Worker $worker): void
+    {
+        $announce = static fn () => do_action('runctl_approval_requested', $request, $worker->job);
+        try {
+            $worker->once("announcement-{$request['id']}", $announce);
+        } catch (StepFailed $e) {
+            // The request still shows under Tools > runctl.
+            self::log($e, $worker);
+        }
+    }
+
+    /** @return array{result: mixed}|array{error: string} */
+    private static function execute(\WP_Ability $ability, mixed $input, string $step, Worker $worker): array
+    {
+        $execute = static fn (): array => self::outcome($ability->execute($input));
+        try {
+            return self::isReadOnly($ability) ? $worker->step($step, $execute) : $worker->once($step, $execute);
+        } catch (StepFailed $e) {
+            self::log($e, $worker);
+            return ['error' => self::isReadOnly($ability) ? self::FAILED : self::UNKNOWN];
+        }
+    }
+
+    /** @return array{result: mixed}|array{error: string} */
+    private static function outcome(mixed $result): array
+    {
+        if (!is_wp_error($result)) {
+            return ['result' => $result];
+        }
+        // WordPress's own codes for an ability that broke, perhaps after its effect. The cause is not for the model.
+        if (in_array($result->get_error_code(), ['ability_callback_exception', 'ability_invalid_output'], true)) {
+            throw new \RuntimeException($result->get_error_message());
+        }
+        return ['error' => $result->get_error_message()];
+    }
+
+    private static function isReadOnly(\WP_Ability $ability): bool
+    {
+        return ($ability->get_meta_item('annotations')['readonly'] ?? null) === true;
+    }
+
+    /** In a step, since every later pass meets the same failure. */
+    private static function log(StepFailed $failure, Worker $worker): void
+    {
+        $line = "runctl: the assistant's step $failure->step failed: " . wp_json_encode($failure->getMessage());
+        $worker->step('log', static fn () => error_log($line));
+    }
+}
