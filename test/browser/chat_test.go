@@ -148,12 +148,14 @@ func TestPageOnAPhoneKeepsItsScrollPosition(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	p := s.open()
-	p.do(chromedp.EmulateViewport(320, 568))
+	p.do(chromedp.EmulateViewport(568, 568))
 	p.send("one")
 	job := s.take("one")
 	const atEnd = `part('log').scrollTop > 0 && part('log').scrollHeight - part('log').scrollTop - part('log').clientHeight < 2`
-	job.Say("delta", strings.Repeat("line\n", 100))
+	job.Say("delta", strings.Repeat("line ", 500))
 	p.await("the end of the reply", atEnd)
+	p.do(chromedp.EmulateViewport(320, 568))
+	p.await("the end, in a narrower window", `innerWidth === 320 && `+atEnd)
 	p.check("a wide input, and nothing wider than the screen", `part('input').offsetWidth > 180 &&
 		part('send').getBoundingClientRect().right <= 320 && document.documentElement.scrollWidth <= 320`)
 

@@ -5,14 +5,16 @@ const SLACK_PX = 4;
 export class Scroller {
   #log;
   #height = 0;
+  #contentHeight = 0;
 
   /** @param {HTMLElement} log @param {AbortSignal} closed */
   constructor(log, closed) {
     this.#log = log;
-    // The log shrinks when the message box grows, which must not count as the reader scrolling up.
+    // A taller message box or a narrower window hides the end, which must not count as the reader scrolling up.
     const observer = new ResizeObserver(() => {
-      if (this.#isAtEnd(this.#height)) this.toEnd();
+      if (this.#isAtEnd(this.#height, this.#contentHeight)) this.toEnd();
       this.#height = log.clientHeight;
+      this.#contentHeight = log.scrollHeight;
     });
     observer.observe(log);
     closed.addEventListener('abort', () => observer.disconnect());
@@ -24,15 +26,16 @@ export class Scroller {
 
   /** @param {Element | null} anchor What must not move, if turns are added above it. @param {() => void} change */
   around(anchor, change) {
-    const wasAtEnd = this.#isAtEnd(Math.max(this.#height, this.#log.clientHeight));
+    const wasAtEnd = this.#isAtEnd(Math.max(this.#height, this.#log.clientHeight), this.#log.scrollHeight);
     const top = anchor?.getBoundingClientRect().top ?? 0;
     change();
+    this.#contentHeight = this.#log.scrollHeight;
     if (wasAtEnd) this.toEnd();
     else if (anchor?.isConnected) this.#log.scrollTop += anchor.getBoundingClientRect().top - top;
   }
 
-  /** @param {number} height */
-  #isAtEnd(height) {
-    return this.#log.scrollHeight - this.#log.scrollTop - height < SLACK_PX;
+  /** @param {number} height @param {number} contentHeight */
+  #isAtEnd(height, contentHeight) {
+    return contentHeight - this.#log.scrollTop - height < SLACK_PX;
   }
 }

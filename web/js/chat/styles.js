@@ -95,8 +95,9 @@ styles.replaceSync(`
   .buttons { display: flex; flex-wrap: wrap; gap: .5em; }
 
   [part=notice]:not(:empty) { margin: .25em .75em; padding: .5em .75em; border-radius: .5em; background: var(--tint); }
-  .bar { display: flex; align-items: center; min-height: 44px; margin-bottom: .25em; padding-inline: 1em .5em; }
-  .bar > div { flex: 1; font-size: .875em; line-height: 1.25; }
+  .bar { display: flex; flex-wrap: wrap; justify-content: end; align-items: center; min-height: 44px; margin-bottom: .25em; padding-inline: 1em .5em; }
+  .bar > :first-child { flex: auto; padding-block: .25em; font-size: .875em; line-height: 1.25; }
+  button[part~=send] { padding-block: 9px; }
   [part=composer] { display: flex; gap: .5em; align-items: end; padding: 0 .75em .75em; }
   /* Under 16px, a phone zooms in on the box. */
   textarea { flex: 1; min-width: 0; max-height: 8em; padding: 9px .75em; font-size: max(1em, 16px); resize: none; field-sizing: content; }

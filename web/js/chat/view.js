@@ -55,7 +55,9 @@ export class View {
     const frame = element('div', { class: 'frame' },
       this.#log.node,
       this.#notice,
-      element('div', { class: 'bar' }, element('div', {}, this.#status, this.#connection), this.#stopButton, this.#restartButton),
+      element('div', { class: 'bar' },
+        element('div', {}, this.#status, this.#connection),
+        element('div', {}, this.#stopButton, this.#restartButton)),
       element('div', { part: 'composer' }, this.#composer.input, this.#composer.sendButton),
       this.#log.speaker);
     frame.addEventListener('keydown', (event) => {
