@@ -30,5 +30,5 @@ func TestScreenshotOfTheAssistant(t *testing.T) {
 	p.finishes(t, "tomorrow.")
 	p.send(t, "I chose the wrong one. Please cancel it.")
 	p.sees(t, "Allow Cancel order?")
-	p.screenshot(t, filepath.Join(testdb.Root(), "docs/assistant.png"))
+	p.screenshot(t, filepath.Join(testdb.Root(), "docs/images/assistant.png"))
 }
