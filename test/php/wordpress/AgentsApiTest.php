@@ -160,7 +160,8 @@ final class AgentsApiTest extends BridgeTestCase
             do_action('agents_api_loop_event', 'tool_call', ['tool_call_id' => 'a', 'tool_name' => 'pay']);
             return ['reply' => "not \xFF text"];
         });
-        self::assertSame([RunStatus::Failed, []], [$run->status, $this->chat->messages($this->session)]);
+        $retryBy = $this->chat->failedMessages($this->session)[0]->retryBy;
+        self::assertSame([RunStatus::Failed, Approver::Operator], [$run->status, $retryBy]);
     }
 
     public function testAJobThatUnwindsLeavesTheNextOneOnItsOwnSite(): void
