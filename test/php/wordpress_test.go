@@ -65,7 +65,8 @@ func startModel(t *testing.T) string {
 func checkRemoval(t *testing.T, env []string, server *proc.Server, db *testdb.DB) {
 	t.Helper()
 	inSite := func(code string) { run(t, env, "php", "-r", `require 'wordpress/site/load.php'; `+code) }
-	inSite(`runctl_chat('team:1', 1); $GLOBALS['_wp_using_ext_object_cache'] = false; set_transient('runctl_erasing_1', 'a', 60);`)
+	inSite(`runctl_chat('team:1', 1); $GLOBALS['_wp_using_ext_object_cache'] = false; set_transient('runctl_erasing_1', 'a', 60);
+		set_transient('runctl_exporting_1', 'a', 60); wp_schedule_single_event(time(), Runctl\WordPress\Privacy\UserDeletion::RETRY, [[]]);`)
 	server.Stop()
 	inSite(`require_once ABSPATH . 'wp-admin/includes/plugin.php'; deactivate_plugins('runctl/runctl.php');`)
 	inSite(`require_once ABSPATH . 'wp-admin/includes/plugin.php'; uninstall_plugin('runctl/runctl.php');`)
