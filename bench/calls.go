@@ -102,9 +102,6 @@ func prepareCalls(m *model, replica *process, n, tokens, perSecond int) ([]model
 	calls := make([]modelCall, n)
 	for i, j := range jobs {
 		call := modelCall{job: j, answer: m.expect(tokens, perSecond), worker: &client{addr: replica.addr}, reader: &client{addr: replica.addr}}
-		if err := call.worker.dial(); err != nil {
-			return nil, err
-		}
 		call.lines, err = call.reader.openStream("/v1/runs/" + j.RunID)
 		if err != nil {
 			return nil, err

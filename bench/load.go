@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -98,7 +97,7 @@ func many(n int, newCaller func(i int) caller) []caller {
 	return callers
 }
 
-// inParallel runs n pieces of work side by side, and waits for them all.
+// inParallel runs n pieces of work side by side, and waits for them all. It returns the first error.
 func inParallel(n int, work func(i int) error) error {
 	errs := make([]error, n)
 	var wg sync.WaitGroup
@@ -106,7 +105,12 @@ func inParallel(n int, work func(i int) error) error {
 		wg.Go(func() { errs[i] = work(i) })
 	}
 	wg.Wait()
-	return errors.Join(errs...)
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // inCrowd shares n pieces of work among 64 goroutines, each with a connection of its own.
