@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -82,7 +83,7 @@ func (f *follower) read(ctx context.Context, url string) {
 		if frame.Data == "" {
 			continue
 		}
-		f.lastID = frame.LastEventID
+		f.lastID = cmp.Or(frame.LastEventID, f.lastID) // a frame with no id leaves it, as in a browser
 		f.add(frame.Data)
 		if rand.N(16) == 0 {
 			return
