@@ -85,7 +85,7 @@ func (c conversation) attend() error {
 		case state != last:
 			last, changed = state, time.Now()
 		case time.Since(changed) > patience:
-			status := c.get("/v1/status").body
+			status := c.ask(c.as(c.who, "/v1/status", nil)).body
 			return fmt.Errorf("the session was stranded for %s as %s, with the status %s", patience, state, status)
 		}
 		for _, id := range session.Active {
