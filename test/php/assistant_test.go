@@ -123,6 +123,7 @@ func testStopAndNewChat(t *testing.T, s *shop) {
 
 func testAbilities(t *testing.T, s *shop) {
 	p := s.visit(t, "ann")
+	s.greet(t, p, "back")
 	p.press(t, "new-chat")
 	p.sees(t, "How can I help?")
 	s.clearNotes("results")
