@@ -2,6 +2,7 @@ package apitest
 
 import (
 	"maps"
+	"net/http"
 	"testing"
 
 	"github.com/runctl/runctl/internal/server/servertest"
@@ -116,7 +117,7 @@ func (j Job) Attach(t *testing.T, replica *servertest.Replica) *Stream {
 	t.Helper()
 	worker := replica.As(j.Text("owner")).With("Runctl-Workspace", j.Text("workspace"))
 	attached := PostStream(t, worker, j.Path+"/attach", servertest.Obj{"claim_token": j.Text("claim_token")})
-	if attached.StatusCode != 200 {
+	if attached.StatusCode != http.StatusOK {
 		t.Fatalf("an attach got %s", attached.Status)
 	}
 	return attached
