@@ -2,7 +2,7 @@ PKG       ?= ./...
 TESTFLAGS ?=
 MYSQLD    ?=
 
-GOLANGCI := go tool -modfile=tools/go.mod golangci-lint
+GOLANGCI := go tool -modfile='$(CURDIR)/tools/go.mod' golangci-lint
 WITHDB   := go run ./internal/testdb/withdb $(if $(MYSQLD),-mysqld '$(MYSQLD)') --
 
 .DEFAULT_GOAL := help
