@@ -24,7 +24,8 @@ require_once __DIR__ . '/src/Workspaces.php';
     $siteTransients = ['_site_transient_runctl_', '_site_transient_timeout_runctl_'];
 
     $sessions = $find($wpdb->usermeta, 'meta_key', Runctl\WordPress\Page\CurrentSession::USER_META_PREFIX);
-    foreach ([Runctl\WordPress\Workspaces::USER_META, ...$sessions] as $key) {
+    $places = [Runctl\WordPress\Workspaces::USER_META, Runctl\WordPress\Workspaces::SITES_META];
+    foreach ([...$places, ...$sessions] as $key) {
         delete_metadata('user', 0, $key, '', true);
     }
     $networkOptions = is_multisite() ? $find($wpdb->sitemeta, 'meta_key', ...$siteTransients) : [];

@@ -7,10 +7,12 @@ namespace Runctl\WordPress;
 use Runctl\Chat;
 use Runctl\InvalidRequestException;
 
-/** Knows which workspaces a user has chatted in. runctl stores only hashes of their names, so it cannot list them. */
+/** Knows where a user has chatted. runctl stores only hashes of workspaces' names, so it cannot list them. */
 final class Workspaces
 {
     public const USER_META = '_runctl_workspace';
+    /** A user of a network can chat on a site without being its member. */
+    public const SITES_META = '_runctl_site';
 
     /** Moves $chat into a workspace written as `type:id`. Null leaves it site-local. */
     public static function enter(Chat $chat, ?string $workspace): Chat
@@ -24,17 +26,29 @@ final class Workspaces
         return $chat->inWorkspace(...explode(':', $workspace, 2));
     }
 
-    /** Keeps the name for after the conversation store has forgotten the user's sessions there. */
+    /** Keeps the site and the workspace, for after the conversation store has forgotten the user's sessions there. */
     public static function remember(int $userId, ?string $workspace): void
     {
         if ($userId > 0 && $workspace !== null && !in_array($workspace, self::remembered($userId), true)) {
             add_user_meta($userId, self::USER_META, wp_slash($workspace));
         }
+        if ($userId > 0 && is_multisite() && !in_array(get_current_blog_id(), self::sitesOf($userId), true)) {
+            add_user_meta($userId, self::SITES_META, get_current_blog_id());
+        }
+    }
+
+    /** @return list<int> The sites of this network that the user has chatted on. */
+    public static function sitesOf(int $userId): array
+    {
+        $isHere = static fn (int $site): bool => get_site($site)?->network_id === get_current_network_id();
+        $sites = is_multisite() ? get_user_meta($userId, self::SITES_META) : [];
+        return array_values(array_filter(array_map(intval(...), $sites ?: []), $isHere));
     }
 
     public static function forget(int $userId): void
     {
         delete_user_meta($userId, self::USER_META);
+        delete_user_meta($userId, self::SITES_META);
     }
 
     /**

@@ -12,6 +12,7 @@ use Runctl\Worker;
 use Runctl\WordPress\CopyGuard;
 use Runctl\WordPress\Handler;
 use Runctl\WordPress\HomeWorkspaces;
+use Runctl\WordPress\Model\Inference;
 use Runctl\WordPress\MovedSiteTransport;
 use Runctl\WordPress\Owner;
 use Runctl\WordPress\RequestState;
@@ -92,4 +93,31 @@ function runctl_serve(int $maxJobs = 1000, int $maxMemoryMb = 256): int
     $state = new RequestState();
     $answer = static fn (Message $message, Worker $worker) => $state->isolate(fn () => $handler($message, $worker));
     return runctl()->serve($answer, $maxJobs, $maxMemoryMb, $handler->ttlSeconds);
+}
+
+/**
+ * A step in which runctl makes the model calls that $call sends through WordPress, and streams their text to the page.
+ *
+ * The handler may be left inside $call, which then runs again, so it must have no other effect. The options are those
+ * of Worker::infer(). Outside a job, this only runs $call.
+ *
+ * @param callable(): mixed $call Returns a value for JSON, or the AI Client's result object.
+ * @param array{owner?: int, site?: int}|null $budget
+ * @throws Runctl\StepFailed If $call throws or returns a WP_Error. It is a ModelFailed if the provider failed.
+ * @throws Runctl\BudgetExceeded
+ */
+function runctl_infer(
+    string $name,
+    callable $call,
+    bool $show = true,
+    bool $reasoning = false,
+    bool $wait = false,
+    ?array $budget = null,
+): mixed {
+    $worker = Worker::current();
+    if ($worker?->job === null) {
+        return $call();
+    }
+    $inference = new Inference($worker, show: $show, reasoning: $reasoning, wait: $wait, budget: $budget);
+    return $inference->run($name, $call);
 }

@@ -32,7 +32,7 @@ final class EraserTest extends SiteTestCase
             $forgotten($direct->inWorkspace('team', 'filtered'), 'team:filtered'),
         ];
         if (is_multisite()) {
-            add_user_to_blog(1, $this->user->ID, 'subscriber');
+            self::assertFalse(is_user_member_of_blog($this->user->ID, 1));
             switch_to_blog(1);
             $states[] = $ended(runctl_chat(), self::newSession($this->user));
             restore_current_blog();

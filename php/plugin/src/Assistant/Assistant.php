@@ -16,7 +16,7 @@ use WordPress\AiClient\Tools\DTO\FunctionResponse;
 /**
  * The handler of runctl_assistant(): it asks the model, runs the tools that the model calls, and asks again.
  *
- * It uses only runctl's public calls, so a site that outgrows it can copy this folder. It runs from its start after
+ * It uses only runctl's public calls, so a site that outgrows it can copy it. It runs from its start after
  * every model call and approval, and whatever has an effect is in a step.
  */
 final class Assistant
@@ -92,7 +92,10 @@ final class Assistant
                 $worker->write(__('I could not finish this. Please ask for one thing at a time.', 'runctl'));
                 return;
             }
-            $responses = array_map(fn ($toolCall) => $this->tools->run($toolCall, $worker), $toolCalls);
+            $responses = [];
+            foreach ($toolCalls as $index => $toolCall) {
+                $responses[] = $this->tools->run($toolCall, "$call-$index", $worker);
+            }
             $messages = [...$messages, ...$result->toMessages(), ...self::responseMessages($responses)];
         }
     }

@@ -49,10 +49,14 @@ final class Tools
         return null;
     }
 
-    public function run(FunctionCall $call, Worker $worker): FunctionResponse
+    /** @param string $position Names the call within its message, so that it keeps its steps if the abilities change. */
+    public function run(FunctionCall $call, string $position, Worker $worker): FunctionResponse
     {
         $ability = $this->find($call);
-        $response = $ability === null ? ['error' => self::NO_SUCH_TOOL] : $this->use($ability, $call, $worker);
+        if ($ability === null) {
+            return new FunctionResponse($call->getId(), $call->getName(), ['error' => self::NO_SUCH_TOOL]);
+        }
+        $response = $this->use($ability, $call, $position, $worker);
         return new FunctionResponse($call->getId(), $call->getName(), $response);
     }
 
@@ -67,11 +71,11 @@ final class Tools
     }
 
     /** @return array{result: mixed}|array{error: string} */
-    private function use(\WP_Ability $ability, FunctionCall $call, Worker $worker): array
+    private function use(\WP_Ability $ability, FunctionCall $call, string $position, Worker $worker): array
     {
         $input = self::input($ability, $call);
         // In a step, since the answer may change: an order that has been refunded may not be refunded.
-        $plan = $worker->step('check', fn (string $key): array => $this->plan($ability, $input, $key));
+        $plan = $worker->step("check-$position", fn (string $key): array => $this->plan($ability, $input, $key));
         if ($plan['error'] !== null) {
             return ['error' => $plan['error']];
         }

@@ -3,40 +3,11 @@
 declare(strict_types=1);
 
 use Runctl\Approver;
-use Runctl\Worker;
 use Runctl\WordPress\Assistant\ApprovalEmail;
 use Runctl\WordPress\Assistant\Assistant;
 use Runctl\WordPress\Assistant\HealthCheck;
 use Runctl\WordPress\Assistant\History;
 use Runctl\WordPress\Assistant\Tools;
-use Runctl\WordPress\Model\Inference;
-
-/**
- * A step in which runctl makes the model calls that $call sends through WordPress, and streams their text to the page.
- *
- * The handler may be left inside $call, which then runs again, so it must have no other effect. The options are those
- * of Worker::infer(). Outside a job, this only runs $call.
- *
- * @param callable(): mixed $call Returns a value for JSON, or the AI Client's result object.
- * @param array{owner?: int, site?: int}|null $budget
- * @throws Runctl\StepFailed If $call throws or returns a WP_Error. It is a ModelFailed if the provider failed.
- * @throws Runctl\BudgetExceeded
- */
-function runctl_infer(
-    string $name,
-    callable $call,
-    bool $show = true,
-    bool $reasoning = false,
-    bool $wait = false,
-    ?array $budget = null,
-): mixed {
-    $worker = Worker::current();
-    if ($worker?->job === null) {
-        return $call();
-    }
-    $inference = new Inference($worker, show: $show, reasoning: $reasoning, wait: $wait, budget: $budget);
-    return $inference->run($name, $call);
-}
 
 /**
  * Sets the site's handler to an assistant on WordPress's AI Client. Call it on `runctl_init`.

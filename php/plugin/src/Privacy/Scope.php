@@ -76,7 +76,8 @@ final class Scope
     private static function sitesOf(int $userId): array
     {
         $sites = wp_list_filter(get_blogs_of_user($userId, true), ['site_id' => get_current_network_id()]);
-        return array_values(array_unique([get_current_blog_id(), ...array_keys($sites)]));
+        $all = [get_current_blog_id(), ...array_keys($sites), ...Workspaces::sitesOf($userId)];
+        return array_values(array_unique($all));
     }
 
     /** @return list<string> */
