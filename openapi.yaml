@@ -1054,7 +1054,7 @@ paths:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
         - name: before
           in: query
-          description: The `before` of a page, for the older turns, or the `turns_before` of a job.
+          description: The `before` of a page, for the older turns, or a job's `run_id`, for the turns that precede its message. Those are the same for every take of the run.
           allowEmptyValue: true
           schema: {type: string}
       responses:
@@ -2066,7 +2066,7 @@ components:
     Job:
       type: object
       additionalProperties: false
-      required: [run_id, claim_token, session_id, status, started_at, updated_at, metadata, cancelled, deadline_at, message_id, attempt, owner, workspace, message, resumed, steps, continues, turns_before]
+      required: [run_id, claim_token, session_id, status, started_at, updated_at, metadata, cancelled, deadline_at, message_id, attempt, owner, workspace, message, resumed, steps, continues]
       properties:
         run_id: {type: string}
         claim_token: {type: string, description: The worker's secret.}
@@ -2088,7 +2088,6 @@ components:
           description: The message's journal, in the order recorded.
           items: {$ref: "#/components/schemas/Step"}
         continues: {type: string, nullable: true, description: The step at which this very run stopped.}
-        turns_before: {type: string, description: "Send it as `before` to list the turns that precede this message. They are the same for every take of the run."}
         resumed:
           type: object
           nullable: true

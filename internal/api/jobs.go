@@ -19,8 +19,6 @@ type jobView struct {
 	Resumed   *resumedView `json:"resumed"`
 	Steps     []stepView   `json:"steps"`
 	Continues *string      `json:"continues"`
-	// TurnsBefore is a cursor of turns, which a job's run id is.
-	TurnsBefore string `json:"turns_before"`
 }
 
 type resumedView struct {
@@ -45,13 +43,12 @@ func (a *API) takeJob(r *request) (int, any, error) {
 		return http.StatusNoContent, nil, err
 	}
 	view := jobView{
-		runView:     r.viewRun(job.Run),
-		Owner:       orNull(job.Owner),
-		Workspace:   orNull(job.Workspace),
-		Message:     r.viewMessage(job.Message),
-		Steps:       viewAll(job.Journal, viewStep),
-		Continues:   orNull(job.Run.Job.Continues),
-		TurnsBefore: job.Run.ID,
+		runView:   r.viewRun(job.Run),
+		Owner:     orNull(job.Owner),
+		Workspace: orNull(job.Workspace),
+		Message:   r.viewMessage(job.Message),
+		Steps:     viewAll(job.Journal, viewStep),
+		Continues: orNull(job.Run.Job.Continues),
 	}
 	view.ClaimToken = job.Run.Token
 	if p := job.Run.Job.Resumed; p != nil {

@@ -46,7 +46,7 @@ func (a *API) listTurns(r *request) (int, any, error) {
 	limit := cmp.Or(r.in.integer("limit", 1, maxTurnLimit), defaultTurnLimit)
 	before, ok := stream.ParseTurnCursor(r.in.word("before"))
 	if !ok {
-		r.in.fail("before", "must be the before of a page of turns, or the turns_before of a job")
+		r.in.fail("before", "must be the before of a page of turns, or the run_id of a job")
 	}
 	if err := r.in.done(); err != nil {
 		return 0, nil, err

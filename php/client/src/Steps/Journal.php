@@ -18,7 +18,7 @@ final class Journal
 
     /**
      * @param string|null $continues The step at which this very run stopped.
-     * @param string $turnsBefore The cursor of the turns before this message.
+     * @param string $turnsBefore The cursor of the turns before this message, which the run's id is.
      */
     private function __construct(public readonly ?string $continues, public readonly string $turnsBefore)
     {
@@ -29,7 +29,7 @@ final class Journal
     {
         $journal = new self(
             continues: Json::decode($take['continues'] ?? 'null'),
-            turnsBefore: Json::decode($take['turns_before'] ?? 'null') ?? '',
+            turnsBefore: Json::decode($take['run_id']),
         );
         foreach (Json::members($take['steps'] ?? '[]') as $step) {
             $journal->add(Step::fromJson($step));

@@ -59,8 +59,7 @@ final class FakeServer implements Transport
     public function take(): string
     {
         $this->crashed = false;
-        $earlier = count($this->jobs) - 1;
-        return Json::encode($this->job()->take() + ['owner' => $this->owner, 'turns_before' => (string) $earlier]);
+        return Json::encode($this->job()->take() + ['owner' => $this->owner]);
     }
 
     public function send(Request $request): Response
@@ -76,7 +75,7 @@ final class FakeServer implements Transport
             'POST infer' => $this->infer($fields),
             'POST pause' => $this->pause($fields),
             'POST finish' => $this->finish($fields),
-            'GET turns' => $this->turns((int) ($query['limit'] ?? 20), (int) ($query['before'] ?? count($this->jobs))),
+            'GET turns' => $this->turns((int) ($query['limit'] ?? 20), $query['before'] ?? null),
             default => throw $this->script->mistake("A Conversation cannot answer $request->method $path."),
         };
         return $reply instanceof Response ? $reply : new Response(200, Json::encode($reply));
@@ -145,8 +144,10 @@ final class FakeServer implements Transport
         return $this->job()->run();
     }
 
-    private function turns(int $limit, int $before): array
+    /** @param string|null $cursor The job's run id, or how many turns lie before the page's end. */
+    private function turns(int $limit, ?string $cursor): array
     {
+        $before = $cursor === $this->job()->runId ? count($this->jobs) - 1 : (int) ($cursor ?? count($this->jobs));
         $first = max(0, $before - $limit);
         $jobs = array_slice($this->jobs, $first, $before - $first);
         $turns = array_map(static fn (FakeJob $job): array => $job->turn(), $jobs);
