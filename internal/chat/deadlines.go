@@ -62,27 +62,29 @@ func (c *Change) extendClaim() {
 	if !c.Claim.Open() || c.Now.Before(c.Claim.Deadline) {
 		return
 	}
-	if until := graceEnd(c.Claim.RenewedAt(), c.Claim.Deadline, c.AvailableSince); c.Now.Before(until) {
+	ttl := time.Duration(c.Claim.AckSeconds) * time.Second
+	if until := graceEnd(c.Claim.Deadline.Add(-ttl), ttl, c.AvailableSince); c.Now.Before(until) {
 		c.Claim.Deadline = until
 		c.record(ClaimExtended{})
 	}
 }
 
 func (c *Change) runGraceEnd(r *run.Run) time.Time {
-	switch {
-	case r.Status != run.Running || r.Suspended():
+	if r.Status != run.Running || r.Suspended() {
 		return time.Time{}
-	case r.Job != nil && r.Job.HandedOver: // its worker is a replica, which calls only the database
-		return graceEnd(r.UpdatedAt, r.Deadline, c.RecoveredAt)
 	}
-	return graceEnd(r.UpdatedAt, r.Deadline, c.AvailableSince)
+	outageEnd := c.AvailableSince
+	if r.Job != nil && r.Job.HandedOver { // its worker is a replica, which calls only the database
+		outageEnd = c.RecoveredAt
+	}
+	return graceEnd(r.UpdatedAt, r.TTL(), outageEnd)
 }
 
 // graceEnd returns the time until which a worker may call again, whatever its deadline, if it was
 // last heard before the end of an outage. Otherwise it returns zero.
-func graceEnd(heard, deadline, outageEnd time.Time) time.Time {
-	if !heard.Before(outageEnd) || outageEnd.Sub(deadline) > maxOutage {
+func graceEnd(heard time.Time, ttl time.Duration, outageEnd time.Time) time.Time {
+	if !heard.Before(outageEnd) || outageEnd.Sub(heard) > ttl+maxOutage {
 		return time.Time{}
 	}
-	return outageEnd.Add(min(deadline.Sub(heard), OutageGrace))
+	return outageEnd.Add(min(ttl, OutageGrace))
 }

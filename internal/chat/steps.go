@@ -71,6 +71,9 @@ func (s Step) repeats(old Step) bool {
 	if s.Status == StepBegun {
 		return old.Status == StepBegun && s.BegunBy == old.BegunBy
 	}
+	if old.Status == StepFailed && old.Once() && old.Result == nil && old.Text == "" { // they may not have fitted
+		s.Result, s.Text = nil, ""
+	}
 	return s.Status == old.Status && bytes.Equal(s.Result, old.Result) && s.Error == old.Error && s.Text == old.Text
 }
 

@@ -197,7 +197,7 @@ func TestFindings(t *testing.T) {
 		"no layout":      {func(env *Env) { env.Config.Layout = "" }, []string{"fault layout --layout agents-api"}},
 		"unknown layout": {func(env *Env) { env.Config.Layout = "row" }, []string{"fault layout no layout", "fault layout shows agents-api"}},
 		"corrupt marker": {row("runctl_marker", secret), []string{"fault layout cannot be read", "fault rows --quarantine runctl_marker"}},
-		"later release":  {row("runctl_marker", `{"v":3,"name":"runctl_marker"}`), []string{"fault layout cannot be read", "fault rows | upgrade runctl"}},
+		"later release":  {row("runctl_marker", `{"v":4,"name":"runctl_marker"}`), []string{"fault layout cannot be read", "fault rows | upgrade runctl"}},
 
 		"clock ahead":  {func(env *Env) { env.Advance(time.Hour) }, []string{"fault clock ahead of"}},
 		"clock behind": {func(env *Env) { env.Advance(-14 * time.Second) }, []string{"warning clock behind"}},

@@ -155,7 +155,7 @@ func TestQuarantineRefuses(t *testing.T) {
 	}
 	refuse(t, env, 0, stateRow, "not corrupt")
 	refuse(t, env, 0, "runctl_run_"+strings.Repeat("0", 64), "none is needed")
-	put(env, "wp_options", "runctl_marker", `{"v":3,"name":"runctl_marker"}`)
+	put(env, "wp_options", "runctl_marker", `{"v":4,"name":"runctl_marker"}`)
 	refuse(t, env, 0, "runctl_marker", "later release")
 }
 

@@ -129,6 +129,7 @@ func (e *eraser) referredBy(ctx context.Context, page []store.Key) (referred []s
 	if len(keys) == 0 {
 		return nil, nil
 	}
+	var quarantined []store.Key // where a missing page of the history may be
 	err = e.Store.View(ctx, keys, func(tx *store.Tx) error {
 		for _, key := range keys {
 			value, exists, err := tx.Get(key)
@@ -137,10 +138,17 @@ func (e *eraser) referredBy(ctx context.Context, page []store.Key) (referred []s
 			}
 			if exists {
 				referred = append(referred, e.follow(store.Row{Key: key, Value: value})...)
+			} else if rows.HistoryKind.Names(key) {
+				quarantined = append(quarantined, record.QuarantineKey(key))
 			}
 		}
 		return nil
 	})
+	if err != nil || len(quarantined) == 0 {
+		return referred, err
+	}
+	found, err := e.Store.Digests(ctx, quarantined)
+	e.met.unlisted = e.met.unlisted || len(found) > 0
 	return referred, err
 }
 

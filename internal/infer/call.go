@@ -69,7 +69,7 @@ func (c *Call) Complete(ctx context.Context) jobs.Recorded {
 	stopped := context.Cause(live)
 	stop(nil)
 	helpers.Wait()
-	return c.end(answer, stopped)
+	return c.end(answer, stopped, func() bool { return ctx.Err() != nil })
 }
 
 func (c *Call) ask(ctx context.Context) answer {

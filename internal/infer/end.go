@@ -54,11 +54,13 @@ type ending struct {
 	// recorded and result are what the provider's answer comes to, until the transaction knows better.
 	recorded jobs.Recorded
 	result   result
+	// hungUp is asked at each try of the commit, since a worker may die while that is retried.
+	hungUp func() bool
 }
 
 // end stores the step and the usage, and reports how the call has ended.
-func (c *Call) end(a answer, stopped error) jobs.Recorded {
-	e := &ending{Call: c, result: completed}
+func (c *Call) end(a answer, stopped error, hungUp func() bool) jobs.Recorded {
+	e := &ending{Call: c, result: completed, hungUp: hungUp}
 	if c.unsent != nil {
 		e.texts = append(e.texts, chat.CallText{CallID: c.id, Number: c.appends + 1, Events: c.unsent})
 	}
@@ -137,7 +139,7 @@ func (e *ending) record(ses *jobs.Session, r *run.Run) (chat.Step, error) {
 			return chat.Step{}, err
 		}
 	}
-	if e.attached && errors.Is(e.stopped, errHungUp) {
+	if e.attached && e.hungUp() {
 		ses.NoteHangUp(r)
 	}
 	journal, err := jobs.JournalOf(ses, r)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/layout/rows"
+	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/usage"
 )
 
@@ -96,7 +97,11 @@ func (s *Service) Begin(ctx context.Context, c control.Caller, runID string, req
 	if err != nil {
 		return nil, err
 	}
-	return call, call.begin(ctx, call.keepWorker)
+	err = call.begin(ctx, call.keepWorker)
+	if errors.Is(err, errRepeated) { // its worker has handed the job over
+		return nil, run.ErrTokenMismatch
+	}
+	return call, err
 }
 
 // Usage returns the last days of the caller's owner, or of its site if it names none, newest first.

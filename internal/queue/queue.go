@@ -136,11 +136,6 @@ func (c Claim) Renewed(now time.Time) Claim {
 	return c
 }
 
-// RenewedAt returns when the claim was made or last renewed.
-func (c Claim) RenewedAt() time.Time {
-	return c.Deadline.Add(-time.Duration(c.AckSeconds) * time.Second)
-}
-
 // Lapsed reports whether an open claim's messages must go back: its time is up,
 // or its run is no longer among the active ones.
 func (c Claim) Lapsed(now time.Time, active []run.Brief) bool {

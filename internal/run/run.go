@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -160,15 +161,16 @@ func (r *Run) Heartbeat(now time.Time, beat Beat, pausedFor time.Duration) (even
 	return events, nil
 }
 
+// TTL is how long the run lives without word from its worker.
+func (r *Run) TTL() time.Duration {
+	return time.Duration(cmp.Or(r.TTLSeconds, DefaultTTLSeconds)) * time.Second
+}
+
 func (r *Run) renew(now time.Time, pausedFor time.Duration) {
 	r.UpdatedAt = now
-	switch {
-	case r.Suspended():
+	r.Deadline = now.Add(r.TTL())
+	if r.Suspended() {
 		r.Deadline = now.Add(pausedFor)
-	case r.TTLSeconds == 0:
-		r.Deadline = now.Add(DefaultTTLSeconds * time.Second)
-	default:
-		r.Deadline = now.Add(time.Duration(r.TTLSeconds) * time.Second)
 	}
 	if !r.CancelBy.IsZero() && r.CancelBy.Before(r.Deadline) {
 		r.Deadline = r.CancelBy

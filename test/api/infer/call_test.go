@@ -88,6 +88,7 @@ func TestARepeatMakesNoSecondCall(t *testing.T) {
 			reply.Want(202)
 		}
 		f.infer(job, "another").Refused(403, "claim_token_mismatch")
+		f.infer(job, "answer", wait).Refused(403, "claim_token_mismatch")
 		gate.Open()
 		next := f.next()
 		f.infer(job, "answer").Want(202)

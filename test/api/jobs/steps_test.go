@@ -103,7 +103,9 @@ func TestAStepThatIsRefused(t *testing.T) {
 		}
 		job.Step("once", "done", Obj{"result": 1}).Refused(413, "too_large")
 		job.Call("pause", Obj{"step": "approval"}).Refused(413, "too_large")
-		job.Step("once", "failed", Obj{"error": "too large", "text": "shown"}).Want(200).Has("error", "too large").Has("text", nil)
+		for range 2 {
+			job.Step("once", "failed", Obj{"error": "too large", "text": "shown"}).Want(200).Has("error", "too large").Has("text", nil)
+		}
 	})
 }
 

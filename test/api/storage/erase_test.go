@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/runctl/runctl/internal/record"
 	. "github.com/runctl/runctl/internal/server/servertest"
+	"github.com/runctl/runctl/internal/store"
 	. "github.com/runctl/runctl/test/api/apitest"
 )
 
@@ -74,6 +76,21 @@ func TestEraseReachesEveryRunAndEventOfALongSession(t *testing.T) {
 		c.A.Delete("/v1/sessions/s").Want(204)
 		wantNoText(t, c)
 		WantNoRows(t, c.Env, "chunk", "event", "history", "message")
+	})
+}
+
+func TestEraseReachesTheRunsOfAQuarantinedPageOfHistory(t *testing.T) {
+	EachJobChat(t, func(t *testing.T, c *Chat) {
+		for i := range 9 {
+			id := fmt.Sprint("r", i)
+			c.Start("s", id)
+			c.Emit(id, "confidential")
+			c.Finish(id)
+		}
+		page := store.Table{Name: "wp_options"}.Key(RowNames(t, c.Env, "history")[0])
+		c.Env.DB.MustExec("UPDATE wp_options SET option_name=? WHERE option_name=?", record.QuarantineKey(page).Name, page.Name)
+		c.A.Delete("/v1/sessions/s").Want(204)
+		wantNoText(t, c)
 	})
 }
 

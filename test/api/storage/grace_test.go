@@ -70,3 +70,15 @@ func TestNobodyWaitsForAWorkerAfterALongOutage(t *testing.T) {
 	replica := outages["runctl"](t, env, func(before *Replica) { StartRun(before.As(Alice), "r", "", "t").Want(201) }, time.Hour)
 	replica.As(Alice).Get("/v1/runs/r").Has("status", "stalled")
 }
+
+func TestAGraceIsGivenOnceAndIsNoLongerThanTheTTL(t *testing.T) {
+	t.Parallel()
+	env := MySQL(t)
+	start := func(before *Replica) {
+		before.As(Alice).Post("/v1/runs", Obj{"run_id": "r", "ttl_seconds": 8}).Want(201)
+	}
+	alice := outages["runctl"](t, env, start, time.Minute).As(Alice)
+	alice.Get("/v1/runs/r").Has("status", "running")
+	env.Advance(8 * time.Second)
+	alice.Get("/v1/runs/r").Has("status", "stalled")
+}

@@ -24,7 +24,7 @@ func TestAMessageThatIsAcceptedHasRoomForAllThatFollows(t *testing.T) {
 
 	// Each é takes six bytes in a row, as does each control character of the error below.
 	text := func(size int) string { return strings.Repeat("é", size/6) + strings.Repeat("x", size%6) }
-	const least = packet - 32<<10
+	const least = packet - 48<<10
 	tooLarge := least + sort.Search(packet-least, func(more int) bool {
 		size := least + more
 		reply := c.A.Post("/v1/sessions/s/messages", Obj{"message": text(size), "without_run": true})
