@@ -7,10 +7,10 @@ import (
 	"runtime/metrics"
 )
 
-// gcHeadroom is how much garbage may build up between collections.
-const gcHeadroom = 24 << 20
+// Between collections, garbage may build up to as much as is live, within these bounds.
+const minHeadroom, maxHeadroom = 24 << 20, 64 << 20
 
-// paceGC keeps the collector's headroom about constant, unless GOGC is set. Go's default
+// paceGC keeps the collector's headroom within narrow bounds, unless GOGC is set. Go's default
 // headroom is as large as the live heap, and no fixed GOGC suits both of our loads. Calls
 // keep a few megabytes live, so a low one collects all the time. Idle streams keep
 // hundreds, so a high one multiplies their memory.
@@ -32,7 +32,8 @@ func paceGC() {
 	adjust(0)
 }
 
-// gcPercent returns the GOGC that leaves gcHeadroom above what is live, within 10 and 400.
+// gcPercent returns the GOGC that leaves that headroom above what is live, within 10 and 400.
 func gcPercent(liveBytes uint64) int {
-	return int(min(max(100*gcHeadroom/max(liveBytes, 1), 10), 400))
+	headroom := min(max(liveBytes, minHeadroom), maxHeadroom)
+	return int(min(max(100*headroom/max(liveBytes, 1), 10), 400))
 }

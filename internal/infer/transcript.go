@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -30,7 +31,10 @@ func joinDelay(calls, events int) time.Duration {
 		return maxCallTime
 	}
 	fullness := float64(run.MaxEvents) / float64(left)
-	return max(time.Duration(fullness*fullness*float64(joinTime)), time.Duration(calls)*time.Second/appendsPerSecond)
+	// The root keeps a few hundred calls well below the rate, since PHP needs the cores to begin more.
+	load := float64(calls) / appendsPerSecond
+	seconds := max(fullness*fullness*joinTime.Seconds(), math.Sqrt(load), load)
+	return time.Duration(seconds * float64(time.Second))
 }
 
 // A transcript passes text from the goroutine that reads the provider to the one that

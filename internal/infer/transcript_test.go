@@ -23,7 +23,7 @@ func TestTheLongestCallFitsInARun(t *testing.T) {
 }
 
 func TestTextIsJoinedForLongerOnABusyReplica(t *testing.T) {
-	for calls, want := range map[int]time.Duration{1: joinTime, 100: joinTime, 1000: time.Second} {
+	for calls, want := range map[int]time.Duration{1: joinTime, 250: time.Second / 2, 1000: time.Second, 2000: 2 * time.Second} {
 		if got := joinDelay(calls, 0); got != want {
 			t.Errorf("%d calls: got %s, want %s", calls, got, want)
 		}
