@@ -36,6 +36,8 @@ linters:
       - path: _test\.go$ # a failed clean-up or mock reply shows in the test's own result
         linters: [errcheck]
         source: ^\s*(defer|go) |\.(Rollback|Write|Encode)\(
+      - text: unknown `embed` tag option # it is json/v2's, which CI's build of the linter predates
+        linters: [staticcheck]
 
   settings:
     nolintlint:

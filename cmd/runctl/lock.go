@@ -96,7 +96,7 @@ func (c *lockCommand) acquire(ctx context.Context, held *grant, signals <-chan o
 	select {
 	case sig := <-signals:
 		cancel()
-		<-done //nolint:errcheck // the signal is the cause
+		<-done //nolint:errcheck,nolintlint // the signal is the cause; only newer linters mind
 		return &exitError{status: exitSignalBase + int(sig.(syscall.Signal))}
 	case err := <-done:
 		if p, ok := errors.AsType[*problem](err); ok && p.Code == "lease_held" {

@@ -78,7 +78,9 @@ final class WorkerTest extends SiteTestCase
         runctl_on_message(static function () use ($connection, &$seen): void {
             $seen = [get_current_user_id(), $connection()];
         });
+        // What a worker reads as it starts, when its connection is new.
         rest_get_server();
+        get_user_meta($this->user->ID);
         add_filter('query', $probe);
         $other->query("KILL $closed");
         runctl_serve(maxJobs: 1);
