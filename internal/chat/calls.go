@@ -52,7 +52,8 @@ func (c *Change) AppendCallText(r *run.Run, token string, text CallText) error {
 		return err
 	}
 	seq := run.Sequence{Writer: text.CallID, Number: text.Number}
-	if r.Call(text.CallID) == nil || r.HasStored(seq) || len(text.Events) == 0 || r.Events+len(text.Events) > run.MaxEvents {
+	stored, _ := r.CheckSequence(seq) // a renewal uses up a number, so a gap is no fault
+	if r.Call(text.CallID) == nil || stored != nil || len(text.Events) == 0 || r.Events+len(text.Events) > run.MaxEvents {
 		return c.Heartbeat(r, token, run.Beat{})
 	}
 	for _, e := range text.Events {

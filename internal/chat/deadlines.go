@@ -74,7 +74,7 @@ func (c *Change) runGraceEnd(r *run.Run) time.Time {
 		return time.Time{}
 	}
 	outageEnd := c.AvailableSince
-	if r.Job != nil && r.Job.HandedOver { // its worker is a replica, which calls only the database
+	if r.HandedOver() { // its worker is a replica, which calls only the database
 		outageEnd = c.RecoveredAt
 	}
 	return graceEnd(r.UpdatedAt, r.TTL(), outageEnd)

@@ -71,5 +71,5 @@ func (r *Run) HandBack(now time.Time, step string, pausedFor time.Duration) {
 	r.renew(now, pausedFor)
 }
 
-// handedOver reports whether the job is between two workers, for a model call.
-func (r *Run) handedOver() bool { return r.Job != nil && r.Job.HandedOver }
+// HandedOver reports whether the job is between two workers, for a model call.
+func (r *Run) HandedOver() bool { return r.Job != nil && r.Job.HandedOver }

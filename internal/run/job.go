@@ -83,7 +83,7 @@ func (r *Run) CheckJobWorker(token string) error {
 
 // Suspended reports whether the run is active with no worker at work on it.
 func (r *Run) Suspended() bool {
-	return r.Status.Paused() || (r.Job != nil && r.Status == Queued) || (r.handedOver() && r.Token == "")
+	return r.Status.Paused() || (r.Job != nil && r.Status == Queued) || (r.HandedOver() && r.Token == "")
 }
 
 // Pause takes a job from its worker, whose token is then void. A job that is

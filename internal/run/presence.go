@@ -9,10 +9,7 @@ const DetachGrace = 5 * time.Second
 // Attach notes the connection that a job's worker holds open, in place of any earlier one.
 // Like any call of the worker's, it renews the deadline.
 func (r *Run) Attach(now time.Time, token, attachment string) error {
-	if r.Job == nil {
-		return ErrNotAJob
-	}
-	if err := r.CheckWorker(token); err != nil {
+	if err := r.CheckJobWorker(token); err != nil {
 		return err
 	}
 	r.Job.Attachment = attachment

@@ -195,7 +195,7 @@ func (r *Run) Cancel(now time.Time, grace *time.Duration) (events []Event, chang
 	if r.Status.Terminal() {
 		return nil, false
 	}
-	atOnce := r.Suspended() || r.handedOver() || (grace != nil && *grace == 0)
+	atOnce := r.Suspended() || r.HandedOver() || (grace != nil && *grace == 0)
 	changed = r.Status != Cancelling
 	if changed {
 		r.Status, r.Cancelled, r.UpdatedAt = Cancelling, true, now

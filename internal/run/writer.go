@@ -45,12 +45,6 @@ func (r *Run) CheckSequence(seq Sequence) (stored *Writer, err error) {
 	return nil, nil
 }
 
-// HasStored reports whether the writer has stored that number, or a later one.
-func (r *Run) HasStored(seq Sequence) bool {
-	i := r.writerIndex(seq.Writer)
-	return i >= 0 && seq.Number <= r.Writers[i].Number
-}
-
 func (r *Run) writerIndex(id string) int {
 	return slices.IndexFunc(r.Writers, func(w Writer) bool { return w.Writer == id })
 }

@@ -126,17 +126,20 @@ func (r *RunRow) newWriters() []run.Writer {
 	return slices.DeleteFunc(slices.Clone(r.Run.Writers), func(w run.Writer) bool { return w.Position < r.stored })
 }
 
+// firstUnstored returns the index in the open chunk of the first event that the stored row lacks.
+// It is negative if a chunk has filled since.
+func (r *RunRow) firstUnstored() int { return len(r.OpenChunk) - (r.Run.Events - r.stored) }
+
 // fitsTail reports whether a tail can hold all that the stored row lacks.
 func (r *RunRow) fitsTail() bool {
-	first := len(r.OpenChunk) - (r.Run.Events - r.stored)
+	first := r.firstUnstored()
 	return first >= 0 && r.OpenChunk[first:].FitsIn(maxTailBytes) && len(r.newWriters()) <= 1
 }
 
 // tail returns what the stored row lacks.
 func (r *RunRow) tail() *Tail {
-	first := len(r.OpenChunk) - (r.Run.Events - r.stored)
 	tail := &Tail{
-		Run: r.Run.ID, From: r.stored, Entries: r.OpenChunk[first:],
+		Run: r.Run.ID, From: r.stored, Entries: r.OpenChunk[r.firstUnstored():],
 		Micros: r.Run.UpdatedAt.UnixMicro(), TTLMillis: r.Run.Deadline.Sub(r.Run.UpdatedAt).Milliseconds(),
 	}
 	if writers := r.newWriters(); len(writers) > 0 {
