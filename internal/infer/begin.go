@@ -72,7 +72,7 @@ func (c *Call) reserve(ses *jobs.Session, r *run.Run) error {
 	}
 	c.ref, c.events = ses.Op.Ref, r.Events
 	c.day, c.indexedAt = usage.DayOf(ses.Now), ses.Now
-	c.patience = time.Duration(r.TTLSeconds) * time.Second
+	c.patience = r.TTL()
 	return c.account.Reserve(ses.Tx, c.request.estimate, c.budget)
 }
 
