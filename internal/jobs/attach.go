@@ -120,7 +120,7 @@ func (a *Attachment) renew(ctx context.Context) bool {
 // keep holds the wake's permit for a while longer.
 func (a *Attachment) keep(ses *Session, r *run.Run) error {
 	if r != nil && r.CheckWorker(a.token) == nil {
-		a.ttl, a.heldAt = time.Duration(r.TTLSeconds)*time.Second, ses.Now
+		a.ttl, a.heldAt = r.TTL(), ses.Now
 	}
 	if ses.Now.Sub(a.heldAt).Abs() >= a.ttl {
 		return errOutlived
