@@ -54,7 +54,7 @@ type eraser struct {
 	remains layout.Remains
 	// unnamed says that an earlier erase has left rows whose names are not known.
 	unnamed bool
-	met     findings
+	found   findings
 }
 
 // begin runs in the transaction that removes the state.
@@ -72,7 +72,8 @@ func (e *eraser) begin(ses *control.AnySession) error {
 		return nil
 	}
 
-	e.id, e.unnamed = record.NewID(""), earlier != nil
+	e.id = record.NewID("")
+	e.unnamed = earlier != nil
 	erasure := head.Erasure{Head: e.ref.Hash(), At: ses.Now, ID: e.id}
 	if !e.unnamed {
 		erasure.Name(e.remains)
@@ -85,7 +86,8 @@ func (e *eraser) begin(ses *control.AnySession) error {
 
 // join takes up an earlier erase, which may still be at work. Whichever is done first ends it.
 func (e *eraser) join(earlier *head.Erasure) {
-	e.id, e.remains = earlier.ID, earlier.Remains(e.ref.Scope.Table())
+	e.id = earlier.ID
+	e.remains = earlier.Remains(e.ref.Scope.Table())
 	e.unnamed = e.remains.Empty()
 }
 

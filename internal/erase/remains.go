@@ -44,7 +44,7 @@ func (e *eraser) deleteRemains(ctx context.Context) error {
 			return err
 		}
 	}
-	if e.met.unlisted {
+	if e.found.unlisted {
 		if err := e.deleteUnlistedRuns(ctx); err != nil {
 			return err
 		}
@@ -71,10 +71,10 @@ func (e *eraser) readRuns(ctx context.Context, keys []store.Key) error {
 // The replays of that time have the reservation's epoch.
 func (e *eraser) deleteReplays(ctx context.Context) error {
 	site := e.ref.Scope.Home
-	if e.met.unlisted {
+	if e.found.unlisted {
 		return e.collect(ctx, site, "", head.CollectReplays)
 	}
-	for ids := range slices.Chunk(slices.Concat(e.remains.RunIDs, e.met.byHand), pageRows) {
+	for ids := range slices.Chunk(slices.Concat(e.remains.RunIDs, e.found.byHand), pageRows) {
 		reserved, err := e.anyReserved(ctx, ids)
 		if err != nil {
 			return err
@@ -148,7 +148,7 @@ func (e *eraser) referredBy(ctx context.Context, page []store.Key) (referred []s
 		return referred, err
 	}
 	found, err := e.Store.Digests(ctx, quarantined)
-	e.met.unlisted = e.met.unlisted || len(found) > 0
+	e.found.unlisted = e.found.unlisted || len(found) > 0
 	return referred, err
 }
 
@@ -158,7 +158,7 @@ func (e *eraser) follow(row store.Row) []store.Key {
 	if rows.HistoryKind.Names(row.Key) {
 		page, err := record.Decode[rows.HistoryRow](row.Key, row.Value)
 		if err != nil {
-			e.met.unlisted = true
+			e.found.unlisted = true
 			return nil
 		}
 		return page.RunKeys(site)
@@ -168,7 +168,7 @@ func (e *eraser) follow(row store.Row) []store.Key {
 		if r == nil {
 			return nil
 		}
-		e.met.note(r)
+		e.found.note(r)
 	}
 	return catalog.Needs(site, row)
 }

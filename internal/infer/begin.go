@@ -24,7 +24,7 @@ func (s *Service) newCall(c control.Caller, runID string, req Request) (*Call, e
 	return &Call{
 		service: s, op: s.sessions.OnRun(c, runID), account: accountOf(c), budget: req.Budget,
 		id: record.NewID("")[:run.WriterIDLength], step: req.Step, receipt: record.Hash(req.Token, req.Step)[:16],
-		workerToken: req.Token, request: request, transcript: newTranscript(req.Show, req.Reasoning),
+		workerToken: req.Token, request: request, buffer: newTextBuffer(req.Show, req.Reasoning),
 	}, nil
 }
 
@@ -36,21 +36,24 @@ func (c *Call) begin(ctx context.Context, hold func(*jobs.Session, *run.Run)) er
 		}
 		return err
 	}
-	rule := func(ses *jobs.Session, r *run.Run) error {
-		if r.Call(c.id) != nil { // the commit that was in doubt has landed
-			return nil
-		}
-		if err := c.reserve(ses, r); err != nil {
-			return err
-		}
-		hold(ses, r)
-		return nil
-	}
 	op := c.withAccount(usage.DayOf(time.Now())) // the day is a guess, which saves a round trip
-	err := c.apply(ctx, op, rule)
+	commit := func(ctx context.Context) error {
+		_, err := control.ApplyToRun(ctx, c.service.sessions, op, func(ses *jobs.Session, r *run.Run) (*run.Run, error) {
+			if r.Call(c.id) != nil { // the commit that was in doubt has landed
+				return r, nil
+			}
+			if err := c.reserve(ses, r); err != nil {
+				return nil, err
+			}
+			hold(ses, r)
+			return r, nil
+		})
+		return err
+	}
+	err := commit(ctx)
 	if errors.Is(err, store.ErrOutcomeUnknown) {
 		// If it has landed, the worker's retry would be taken for a repeat, and nobody would make the call.
-		err = c.persist(func(ctx context.Context) error { return c.apply(ctx, op, rule) })
+		err = c.service.persist(commit)
 	}
 	if err != nil {
 		c.service.capacity.release(c.request.size())
@@ -70,17 +73,21 @@ func (c *Call) reserve(ses *jobs.Session, r *run.Run) error {
 	if err := ses.BeginCall(r, c.workerToken, journal, run.Call{ID: c.id, Step: c.step}, c.request.estimate); err != nil {
 		return err
 	}
-	c.ref, c.events = ses.Op.Ref, r.Events
-	c.day, c.indexedAt = usage.DayOf(ses.Now), ses.Now
-	c.patience = r.TTL()
+	c.ref = ses.Op.Ref
+	c.day = usage.DayOf(ses.Now)
+	c.progress = progress{events: r.Events, indexedAt: ses.Now}
+	c.workerTTL = r.TTL()
 	return c.account.Reserve(ses.Tx, c.request.estimate, c.budget)
 }
 
 func (c *Call) handOver(ses *jobs.Session, r *run.Run) {
-	c.token, c.ttl = record.NewID("claim_"), run.HandoverTTLSeconds*time.Second
+	c.token = record.NewID("claim_")
+	c.ttl = run.HandoverTTLSeconds * time.Second
 	ses.HandOver(r, c.token, c.receipt)
 }
 
 func (c *Call) keepWorker(_ *jobs.Session, r *run.Run) {
-	c.token, c.ttl, c.attached = c.workerToken, c.patience, r.Job.Attachment != ""
+	c.token = c.workerToken
+	c.ttl = c.workerTTL
+	c.attached = r.Job.Attachment != ""
 }

@@ -15,12 +15,8 @@ import (
 	"github.com/runctl/runctl/internal/usage"
 )
 
-const (
-	// retryInterval is the time before the database is tried again.
-	retryInterval = 500 * time.Millisecond
-	// maxRenewInterval keeps a run with a long TTL from being listed as silent.
-	maxRenewInterval = 10 * time.Second
-)
+// maxRenewInterval keeps a run with a long TTL from being listed as silent.
+const maxRenewInterval = 10 * time.Second
 
 var (
 	errCancelled = errors.New("the run was cancelled")
@@ -37,22 +33,29 @@ type Call struct {
 	id, step, receipt string
 	workerToken       string
 	request           *providerRequest
-	transcript        *transcript
+	buffer            *textBuffer
 
 	// The rest is known once the call has begun.
 	ref layout.Ref
 	day time.Time
-	// indexedAt is the database's time at the beginning, or at the last [Call.renewIndex].
-	indexedAt time.Time
-	// token and ttl are those with which the call holds the job. patience is the worker's TTL.
-	token         string
-	ttl, patience time.Duration
+	// token and ttl are those with which the call holds the job. workerTTL is the one that its worker had.
+	token          string
+	ttl, workerTTL time.Duration
 	// attached says that a worker who waits had an attachment.
 	attached bool
-	// events is how many the run had at the last append, and appends how many the call has committed.
-	events, appends int
-	// unsent is text that has left the transcript, and is not known to be stored.
+	// appends is how many the call has committed.
+	appends int
+	progress
+	// unsent is text that has left the buffer, and is not known to be stored.
 	unsent []run.Event
+}
+
+// A progress is what a call's latest commit found.
+type progress struct {
+	// events is how many the run had.
+	events int
+	// indexedAt is the database's time when the job's entry in the index was last moved on.
+	indexedAt time.Time
 }
 
 // Complete calls the provider, and returns the step that says how that ended. The end of
@@ -79,13 +82,13 @@ func (c *Call) ask(ctx context.Context) answer {
 			hadText = true
 			c.service.metrics.firstText.Observe(time.Since(began).Seconds())
 		}
-		return c.transcript.add(delta)
+		return c.buffer.add(delta)
 	}
-	e := exchange{transport: c.service.transport, request: c.request, patience: c.patience, show: show}
+	e := exchange{transport: c.service.transport, request: c.request, idleTimeout: c.workerTTL, show: show}
 	return e.run(ctx)
 }
 
-// relay appends the transcript's text as it comes, and renews the deadline while there is
+// relay appends the buffer's text as it comes, and renews the deadline while there is
 // none. It returns once ctx has ended, or with the reason why the call must.
 func (c *Call) relay(ctx context.Context) error {
 	interval := min(c.ttl/4, maxRenewInterval)
@@ -93,7 +96,7 @@ func (c *Call) relay(ctx context.Context) error {
 	defer renewal.Stop()
 	var joinUntil time.Time
 	for {
-		grew, joined := c.transcript.grew, (<-chan time.Time)(nil)
+		grew, joined := c.buffer.grew, (<-chan time.Time)(nil)
 		if left := time.Until(joinUntil); left > 0 {
 			grew, joined = nil, time.After(left)
 		}
@@ -103,54 +106,52 @@ func (c *Call) relay(ctx context.Context) error {
 		case <-joined:
 			continue
 		case <-grew:
-			c.unsent = c.transcript.take()
+			c.unsent = c.buffer.take()
 			joinUntil = time.Now().Add(joinDelay(c.service.capacity.underWay(), c.events))
 		case <-renewal.C:
 		}
 		began := time.Now()
-		if err := c.append(ctx); err != nil {
+		if err := retry(ctx, c.append); err != nil {
 			return err
 		}
 		renewal.Reset(interval)
-		// A database that is slow gets as long a rest as the append took.
-		if rested := time.Now().Add(min(time.Since(began), interval/2)); rested.After(joinUntil) {
-			joinUntil = rested
+		// If the database is slow, the next append waits for as long as this one took.
+		if next := time.Now().Add(min(time.Since(began), interval/2)); next.After(joinUntil) {
+			joinUntil = next
 		}
 	}
 }
 
-// append stores the unsent text, if any, and renews the deadline. It outlasts an outage.
+// append stores the unsent text, if any, and renews the deadline.
 func (c *Call) append(ctx context.Context) error {
 	text := chat.CallText{CallID: c.id, Number: c.appends + 1, Events: c.unsent}
-	for {
-		err := c.apply(ctx, c.op, func(ses *jobs.Session, r *run.Run) error {
-			if err := c.check(r); err != nil {
-				return err
-			}
-			c.events = r.Events
-			if err := ses.AppendCallText(r, c.token, text); err != nil {
-				return err
-			}
-			return c.renewIndex(ses, r)
-		})
-		if err == nil {
-			c.appends, c.unsent = text.Number, nil
-			return nil
-		}
-		if !isTemporary(err) || !sleep(ctx, retryInterval) {
-			return err
-		}
+	found, err := control.ApplyToRun(ctx, c.service.sessions, c.op, func(ses *jobs.Session, r *run.Run) (progress, error) {
+		return c.appendIn(ses, r, text)
+	})
+	if err != nil {
+		return err
 	}
+	c.progress = found
+	c.appends++
+	c.unsent = nil
+	return nil
 }
 
-// renewIndex adds a heartbeat to an append now and then. An append alone leaves the job's entry in
-// the index of work to fall due, and takes wait while such entries are moved on.
-func (c *Call) renewIndex(ses *jobs.Session, r *run.Run) error {
-	if ses.Now.Sub(c.indexedAt) < c.ttl*2/3 {
-		return nil
+// appendIn adds a heartbeat now and then. An append alone leaves the job's entry in the
+// index of work to fall due, and takes wait while such entries are moved on.
+func (c *Call) appendIn(ses *jobs.Session, r *run.Run, text chat.CallText) (progress, error) {
+	found := progress{events: r.Events, indexedAt: c.indexedAt}
+	if err := c.check(r); err != nil {
+		return found, err
 	}
-	c.indexedAt = ses.Now
-	return ses.Heartbeat(r, c.token, run.Beat{})
+	if err := ses.AppendCallText(r, c.token, text); err != nil {
+		return found, err
+	}
+	if ses.Now.Sub(c.indexedAt) < c.ttl*2/3 {
+		return found, nil
+	}
+	found.indexedAt = ses.Now
+	return found, ses.Heartbeat(r, c.token, run.Beat{})
 }
 
 // watch returns once ctx has ended, or with the reason why the call must. During a drain,
@@ -182,13 +183,6 @@ func (c *Call) check(r *run.Run) error {
 
 func (c *Call) read(ctx context.Context) (*run.Run, error) {
 	return c.service.sessions.Run(ctx, c.op.Caller, c.op.RunID, "", 0)
-}
-
-func (c *Call) apply(ctx context.Context, op control.RunOp, rule func(*jobs.Session, *run.Run) error) error {
-	_, err := control.ApplyToRun(ctx, c.service.sessions, op, func(ses *jobs.Session, r *run.Run) (struct{}, error) {
-		return struct{}{}, rule(ses, r)
-	})
-	return err
 }
 
 // withAccount returns the op of a transaction that also changes a day's usage.

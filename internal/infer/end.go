@@ -3,46 +3,14 @@ package infer
 import (
 	"context"
 	"errors"
-	"slices"
-	"time"
 
 	"github.com/runctl/runctl/internal/chat"
+	"github.com/runctl/runctl/internal/control"
 	"github.com/runctl/runctl/internal/jobs"
 	"github.com/runctl/runctl/internal/run"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/usage"
 )
-
-const (
-	// commitTime is how long a commit is tried again, and lastCommitTime how long once a drain's time is up.
-	commitTime     = time.Minute
-	lastCommitTime = 3 * time.Second
-)
-
-// temporaryErrors may pass if the same transaction is tried again.
-var temporaryErrors = []error{
-	store.ErrUnavailable, store.ErrReadOnly, store.ErrOutcomeUnknown, store.ErrLockTimeout, store.ErrLockLost, context.DeadlineExceeded,
-}
-
-func isTemporary(err error) bool {
-	return slices.ContainsFunc(temporaryErrors, func(temporary error) bool { return errors.Is(err, temporary) })
-}
-
-// persist tries a commit until it succeeds, is refused, or runs out of time.
-func (c *Call) persist(commit func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), commitTime)
-	defer cancel()
-	defer context.AfterFunc(c.service.lifetime, func() {
-		sleep(ctx, lastCommitTime)
-		cancel()
-	})()
-	for {
-		err := commit(ctx)
-		if !isTemporary(err) || !sleep(ctx, retryInterval) {
-			return err
-		}
-	}
-}
 
 // An ending is the transaction that ends a call.
 type ending struct {
@@ -51,21 +19,26 @@ type ending struct {
 	stopped error
 	// texts are the call's last appends.
 	texts []chat.CallText
-	// recorded and result are what the provider's answer comes to, until the transaction knows better.
-	recorded jobs.Recorded
-	result   result
+	// outcome is what the provider's answer comes to, until the transaction knows better.
+	outcome
 	// hungUp is asked at each try of the commit, since a worker may die while that is retried.
 	hungUp func() bool
 }
 
+// An outcome is how a call has ended, for its worker and for the metrics.
+type outcome struct {
+	recorded jobs.Recorded
+	result   result
+}
+
 // end stores the step and the usage, and reports how the call has ended.
 func (c *Call) end(a answer, stopped error, hungUp func() bool) jobs.Recorded {
-	e := &ending{Call: c, result: completed, hungUp: hungUp}
+	e := &ending{Call: c, outcome: outcome{result: completed}, hungUp: hungUp}
 	if c.unsent != nil {
 		e.texts = append(e.texts, chat.CallText{CallID: c.id, Number: c.appends + 1, Events: c.unsent})
 	}
-	e.texts = append(e.texts, chat.CallText{CallID: c.id, Number: c.appends + 2, Events: c.transcript.take()})
-	e.recorded = jobs.Recorded{Step: a.step(c.step, c.transcript.shown()), RunStatus: run.Running}
+	e.texts = append(e.texts, chat.CallText{CallID: c.id, Number: c.appends + 2, Events: c.buffer.take()})
+	e.recorded = jobs.Recorded{Step: a.step(c.step, c.buffer.shown()), RunStatus: run.Running}
 	if a.failure != nil {
 		e.result = a.failure.result
 	}
@@ -78,11 +51,11 @@ func (c *Call) end(a answer, stopped error, hungUp func() bool) jobs.Recorded {
 }
 
 func (e *ending) commit() error {
-	commit := func(ctx context.Context) error { return e.apply(ctx, e.withAccount(e.day), e.rule) }
-	err := e.persist(commit)
+	err := e.service.persist(e.tryCommit)
 	if errors.Is(err, store.ErrTooLarge) { // for the database's max_allowed_packet
-		e.recorded.Step, e.result = e.recorded.WithoutReply(err), tooLarge
-		err = e.persist(commit)
+		e.recorded.Step = e.recorded.WithoutReply(err)
+		e.result = tooLarge
+		err = e.service.persist(e.tryCommit)
 	}
 	if err == nil {
 		return nil
@@ -91,7 +64,8 @@ func (e *ending) commit() error {
 		e.countAlone()
 	}
 	if errors.Is(err, run.ErrNotFound) { // it was erased
-		e.recorded.RunStatus, e.result = run.Cancelled, cancelled
+		e.recorded.RunStatus = run.Cancelled
+		e.result = cancelled
 		return nil
 	}
 	e.recorded.Step = chat.Step{Name: e.step, Status: chat.StepFailed, Error: "the end of the model call could not be stored", Retryable: true}
@@ -99,37 +73,44 @@ func (e *ending) commit() error {
 	return err
 }
 
-func (e *ending) rule(ses *jobs.Session, r *run.Run) error {
-	if r.Call(e.id) == nil { // a commit that was in doubt has landed
-		e.recorded.RunStatus = r.Status
-		return nil
+func (e *ending) tryCommit(ctx context.Context) error {
+	stored, err := control.ApplyToRun(ctx, e.service.sessions, e.withAccount(e.day), e.rule)
+	if err == nil {
+		e.outcome = stored
 	}
-	step, result := e.recorded.Step, e.result
-	switch held := r.CheckWorker(e.token) == nil; {
+	return err
+}
+
+func (e *ending) rule(ses *jobs.Session, r *run.Run) (out outcome, err error) {
+	out = e.outcome
+	if r.Call(e.id) == nil { // a commit that was in doubt has landed
+		out.recorded.RunStatus = r.Status
+		return out, nil
+	}
+	switch {
 	case r.Expired && !r.Cancelled:
-		result = lost
-	case !held:
-		result = cancelled
+		out.result = lost
+	case r.CheckWorker(e.token) != nil:
+		out.result = cancelled
 	case errors.Is(e.stopped, errDrained) && !r.Cancelled:
 		ses.InterruptCall(r)
-		result = interrupted
+		out.result = interrupted
 	default:
-		var err error
-		step, err = e.record(ses, r)
+		out.recorded.Step, err = e.record(ses, r)
 		if err != nil {
-			return err
+			return out, err
 		}
-		if result == completed && step.Status == chat.StepFailed {
-			result = tooLarge
+		if out.result == completed && out.recorded.Status == chat.StepFailed {
+			out.result = tooLarge
 		}
 	}
 	correction := e.correction()
 	ses.EndCall(r, e.id, run.Usage{InputTokens: correction.Input, OutputTokens: correction.Output})
-	ses.Tx.AfterCommit(func() { e.recorded, e.result = jobs.Recorded{Step: step, RunStatus: r.Status}, result })
+	out.recorded.RunStatus = r.Status
 	if err := e.account.Add(ses.Tx, correction); !errors.Is(err, store.ErrCorrupt) { // which must not lose the reply
-		return err
+		return out, err
 	}
-	return nil
+	return out, nil
 }
 
 // record stores the last text and the step of a call that still has its job.
@@ -162,7 +143,7 @@ func (e *ending) correction() usage.Row {
 // countAlone corrects the day's usage for a call whose run is gone or cannot be written. No row
 // says whether that has been done, so a commit that is in doubt is not tried again.
 func (e *ending) countAlone() {
-	_ = e.persist(func(ctx context.Context) error { // else the estimate stays
+	_ = e.service.persist(func(ctx context.Context) error { // else the estimate stays
 		err := e.service.sessions.Store.Update(ctx, []store.Key{e.account.Mutex()}, e.account.Rows(e.day), func(tx *store.Tx) error {
 			return e.account.Add(tx, e.correction())
 		})

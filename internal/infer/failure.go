@@ -59,7 +59,7 @@ func refusalOf(response *http.Response) *failure {
 		return &failure{result: refused, status: status, message: fmt.Sprintf("the provider answered %d, and runctl follows no redirect", status)}
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, model.MaxErrorBytes)) // the status says enough
-	f := failureOf(model.ParseError(body), status, mayPass(response))
+	f := failureOf(model.ParseError(body), status, isRetryable(response))
 	if delay, named := retryAfter(response.Header); named {
 		f.retryAfter = &delay
 	}
@@ -67,8 +67,8 @@ func refusalOf(response *http.Response) *failure {
 }
 
 // failureOf is for an error in the provider's own words.
-func failureOf(reported *model.ProviderError, status int, mayPass bool) *failure {
-	f := &failure{result: refused, status: status, body: reported.Body, retryable: mayPass && !reported.QuotaSpent}
+func failureOf(reported *model.ProviderError, status int, retryable bool) *failure {
+	f := &failure{result: refused, status: status, body: reported.Body, retryable: retryable && !reported.QuotaSpent}
 	f.tryAgain = f.retryable
 	f.message = cmp.Or(reported.Message, fmt.Sprintf("the provider answered %d with an error that has no message", status))
 	if reported.RetryAfter > 0 {
@@ -77,8 +77,8 @@ func failureOf(reported *model.ProviderError, status int, mayPass bool) *failure
 	return f
 }
 
-// mayPass decides as the providers' own SDKs do.
-func mayPass(response *http.Response) bool {
+// isRetryable decides as the providers' own SDKs do.
+func isRetryable(response *http.Response) bool {
 	if advice, err := strconv.ParseBool(response.Header.Get("X-Should-Retry")); err == nil {
 		return advice
 	}

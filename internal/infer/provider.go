@@ -53,8 +53,8 @@ func newTransport() *http.Transport {
 type exchange struct {
 	transport http.RoundTripper
 	request   *providerRequest
-	// patience is how long the provider may send nothing but pings.
-	patience time.Duration
+	// idleTimeout is how long the provider may send nothing but pings.
+	idleTimeout time.Duration
 	// show gets each delta, and reports whether readers will see any of it.
 	show func(model.Delta) bool
 
@@ -75,8 +75,11 @@ func (a answer) step(name, text string) chat.Step {
 	used := run.Usage{InputTokens: a.usage.Input, OutputTokens: a.usage.Output}
 	step := chat.Step{Name: name, Status: chat.StepDone, Result: a.reply, Text: text, Usage: used}
 	if f := a.failure; f != nil {
-		step.Status, step.Result, step.Error = chat.StepFailed, f.stepResult(), f.message
-		step.Retryable, step.RetryAfterSeconds = f.retryable, f.retryAfterSeconds()
+		step.Status = chat.StepFailed
+		step.Result = f.stepResult()
+		step.Error = f.message
+		step.Retryable = f.retryable
+		step.RetryAfterSeconds = f.retryAfterSeconds()
 	}
 	return step
 }
@@ -111,21 +114,11 @@ func backoff(try int) time.Duration {
 	return longest - rand.N(longest/4)
 }
 
-// sleep reports whether the delay passed before ctx ended.
-func sleep(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // try sends the request once, and adds what it cost to the usage.
 func (e *exchange) try(ctx context.Context) (jsontext.Value, *failure) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(e.patience, func() { cancel(errSilent) })
+	silence := time.AfterFunc(e.idleTimeout, func() { cancel(errSilent) })
 	defer silence.Stop()
 
 	response, err := e.send(ctx)
@@ -143,7 +136,7 @@ func (e *exchange) try(ctx context.Context) (jsontext.Value, *failure) {
 	}
 
 	reply, err := e.read(response, func(delta model.Delta) {
-		silence.Reset(e.patience)
+		silence.Reset(e.idleTimeout)
 		if e.show(delta) {
 			e.shown = true
 		}
@@ -206,7 +199,7 @@ func (e *exchange) count(reply model.Reply) {
 func (e *exchange) stopped(ctx context.Context) *failure {
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errSilent):
-		return &failure{result: timedOut, message: fmt.Sprintf("the provider sent nothing for %s, the job's ttl_seconds", e.patience), retryable: true}
+		return &failure{result: timedOut, message: fmt.Sprintf("the provider sent nothing for %s, the job's ttl_seconds", e.idleTimeout), retryable: true}
 	case errors.Is(cause, errEndless):
 		return &failure{result: timedOut, message: cause.Error(), retryable: true}
 	default:

@@ -26,7 +26,7 @@ const (
 	broken = `data: {"error":{"message":"Broken"}}` + "\n\n"
 	ping   = ": ping\n\n"
 
-	patience = 5 * time.Minute
+	idleTimeout = 5 * time.Minute
 	// prompt is estimated at 5 tokens, and hello's text at 3.
 	prompt = `{"input":"12345678"}`
 )
@@ -128,8 +128,8 @@ func TestHowAnExchangeEnds(t *testing.T) {
 		"an error after hidden text": {script: []provider{streams(hello + broken), good}, hidden: true, want: ending{result: completed, tries: 2, usage: model.Usage{Input: 75, Output: 12}}},
 		"cut":                        {script: []provider{streams(hello)}, hidden: true, want: ending{result: cut, tries: 1, retryable: true, usage: estimated}, says: "cut off"},
 
-		"silent":           {script: []provider{hangs}, want: ending{result: timedOut, tries: 1, retryable: true, usage: inputOnly}, says: "nothing for 5m0s", takes: patience},
-		"only pings":       {script: []provider{drips(ping)}, want: ending{result: timedOut, tries: 1, retryable: true, usage: inputOnly}, takes: patience},
+		"silent":           {script: []provider{hangs}, want: ending{result: timedOut, tries: 1, retryable: true, usage: inputOnly}, says: "nothing for 5m0s", takes: idleTimeout},
+		"only pings":       {script: []provider{drips(ping)}, want: ending{result: timedOut, tries: 1, retryable: true, usage: inputOnly}, takes: idleTimeout},
 		"slow and endless": {script: []provider{drips(hello)}, want: ending{result: timedOut, tries: 1, retryable: true, usage: model.Usage{Input: 5, Output: 150}}, says: "an hour", takes: time.Hour},
 
 		"stopped in mid-reply":  {script: []provider{drips(hello)}, stopAfter: 90 * time.Second, want: ending{result: cancelled, tries: 1, retryable: true, usage: estimated}, takes: 90 * time.Second},
@@ -139,7 +139,7 @@ func TestHowAnExchangeEnds(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				got := ending{result: completed}
 				e := exchange{
-					request: mustRequest(t, testURL, nil, prompt), patience: patience,
+					request: mustRequest(t, testURL, nil, prompt), idleTimeout: idleTimeout,
 					show: func(delta model.Delta) bool { return !c.hidden && delta.Text != "" },
 					transport: provider(func(r *http.Request) (*http.Response, error) {
 						got.tries++

@@ -51,7 +51,8 @@ func (s *Service) explain(ctx context.Context, c control.Caller, page []Listed) 
 	for batch := range slices.Chunk(page, explainBatch) {
 		var rows []store.Key
 		for _, l := range batch {
-			rows = append(append(rows, s.Layout.SessionRows(l.ref)...), s.Layout.RunRow(l.ref.Scope, l.Subject()))
+			rows = append(rows, s.Layout.SessionRows(l.ref)...)
+			rows = append(rows, s.Layout.RunRow(l.ref.Scope, l.Subject()))
 		}
 		err := s.Store.View(ctx, rows, func(tx *store.Tx) error {
 			for i, l := range batch {
@@ -84,7 +85,8 @@ func (s *Service) gather(tx *store.Tx, l Listed, evidence *chat.Evidence) error 
 		return err
 	}
 	if l.Has(r) {
-		r.Metadata, evidence.Run = nil, r
+		r.Metadata = nil
+		evidence.Run = r
 	}
 	return s.work.gather(tx, l.ref, evidence)
 }

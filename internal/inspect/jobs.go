@@ -53,6 +53,9 @@ func (s withJobs) indexPage(ctx context.Context, phases []chat.Phase, search lay
 		return nil, "", layout.ErrBadCursor
 	}
 	entries, next, err := s.Index.List(ctx, phases, cursor, layout.PageSize)
+	if err != nil {
+		return nil, "", err
+	}
 	sites := map[int64]wordpress.Site{}
 	for _, e := range entries {
 		site, known := sites[e.Site]
@@ -61,7 +64,7 @@ func (s withJobs) indexPage(ctx context.Context, phases []chat.Phase, search lay
 			if err != nil && !errors.Is(err, wordpress.ErrNoSite) {
 				return nil, "", err
 			}
-			sites[e.Site], err = site, nil
+			sites[e.Site] = site
 		}
 		ref := jobs.RefOf(site, e.Row)
 		if all {
@@ -72,7 +75,7 @@ func (s withJobs) indexPage(ctx context.Context, phases []chat.Phase, search lay
 			page = append(page, Listed{ref: ref, State: &chat.State{Saved: saved, SessionID: ref.Session, Site: e.Site}})
 		}
 	}
-	return page, next, err
+	return page, next, nil
 }
 
 func (s withJobs) wakes(ctx context.Context) (func(int64) chat.Wakes, error) {
@@ -102,7 +105,8 @@ func (s withJobs) gather(tx *store.Tx, ref layout.Ref, evidence *chat.Evidence) 
 	if err != nil {
 		return err
 	}
-	evidence.ReadyAt, evidence.Postponed = due.Parse(stored.Entry()).At, entry == nil
+	evidence.ReadyAt = due.Parse(stored.Entry()).At
+	evidence.Postponed = entry == nil
 	_, err = jobs.NextMessage(stored)
 	return err
 }

@@ -93,7 +93,7 @@ func (s *Service) Sessions(ctx context.Context, c control.Caller, q Query) (out 
 // pick gives the sessions their states, with expired deadlines applied, and keeps those
 // that the query picks.
 func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, error) {
-	filter, refs := q.Filter, make([]layout.Ref, len(page))
+	refs := make([]layout.Ref, len(page))
 	for i, l := range page {
 		refs[i] = l.ref
 	}
@@ -104,27 +104,28 @@ func (s *Service) pick(ctx context.Context, page []Listed, q Query) ([]Listed, e
 	keep := make([]bool, len(page))
 	var group errgroup.Group
 	for i, state := range states {
-		switch {
-		case state == nil:
-			keep[i] = page[i].State != nil && filter != Paused
-		case !state.Overdue(now):
-			page[i].State, keep[i] = state, filter.picks(state)
-		default:
-			group.Go(func() error {
-				current, err := s.expire(ctx, refs[i])
-				switch {
-				case err == nil:
-					page[i].State, keep[i] = current, filter.picks(current)
-				case errors.Is(err, store.ErrCorrupt):
-					page[i].State, keep[i] = state, (filter == Active || q.Session != "") && filter.picks(state)
-				case errors.Is(err, store.ErrUnavailable), ctx.Err() != nil:
-					return err
-				default: // one session's error must not hide the others
-					page[i].State, keep[i] = state, filter.picks(state)
-				}
-				return nil
-			})
+		if state == nil { // it is corrupt, and only the index may know of it
+			keep[i] = page[i].State != nil && q.Filter != Paused
+			continue
 		}
+		page[i].State = state
+		keep[i] = q.Filter.picks(state)
+		if !state.Overdue(now) {
+			continue
+		}
+		group.Go(func() error {
+			current, err := s.expire(ctx, refs[i])
+			switch {
+			case err == nil:
+				page[i].State = current
+				keep[i] = q.Filter.picks(current)
+			case errors.Is(err, store.ErrCorrupt):
+				keep[i] = keep[i] && (q.Filter == Active || q.Session != "")
+			case errors.Is(err, store.ErrUnavailable), ctx.Err() != nil:
+				return err
+			}
+			return nil // one session's error must not hide the others
+		})
 	}
 	err = group.Wait()
 	var picked []Listed

@@ -56,7 +56,8 @@ func (s *Service) networkPage(ctx context.Context, search layout.Search, filter 
 	if site.ID != id { // the cursor's site is gone
 		within = ""
 	}
-	search.Scope, search.Workspaces = layout.Scope{Home: site}, site == site.Home()
+	search.Scope = layout.Scope{Home: site}
+	search.Workspaces = site == site.Home()
 	namesOne := search.Session != "" && filter == "" && within == ""
 	page, within, err = s.layoutPage(ctx, search, within)
 	if errors.Is(err, store.ErrCorrupt) {

@@ -59,23 +59,32 @@ func (s *Service) Attach(ctx context.Context, c control.Caller, runID, token str
 func (a *Attachment) Hold(ctx context.Context) {
 	a.service.metrics.attached.Inc()
 	defer a.service.metrics.attached.Dec()
+	a.keepRenewing(ctx)
+	if ctx.Err() != nil && !a.draining() {
+		a.detach(context.WithoutCancel(ctx))
+	} else {
+		a.abandon(context.WithoutCancel(ctx))
+	}
+}
+
+var errOutlived = errors.New("the worker has outlived its job by the TTL")
+
+// keepRenewing goes on after a renewal that fails. The connection's close will still tell,
+// and the permit lapses meanwhile.
+func (a *Attachment) keepRenewing(ctx context.Context) {
 	renewals := time.NewTicker(renewInterval)
 	defer renewals.Stop()
 	for {
 		select {
 		case <-renewals.C:
-			if a.renew(ctx) {
-				continue
+			if errors.Is(a.apply(ctx, a.keep), errOutlived) {
+				return
 			}
 		case <-a.service.Hub.Stopped():
+			return
 		case <-ctx.Done():
+			return
 		}
-		if ctx.Err() != nil && !a.draining() {
-			a.detach(context.WithoutCancel(ctx))
-		} else {
-			a.abandon(context.WithoutCancel(ctx))
-		}
-		return
 	}
 }
 
@@ -107,14 +116,6 @@ func (a *Attachment) apply(ctx context.Context, rule func(*Session, *run.Run) er
 		return struct{}{}, rule(ses, r)
 	})
 	return err
-}
-
-var errOutlived = errors.New("the worker has outlived its job by the TTL")
-
-// renew reports whether the attachment goes on. One that cannot be renewed does, since its
-// close will still tell, and its permit lapses meanwhile.
-func (a *Attachment) renew(ctx context.Context) bool {
-	return !errors.Is(a.apply(ctx, a.keep), errOutlived)
 }
 
 // keep holds the wake's permit for a while longer.

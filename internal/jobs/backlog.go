@@ -12,10 +12,10 @@ import (
 )
 
 // Scrapes need no key, and must not load the database. So a count serves for backlogAge, and
-// stops at maxScraped sessions of each phase.
+// stops at maxCounted sessions of each phase.
 const (
 	backlogAge = time.Second
-	maxScraped = 10_000
+	maxCounted = 10_000
 )
 
 var (
@@ -45,7 +45,7 @@ func (b *backlog) Collect(metrics chan<- prometheus.Metric) {
 	if time.Since(b.read) > backlogAge {
 		ctx, cancel := context.WithTimeout(context.Background(), backlogAge)
 		defer cancel()
-		b.counts, b.err = b.index.Count(ctx, maxScraped)
+		b.counts, b.err = b.index.Count(ctx, maxCounted)
 		b.read = time.Now()
 	}
 	if b.err != nil {
@@ -59,6 +59,6 @@ func (b *backlog) Collect(metrics chan<- prometheus.Metric) {
 
 // Count counts the index, once the deadlines that have come are applied.
 func (s *Service) Count(ctx context.Context) (due.Counts, error) {
-	s.applyDeadlines(ctx, fullPatience, anyEntry)
+	s.applyDeadlines(ctx, fullWait, anyEntry)
 	return s.Index.Count(ctx, math.MaxInt32)
 }

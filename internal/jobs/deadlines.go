@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// A pass over the deadlines goes on once none of its sessions has ended for its patience.
-	// A listing has little, since it can show a locked session without storing it.
-	listPatience, fullPatience = 200 * time.Millisecond, takeLockWait + time.Second
+	// A pass over the deadlines waits up to fullWait for the next of its sessions. That of a
+	// listing waits only listWait, since it can show a locked session without storing it.
+	fullWait = takeLockWait + time.Second
+	listWait = 200 * time.Millisecond
 	// A pass begins no further page after expiryTime.
 	expiryTime = 2 * time.Second
 	// expiryRate is how many passes a second may begin in the background.
@@ -23,7 +24,7 @@ const (
 
 // ApplyAllDeadlines brings the index up to date for a listing. It does not wait for a locked session.
 func (s *Service) ApplyAllDeadlines(ctx context.Context) {
-	s.applyDeadlines(ctx, listPatience, anyEntry)
+	s.applyDeadlines(ctx, listWait, anyEntry)
 }
 
 func anyEntry(due.Entry) bool { return true }
@@ -51,17 +52,17 @@ func (s *Service) checkDeadlinesInBackground() {
 // applyDeadlines opens the sessions of the wanted entries whose time has come, which applies
 // their deadlines or moves the entries on. An entry that fails is still there for the next
 // pass, and the caller's own read reports an outage.
-func (s *Service) applyDeadlines(ctx context.Context, patience time.Duration, wanted func(due.Entry) bool) {
+func (s *Service) applyDeadlines(ctx context.Context, maxWait time.Duration, wanted func(due.Entry) bool) {
 	began := time.Now()
 	_ = s.Index.WalkOverdue(ctx, func(overdue []due.Entry) bool {
 		overdue = slices.DeleteFunc(overdue, func(e due.Entry) bool { return !wanted(e) || s.unusable(e) })
-		s.expireAll(overdue, patience)
+		s.expireAll(overdue, maxWait)
 		return time.Since(began) < expiryTime
 	})
 }
 
-// expireAll joins the calls that other passes have begun. Those that outlast its patience go on without it.
-func (s *Service) expireAll(overdue []due.Entry, patience time.Duration) {
+// expireAll joins the calls that other passes have begun. Those that outlast maxWait go on without it.
+func (s *Service) expireAll(overdue []due.Entry, maxWait time.Duration) {
 	ended := make(chan struct{}, len(overdue))
 	for _, entry := range overdue {
 		s.Hub.Go(func(ctx context.Context) {
@@ -72,7 +73,7 @@ func (s *Service) expireAll(overdue []due.Entry, patience time.Duration) {
 	for range overdue {
 		select {
 		case <-ended:
-		case <-time.After(patience):
+		case <-time.After(maxWait):
 			return
 		case <-s.Hub.Stopped():
 			return

@@ -36,9 +36,9 @@ type Service struct {
 	metrics        metrics
 	readySites     *watch.Feeds[struct{}, map[int64]bool]
 	siteReads      *rate.Limiter
-	searches       *batch.Group[int64, *seeker, struct{}] // by site
-	lines          *lru.Cache[int64, *line]               // by site
-	expiring       singleflight.Group                     // by entry
+	searches       *batch.Group[int64, *takeSearch, struct{}] // by site
+	lines          *lru.Cache[int64, *line]                   // by site
+	expiring       singleflight.Group                         // by entry
 	expiryPasses   *rate.Limiter
 	deadlineChecks *rate.Limiter
 	// reserved names the entries that this replica's takes are working on, gone some that

@@ -16,7 +16,7 @@ const (
 	maxServed = 2000
 	// Once it has read to the end, it reads on after turnsPerPage more jobs.
 	turnsPerPage = 6
-	// An entry may commit up to lateCommit after its time, and so behind the place that a line has read to.
+	// An entry may commit up to lateCommit after its time, and so behind the name that a line has read to.
 	lateCommit = 2 * time.Second
 )
 
@@ -43,7 +43,9 @@ func newLine() *line { return &line{skipped: map[string]string{}, servedAt: map[
 // advance forgets the entries that are unusable, or that the front has reached.
 func (l *line) advance(front due.Page, unusable func(due.Entry) bool) {
 	if !front.Full || len(front.Ready) == 0 {
-		l.behind, l.readTo, l.turnsLeft = nil, "", 0
+		l.behind = nil
+		l.readTo = ""
+		l.turnsLeft = 0
 		clear(l.skipped)
 		return
 	}
@@ -51,13 +53,15 @@ func (l *line) advance(front due.Page, unusable func(due.Entry) bool) {
 	l.behind = slices.DeleteFunc(l.behind, func(e due.Entry) bool { return e.Name <= last.Name || unusable(e) })
 	if front.Now.Sub(l.rewoundAt).Abs() >= lateCommit/2 {
 		from := slices.MinFunc([]time.Time{l.rewoundAt, front.Now}, time.Time.Compare).Add(-lateCommit)
-		l.readTo, l.rewoundAt = min(l.readTo, due.NameAt(last.Site, from)), front.Now
+		l.readTo = min(l.readTo, due.NameAt(last.Site, from))
+		l.rewoundAt = front.Now
 	}
 	if len(l.skipped) > 0 {
 		known := countOwners(slices.Concat(front.Ready, l.behind))
 		for owner, name := range l.skipped {
 			if known[owner] == 0 {
-				l.readTo, l.turnsLeft = min(l.readTo, name), 0
+				l.readTo = min(l.readTo, name)
+				l.turnsLeft = 0
 				delete(l.skipped, owner)
 			}
 		}
@@ -99,7 +103,8 @@ func (l *line) order(now time.Time, entries []due.Entry, busy map[string]bool) [
 		rank  int
 		since time.Time
 	}
-	turns, had := make([]turn, len(entries)), map[string]int{}
+	turns := make([]turn, len(entries))
+	had := map[string]int{}
 	for i, e := range entries {
 		turns[i] = turn{entry: e, rank: -1, since: e.At}
 		if e.Continues {

@@ -99,36 +99,36 @@ func (call takeCall) try(ctx context.Context) (*Job, error) {
 	if job, err := call.checkAhead(ctx); job != nil || err != nil {
 		return job, err
 	}
-	seek := &seeker{tried: map[string]bool{}}
+	search := &takeSearch{tried: map[string]bool{}}
 	for began := time.Now(); time.Since(began) < takeTime; {
-		if err := call.find(ctx, seek); err != nil || seek.entry.Name == "" {
+		if err := call.find(ctx, search); err != nil || search.entry.Name == "" {
 			return nil, err
 		}
-		if job, err := call.tryEntry(ctx, seek.entry, seek.foundAt); job != nil || err != nil {
+		if job, err := call.tryEntry(ctx, search.entry, search.foundAt); job != nil || err != nil {
 			return job, err
 		}
-		if !call.unusable(seek.entry) {
-			seek.tried[seek.entry.Name] = true
+		if !call.unusable(search.entry) {
+			search.tried[search.entry.Name] = true
 		}
 	}
 	return nil, nil
 }
 
 // find reserves the next entry to try. If there is none, one may come of the site's deadlines.
-func (call takeCall) find(ctx context.Context, seek *seeker) error {
+func (call takeCall) find(ctx context.Context, search *takeSearch) error {
 	site := call.caller.Site.ID
-	switch err := call.next(ctx, site, seek); {
+	switch err := call.next(ctx, site, search); {
 	case err != nil:
 		return err
-	case seek.entry.Name != "":
+	case search.entry.Name != "":
 		call.checkDeadlinesInBackground()
 		return nil
-	case !seek.overdue:
+	case !search.overdue:
 		return nil
 	}
-	call.applyDeadlines(ctx, fullPatience, func(e due.Entry) bool { return e.Site == site })
+	call.applyDeadlines(ctx, fullWait, func(e due.Entry) bool { return e.Site == site })
 	call.applyDeadlinesInBackground()
-	return call.next(ctx, site, seek)
+	return call.next(ctx, site, search)
 }
 
 // tryEntry takes the job of a reserved entry. A session that fails is postponed, so the error
@@ -176,7 +176,7 @@ func (call takeCall) takeFrom(ctx context.Context, entry due.Entry, row due.Row,
 	if errors.Is(err, session.ErrForbidden) {
 		return nil, call.disown(ctx, op.Ref, entry, foundAt)
 	}
-	if err != nil {
+	if err != nil { // job may be that of a commit which failed
 		return nil, err
 	}
 	return job, nil
@@ -213,7 +213,7 @@ func (call takeCall) take(ses *Session, row due.Row, entry due.Entry) (*Job, err
 	}
 	call.NoteRun(ses.Op.Ref, job.Run.ID)
 	if err := call.accept(ses, row, entry, job); err != nil {
-		return nil, refusal{err}
+		return nil, refusal{error: err}
 	}
 	return job, nil
 }

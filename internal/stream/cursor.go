@@ -85,7 +85,8 @@ func ParseCursor(text string) (c Cursor, err error) {
 		if r.number <= last || r.number >= c.next {
 			return Cursor{}, layout.ErrBadCursor
 		}
-		c.open, last = append(c.open, r), r.number
+		c.open = append(c.open, r)
+		last = r.number
 	}
 	return c, nil
 }

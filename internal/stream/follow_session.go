@@ -43,7 +43,8 @@ func (f *sessionFollower) read(ctx context.Context) (SessionPage, error) {
 	if err != nil {
 		return page, err
 	}
-	f.started, f.op.AskSource = true, false
+	f.started = true
+	f.op.AskSource = false
 	return f.advance(page), nil
 }
 

@@ -104,7 +104,8 @@ func resumeCursor(ses *session, c Cursor) Cursor {
 // that the cursor is in has ended.
 func readHistory(ses *session, from Cursor, reserve func(bytes int) error) (page SessionPage, err error) {
 	end := cursorAfter(ses.Stored.History())
-	page.From, page.to = from, Cursor{epoch: end.epoch, next: from.next, open: slices.Clone(from.open)}
+	page.From = from
+	page.to = Cursor{epoch: end.epoch, next: from.next, open: slices.Clone(from.open)}
 	page.Final = from.epoch != "" && from.epoch != end.epoch
 	if page.Final {
 		return page, nil

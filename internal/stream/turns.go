@@ -111,10 +111,10 @@ type attemptList struct {
 // lastAttempts finds the last attempt at each of up to limit messages.
 func lastAttempts(ses *session, at TurnCursor, limit int) (list attemptList, err error) {
 	// A batch has room for a failed attempt in every turn, and for the turn that precedes the page.
-	jobs := scanJobs(ses, at.before, 2*(limit+1))
+	scanner := scanJobs(ses, at.before, 2*(limit+1))
 	seen := map[string]bool{at.except: true}
 	for {
-		r, err := jobs.next()
+		r, err := scanner.next()
 		if err != nil {
 			return list, err
 		}
@@ -126,7 +126,7 @@ func lastAttempts(ses *session, at TurnCursor, limit int) (list attemptList, err
 		if retried {
 			continue
 		}
-		at.before = jobs.number + 1
+		at.before = scanner.number + 1
 		if len(list.runs) == limit {
 			list.older = at
 			return list, nil
@@ -134,8 +134,8 @@ func lastAttempts(ses *session, at TurnCursor, limit int) (list attemptList, err
 		list.runs = append(list.runs, r)
 		list.from = append(list.from, at)
 	}
-	if !jobs.atStart() {
-		at.before = jobs.number
+	if !scanner.atStart() {
+		at.before = scanner.number
 		list.older = at
 	}
 	return list, nil

@@ -23,8 +23,8 @@ import (
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
-// restFactor keeps sweeping to a tenth of a replica's time, whatever is stored.
-const restFactor = 9
+// delayFactor keeps sweeping to a tenth of a replica's time, whatever is stored.
+const delayFactor = 9
 
 // termSeconds is how long a replica that dies in a sweep keeps others from sweeping.
 const termSeconds = 30
@@ -69,18 +69,19 @@ func New(cfg Config) *Sweeper {
 
 // Run sweeps at intervals until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) {
-	for rest := s.cfg.Interval; ; {
+	delay := s.cfg.Interval
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(rest):
+		case <-time.After(delay):
 		}
 		began := time.Now()
 		if _, err := s.Sweep(ctx); err != nil && ctx.Err() == nil {
 			s.failures.Inc()
 			s.cfg.Log.Error().Err(err).Msg("sweep failed")
 		}
-		rest = max(s.cfg.Interval, restFactor*time.Since(began))
+		delay = max(s.cfg.Interval, delayFactor*time.Since(began))
 	}
 }
 
@@ -108,7 +109,8 @@ func (s *Sweeper) sweepAll(ctx context.Context) error {
 		for _, err := range pass.Skipped() {
 			s.cfg.Log.Warn().Err(err).Msg("sweep left a row as it is")
 		}
-		deleted, skipped = deleted+pass.Deleted(), skipped+len(pass.Skipped())
+		deleted += pass.Deleted()
+		skipped += len(pass.Skipped())
 		if err := ctx.Err(); err != nil { // the sites that are left have not been swept
 			failures = append(failures, err)
 			break

@@ -158,7 +158,8 @@ func (l *Limiter) read(ctx context.Context) (r reading, err error) {
 // without returns a copy of a state that lacks the ended wakes, and has this replica's limit.
 func (l *Limiter) without(state *State, ended map[string]bool) *State {
 	state = state.clone()
-	state.Limit, state.Wakes = l.limit, slices.DeleteFunc(state.Wakes, func(w Wake) bool { return ended[w.ID] })
+	state.Limit = l.limit
+	state.Wakes = slices.DeleteFunc(state.Wakes, func(w Wake) bool { return ended[w.ID] })
 	return state
 }
 

@@ -68,7 +68,8 @@ func (r *State) noteFailure(now time.Time, o Outcome) {
 		return
 	}
 	r.Failures = slices.DeleteFunc(r.Failures, func(f Failure) bool { return f.Site == o.Site || now.Sub(f.At) > failureLife })
-	r.Failures = append(r.Failures[max(len(r.Failures)-maxFailures+1, 0):], Failure{Site: o.Site, At: now, Cause: o.Cause, InARow: last.InARow + 1})
+	r.Failures = append(r.Failures, Failure{Site: o.Site, At: now, Cause: o.Cause, InARow: last.InARow + 1})
+	r.Failures = r.Failures[max(len(r.Failures)-maxFailures, 0):]
 }
 
 // untaken returns each site's ready entries, less those that a job has used up since they were read.
@@ -86,10 +87,10 @@ func (r *State) untaken(ready []due.Entry) map[int64][]due.Entry {
 	return bySite
 }
 
-// A bid is a site's claim on one more permit.
-type bid struct {
+// A candidate is a wake that a site could be sent.
+type candidate struct {
 	site int64
-	// held is how many the site would hold already.
+	// held is how many permits the site would hold already.
 	held int
 	// since is when the wait began.
 	since              time.Time
@@ -99,30 +100,30 @@ type bid struct {
 // Open fills the free permits with new wakes, and returns them. The site that holds the fewest
 // goes first, then one with a job that continues, and then the one that has waited longest.
 func (r *State) Open(now time.Time, ready []due.Entry, newID func() string) (opened []Wake) {
-	bids, failing := r.bids(now, ready)
-	slices.SortFunc(bids, func(a, b bid) int {
+	candidates, failing := r.candidates(now, ready)
+	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(a.held-b.held, trueFirst(a.continues, b.continues), a.since.Compare(b.since), cmp.Compare(a.site, b.site))
 	})
 	free := r.Free()
-	for _, b := range bids {
+	for _, c := range candidates {
 		if len(opened) == free {
 			break
 		}
-		if b.failing {
+		if c.failing {
 			if failing >= max(r.Limit-1, 1) { // sites that fail leave a permit to the others
 				continue
 			}
 			failing++
 		}
-		opened = append(opened, Wake{ID: newID(), Site: b.site, SentAt: now})
+		opened = append(opened, Wake{ID: newID(), Site: c.site, SentAt: now})
 	}
 	r.Wakes = append(r.Wakes, opened...)
 	return opened
 }
 
-// bids has one for each ready entry that no open wake will take, but a failing site tries one
+// candidates has one for each ready entry that no open wake will take, but a failing site tries one
 // wake at a time. It also returns how many wakes the failing sites have open.
-func (r *State) bids(now time.Time, ready []due.Entry) (bids []bid, failing int) {
+func (r *State) candidates(now time.Time, ready []due.Entry) (candidates []candidate, failing int) {
 	failures := make(map[int64]Failure, len(r.Failures))
 	for _, f := range r.Failures {
 		failures[f.Site] = f
@@ -143,13 +144,13 @@ func (r *State) bids(now time.Time, ready []due.Entry) (bids []bid, failing int)
 		switch failure := failures[site]; {
 		case failure.InARow == 0:
 			for i := open[site]; i < len(waiting); i++ {
-				bids = append(bids, bid{site: site, held: jobs[site] + i, since: waiting[i].At, continues: waiting[i].Continues})
+				candidates = append(candidates, candidate{site: site, held: jobs[site] + i, since: waiting[i].At, continues: waiting[i].Continues})
 			}
 		case open[site] == 0 && now.Sub(failure.At).Abs() >= chat.Backoff(failure.InARow):
-			bids = append(bids, bid{site: site, held: jobs[site], since: failure.At, failing: true})
+			candidates = append(candidates, candidate{site: site, held: jobs[site], since: failure.At, failing: true})
 		}
 	}
-	return bids, failing
+	return candidates, failing
 }
 
 func trueFirst(a, b bool) int {

@@ -120,7 +120,8 @@ func (s *Sender) send(ctx context.Context, messageType string, wake Wake) Reply 
 		r.Location = short(target.Redacted())
 		r.Cause += ", a redirect to " + r.Location + ", which is not followed"
 	default:
-		r.Code, r.Cause = errorCode(resp.Body), r.Cause+" "+http.StatusText(r.Status)
+		r.Code = errorCode(resp.Body)
+		r.Cause += " " + http.StatusText(r.Status)
 		if r.Code != "" {
 			r.Cause += " (" + r.Code + ")"
 		}

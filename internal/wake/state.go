@@ -109,8 +109,8 @@ func (r *State) Redeem(id string, site int64, now time.Time, entry string) error
 		return errNoPermit
 	}
 	wake.Entry = entry
-	if r.failure(site) != nil {
-		r.failure(site).InARow = 0
+	if f := r.failure(site); f != nil {
+		f.InARow = 0
 	}
 	return nil
 }

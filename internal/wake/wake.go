@@ -9,7 +9,6 @@ package wake
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -29,9 +28,9 @@ const (
 	electionInterval = time.Second
 	// Commits have the leader take a step at once, but under load no more often than stepRate a second.
 	stepRate, stepBurst = 200, 10
-	// Otherwise it waits restPerRow for each row that the last step read, so that a high limit or
+	// Otherwise it waits waitPerRow for each row that the last step read, so that a high limit or
 	// many sites do not load the database while nothing changes.
-	restPerRow, maxRest = time.Millisecond, time.Second
+	waitPerRow, maxWait = time.Millisecond, time.Second
 )
 
 // A Waker sends wakes while its replica leads.
@@ -61,47 +60,48 @@ func (w Waker) Run(ctx context.Context) {
 // A term is one replica's time as the leader.
 type term struct {
 	Waker
-	sending sync.WaitGroup
+	requests requests
 	// awaiting says that a wake of the row may still be open, and full that no permit was free.
 	awaiting, full bool
+	// failing says that the last step failed, which has been logged.
+	failing bool
 	// rowsRead is about how many the last step read.
 	rowsRead int
-
-	mu       sync.Mutex
-	requests map[string]*request // by the wake's id
-}
-
-// A request is the HTTP request of one wake.
-type request struct {
-	hangUp context.CancelFunc
-	// reply is nil until it has ended.
-	reply *Reply
 }
 
 func (w Waker) lead(ctx context.Context) error {
-	t := &term{Waker: w, requests: map[string]*request{}}
-	defer t.sending.Wait()
+	t := &term{Waker: w, requests: requests{sender: w.Sender, byWake: map[string]*request{}}}
+	defer t.requests.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	steps := rate.NewLimiter(stepRate, stepBurst)
-	for failing := false; steps.Wait(ctx) == nil; t.rest(ctx) {
-		t.rowsRead = 0
-		first, err := w.jobs.Look(ctx)
-		if err != nil || (len(first.Ready) == 0 && !first.Full && !t.awaiting) { // /readyz and the calls report an outage
-			t.full = false
-			continue
-		}
-		err = t.step(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			w.Log.Error().Err(err).Msg("cannot send wakes")
-		}
-		failing = err != nil
+	for steps.Wait(ctx) == nil {
+		t.stepIfNeeded(ctx)
+		t.wait(ctx)
 	}
 	return nil
 }
 
-// rest waits until a step may have something to do.
-func (t *term) rest(ctx context.Context) {
+// stepIfNeeded costs one round trip while nothing is ready and no wake is open.
+func (t *term) stepIfNeeded(ctx context.Context) {
+	t.rowsRead = 0
+	t.full = false
+	first, err := t.jobs.Look(ctx)
+	if err != nil { // /readyz and the calls report an outage
+		return
+	}
+	if len(first.Ready) == 0 && !first.Full && !t.awaiting {
+		return
+	}
+	err = t.step(ctx)
+	if err != nil && !t.failing && ctx.Err() == nil {
+		t.Log.Error().Err(err).Msg("cannot send wakes")
+	}
+	t.failing = err != nil
+}
+
+// wait returns once a step may have something to do.
+func (t *term) wait(ctx context.Context) {
 	work := t.jobs.MadeWork
 	if t.full {
 		work = nil
@@ -109,7 +109,7 @@ func (t *term) rest(ctx context.Context) {
 	select {
 	case <-work:
 	case <-t.jobs.MadeRoom:
-	case <-time.After(min(max(time.Duration(t.rowsRead)*restPerRow, jobs.PollInterval), maxRest)):
+	case <-time.After(min(max(time.Duration(t.rowsRead)*waitPerRow, jobs.PollInterval), maxWait)):
 	case <-ctx.Done():
 	}
 }
@@ -118,12 +118,12 @@ func (t *term) rest(ctx context.Context) {
 // It reads the replies, the row and the ready entries in that order. So the entries show whether
 // an answered wake's work still waits, and none is that of a job which has left the row.
 func (t *term) step(ctx context.Context) error {
-	replies, causes := t.replies()
+	replies, causes := t.requests.replies()
 	seen, err := t.read(ctx)
 	if err != nil {
 		return err
 	}
-	seen.Abandon(t.isSending)
+	seen.Abandon(t.requests.has)
 	ready, err := t.readyFor(ctx, seen, causes)
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (t *term) step(ctx context.Context) error {
 	var closed []Outcome
 	var opened []Wake
 	plan := func(state *State, now time.Time) {
-		state.Abandon(t.isSending)
+		state.Abandon(t.requests.has)
 		closed = state.Close(now, ready, causes)
 		opened = state.Open(now, ready, func() string { return record.NewID("wake_") })
 		seen.State = state
@@ -141,17 +141,18 @@ func (t *term) step(ctx context.Context) error {
 	plan(seen.State, seen.now) // which shows whether there is anything to write
 	if len(closed)+len(opened) > 0 {
 		if err := t.update(ctx, seen.ended, plan); err != nil {
-			t.awaiting, t.full = true, false
+			t.awaiting = true
 			return err
 		}
 	}
-	t.awaiting, t.full = slices.ContainsFunc(seen.Wakes, Wake.Open), seen.Free() == 0
+	t.awaiting = slices.ContainsFunc(seen.Wakes, Wake.Open)
+	t.full = seen.Free() == 0
 	for _, outcome := range closed {
 		t.report(outcome, replies[outcome.ID])
 	}
-	t.forget(replies, seen.Wakes)
+	t.requests.forget(replies, seen.Wakes)
 	for _, wake := range opened {
-		t.send(ctx, wake)
+		t.requests.send(ctx, wake)
 	}
 	return nil
 }
@@ -159,7 +160,9 @@ func (t *term) step(ctx context.Context) error {
 // readyFor reads as many of each site's ready entries as a plan can use. That is none while
 // every permit is held, and no wake is about to close.
 func (t *term) readyFor(ctx context.Context, seen reading, causes map[string]string) ([]due.Entry, error) {
-	usable, mostOpen, open := seen.Free(), 0, map[int64]int{}
+	usable := seen.Free()
+	mostOpen := 0 // on one site
+	open := map[int64]int{}
 	for _, w := range seen.Wakes {
 		if w.closes(seen.now, causes) {
 			usable++
@@ -174,25 +177,6 @@ func (t *term) readyFor(ctx context.Context, seen reading, causes map[string]str
 	return t.jobs.Ready(ctx, usable+mostOpen)
 }
 
-func (t *term) isSending(id string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.requests[id] != nil
-}
-
-// replies returns those that have come, and their causes, by the wakes' ids.
-func (t *term) replies() (replies map[string]Reply, causes map[string]string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	replies, causes = map[string]Reply{}, map[string]string{}
-	for id, r := range t.requests {
-		if r.reply != nil {
-			replies[id], causes[id] = *r.reply, r.reply.Cause
-		}
-	}
-	return replies, causes
-}
-
 func (t *term) report(outcome Outcome, r Reply) {
 	if !outcome.Needed {
 		t.count(unneeded)
@@ -200,38 +184,4 @@ func (t *term) report(outcome Outcome, r Reply) {
 	}
 	t.count(r.result())
 	t.Log.Warn().Int64("site", outcome.Site).Str("cause", outcome.Cause).Msg("a wake led to no take")
-}
-
-// forget drops the requests whose replies have been acted on, and those whose wakes the
-// row no longer has. It gives the latter some time to end, as a worker may be about to answer.
-func (t *term) forget(replies map[string]Reply, kept []Wake) {
-	inRow := make(map[string]bool, len(kept))
-	for _, w := range kept {
-		inRow[w.ID] = true
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for id, r := range t.requests {
-		if _, answered := replies[id]; answered {
-			delete(t.requests, id)
-		} else if !inRow[id] {
-			delete(t.requests, id)
-			time.AfterFunc(life, r.hangUp)
-		}
-	}
-}
-
-func (t *term) send(ctx context.Context, wake Wake) {
-	ctx, hangUp := context.WithCancel(ctx)
-	r := &request{hangUp: hangUp}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.requests[wake.ID] = r
-	t.sending.Go(func() {
-		defer hangUp()
-		got := t.Sender.send(ctx, jobReady, wake)
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		r.reply = &got
-	})
 }

@@ -21,7 +21,7 @@ type Reader[V any] func(context.Context) (value V, again time.Duration)
 
 // NewFeeds returns Feeds. open names the rows of a new feed, and makes its reader.
 func NewFeeds[K comparable, V any](hub *Hub, open func(K) ([]store.Key, Reader[V])) *Feeds[K, V] {
-	return &Feeds[K, V]{hub, open, map[K]*feed[V]{}}
+	return &Feeds[K, V]{hub: hub, open: open, feeds: map[K]*feed[V]{}}
 }
 
 type feed[V any] struct {
@@ -33,7 +33,7 @@ type feed[V any] struct {
 	timer          *time.Timer
 }
 
-// A Subscription is one waiter's place at a feed.
+// A Subscription passes a feed's values to one waiter.
 type Subscription[V any] struct {
 	// Close ends the subscription.
 	Close func()
@@ -52,7 +52,8 @@ func (fs *Feeds[K, V]) Subscribe(key K, wants func(V) bool) *Subscription[V] {
 	if f == nil {
 		f = &feed[V]{hub: fs.hub, subscribers: map[*Subscription[V]]struct{}{}}
 		f.keys, f.read = fs.open(key)
-		f.notify, fs.feeds[key] = f.refresh, f
+		f.notify = f.refresh
+		fs.feeds[key] = f
 		fs.hub.add(&f.watch)
 		if len(f.keys) == 0 { // no poll will notify it
 			f.refresh()

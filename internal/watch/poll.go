@@ -67,7 +67,8 @@ func (h *Hub) poll(ctx context.Context, picks func(store.Table) bool) error {
 	h.mu.Lock()
 	for key, r := range h.rows {
 		if picks(key.Table) {
-			keys, rows = append(keys, key), append(rows, r)
+			keys = append(keys, key)
+			rows = append(rows, r)
 		}
 	}
 	h.mu.Unlock()

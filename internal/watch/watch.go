@@ -162,7 +162,7 @@ type Look func(last bool) (done bool, again time.Duration, err error)
 func (h *Hub) Until(ctx context.Context, keys []store.Key, end time.Time, look Look) error {
 	if time.Now().Before(end) {
 		changes := make(chan struct{}, 1)
-		w := &watch{keys, func() { replace(changes, struct{}{}) }}
+		w := &watch{keys: keys, notify: func() { replace(changes, struct{}{}) }}
 		h.mu.Lock()
 		h.add(w)
 		h.mu.Unlock()

@@ -104,6 +104,37 @@ func TestACallOutlastsAnOutageOfTheDatabase(t *testing.T) {
 	wantUsage(f.A, 10, 2, 1)
 }
 
+func TestAWorkerThatDiesAsItsCallEndsLosesItsJobSoonAndKeepsTheReply(t *testing.T) {
+	f, proxy := proxied(t)
+	job, gate := f.job(), f.hold()
+	attached := job.Attach(t, f.ReplicaA)
+	waiting := f.openWait(job)
+	f.awaitText(job, "Hel")
+
+	var refusals atomic.Int64
+	proxy.Intercept(func(statement string) storetest.Fate {
+		if !strings.Contains(statement, "chat.completion") {
+			return storetest.Deliver
+		}
+		refusals.Add(1)
+		return storetest.Refuse(1205) // a lock wait that timed out
+	})
+	gate.Open()
+	testwait.Until(t, "the call's end has been refused", func() bool { return refusals.Load() > 0 })
+	waiting.Body.Close()
+	attached.Body.Close()
+	f.A.AwaitMetric("runctl_workers_lost_total", 1)
+	before := refusals.Load()
+	testwait.Until(t, "it has been refused since the worker died", func() bool { return refusals.Load() > before })
+	proxy.Intercept(nil)
+
+	awaitResult(f.B, "completed", 1)
+	f.Env.Advance(6 * time.Second)
+	f.A.Get(job.Path).Has("status", "stalled")
+	f.next().Has("attempt", 2).Has("steps.*.text", "[Hello]")
+	wantUsage(f.A, 10, 2, 1)
+}
+
 func TestEachCommitMayLoseItsReply(t *testing.T) {
 	f, proxy := proxied(t)
 	job, gate := f.job(), f.hold()

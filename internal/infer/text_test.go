@@ -32,16 +32,16 @@ func TestTextIsJoinedForLongerOnABusyReplica(t *testing.T) {
 
 func TestLongTextIsSplitBetweenCharacters(t *testing.T) {
 	text := "a" + strings.Repeat("😀", run.MaxEventBytes/2)
-	transcript := newTranscript(true, false)
-	transcript.add(model.Delta{Text: text, Reasoning: "hidden"})
+	buffer := newTextBuffer(true, false)
+	buffer.add(model.Delta{Text: text, Reasoning: "hidden"})
 	var joined string
-	for _, event := range transcript.take() {
+	for _, event := range buffer.take() {
 		if event.Size() > run.MaxEventBytes || !utf8.ValidString(event.Message) {
 			t.Errorf("an event of %d bytes cannot be stored", event.Size())
 		}
 		joined += event.Message
 	}
-	if joined != text || len(transcript.take()) > 0 {
+	if joined != text || len(buffer.take()) > 0 {
 		t.Errorf("the events hold %d bytes of %d, or some come twice", len(joined), len(text))
 	}
 }

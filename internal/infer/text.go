@@ -16,8 +16,8 @@ const (
 	joinTime = 100 * time.Millisecond
 	// appendsPerSecond is about the most that all of a replica's calls make together.
 	appendsPerSecond = 1000
-	// sparedEvents are left for a call's last text, and for the handler that goes on.
-	sparedEvents = 200
+	// reservedEvents are left for a call's last text, and for the handler that goes on.
+	reservedEvents = 200
 	// maxEventText leaves room in an event for its type.
 	maxEventText = run.MaxEventBytes - 64
 )
@@ -27,7 +27,7 @@ const (
 // [maxCallTime] of text uses only four fifths of it.
 func joinDelay(calls, events int) time.Duration {
 	left := run.MaxEvents - events
-	if left <= sparedEvents {
+	if left <= reservedEvents {
 		return maxCallTime
 	}
 	fullness := float64(run.MaxEvents) / float64(left)
@@ -37,9 +37,9 @@ func joinDelay(calls, events int) time.Duration {
 	return time.Duration(seconds * float64(time.Second))
 }
 
-// A transcript passes text from the goroutine that reads the provider to the one that
+// A textBuffer passes text from the goroutine that reads the provider to the one that
 // appends events, so that neither waits for the other.
-type transcript struct {
+type textBuffer struct {
 	showText, showReasoning bool
 	// grew has an item if there may be something to take.
 	grew chan struct{}
@@ -51,12 +51,12 @@ type transcript struct {
 	reasoning []byte
 }
 
-func newTranscript(showText, showReasoning bool) *transcript {
-	return &transcript{showText: showText, showReasoning: showReasoning, grew: make(chan struct{}, 1)}
+func newTextBuffer(showText, showReasoning bool) *textBuffer {
+	return &textBuffer{showText: showText, showReasoning: showReasoning, grew: make(chan struct{}, 1)}
 }
 
 // add keeps what readers are to see of a delta, and reports whether that is anything.
-func (t *transcript) add(delta model.Delta) bool {
+func (t *textBuffer) add(delta model.Delta) bool {
 	if !t.showText {
 		delta.Text = ""
 	}
@@ -78,16 +78,17 @@ func (t *transcript) add(delta model.Delta) bool {
 }
 
 // take returns what has been added since the last take, as few events as will hold it.
-func (t *transcript) take() []run.Event {
+func (t *textBuffer) take() []run.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	events := append(eventsOf("reasoning", string(t.reasoning)), eventsOf("delta", t.text.String()[t.taken:])...)
-	t.reasoning, t.taken = nil, t.text.Len()
+	t.reasoning = nil
+	t.taken = t.text.Len()
 	return events
 }
 
 // shown returns all the text that was added.
-func (t *transcript) shown() string {
+func (t *textBuffer) shown() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.text.String()
