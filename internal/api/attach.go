@@ -41,7 +41,7 @@ func (r *request) holdOpen(contentType string, work func(context.Context)) {
 	defer newlines.Wait()
 	defer stop()
 	newlines.Go(func() {
-		for (eventStream{r}).write([]byte("\n")) == nil {
+		for (eventStream{request: r}).write([]byte("\n")) == nil {
 			select {
 			case <-done.Done():
 				return

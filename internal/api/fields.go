@@ -148,7 +148,19 @@ func (f *fields) cleanID(name, text string) string {
 }
 
 // word returns a field that is not free text, where empty is absent.
-func (f *fields) word(name string) string { return strings.TrimSpace(scalar(f.take(name))) }
+func (f *fields) word(name string) string {
+	word := f.peek(name)
+	f.take(name)
+	return word
+}
+
+// peek is [fields.word] without taking the field.
+func (f *fields) peek(name string) string {
+	if !f.has(name) {
+		return ""
+	}
+	return strings.TrimSpace(scalar(f.values[name]))
+}
 
 func (f *fields) number(name string, least, most float64) float64 {
 	text := f.word(name)
@@ -182,9 +194,7 @@ func (f *fields) seconds(name string, most float64) *time.Duration {
 }
 
 // given reports whether a field that is not free text has a value, without taking it.
-func (f *fields) given(name string) bool {
-	return f.has(name) && strings.TrimSpace(scalar(f.values[name])) != ""
-}
+func (f *fields) given(name string) bool { return f.peek(name) != "" }
 
 // count returns a required whole number from 1 to most.
 func (f *fields) count(name string, most int) int {
@@ -223,7 +233,7 @@ func choice[T ~string](f *fields, name string, options ...T) T {
 // choices returns a list of options. One alone needs no list around it.
 func choices[T ~string](f *fields, name string, options ...T) (picked []T) {
 	items := []jsontext.Value{f.values[name]}
-	if !strings.HasPrefix(strings.TrimSpace(scalar(items[0])), "[") && items[0].Kind() != '{' {
+	if !strings.HasPrefix(f.peek(name), "[") && items[0].Kind() != '{' {
 		f.take(name)
 	} else if list := f.list(name); json.Unmarshal(list, &items) != nil { // it is empty, or has been refused
 		return nil
@@ -240,7 +250,7 @@ func choices[T ~string](f *fields, name string, options ...T) (picked []T) {
 
 // waits reports whether the call will ask to wait, without taking the field.
 func (f *fields) waits() bool {
-	seconds, _ := strconv.ParseFloat(strings.TrimSpace(scalar(f.values["wait_seconds"])), 64)
+	seconds, _ := strconv.ParseFloat(f.peek("wait_seconds"), 64)
 	return seconds > 0
 }
 

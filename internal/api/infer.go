@@ -58,13 +58,13 @@ func (a *API) awaitCall(r *request, runID string, req infer.Request) error {
 	if err != nil {
 		return err
 	}
-	_ = eventStream{r}.write(encoded) // a worker who has gone finds the step in its journal
+	_ = eventStream{request: r}.write(encoded) // a worker who has gone finds the step in its journal
 	return nil
 }
 
 // waitsForModel reports whether the call will wait for one, without taking the field.
 func (r *request) waitsForModel() bool {
-	return r.Pattern == inferRoute && isTrue(scalar(r.in.values["wait"]))
+	return r.Pattern == inferRoute && isTrue(r.in.peek("wait"))
 }
 
 // nested returns the fields of an object, for which the caller must keep what done returns.

@@ -185,8 +185,7 @@ func (f *fields) scopes() (scopes []lease.Scope) {
 		if !ok {
 			f.fail(fmt.Sprintf("scopes[%d]", i), "must be a JSON object")
 		}
-		in.require("scope")
-		scopes = append(scopes, lease.Scope{Name: in.id("scope"), Limit: in.count("limit", lease.MaxSlots)})
+		scopes = append(scopes, lease.Scope{Name: in.requiredID("scope"), Limit: in.count("limit", lease.MaxSlots)})
 		f.keep(in.done())
 	}
 	return scopes

@@ -96,8 +96,8 @@ func (a *API) claim(r *request) (int, any, error) {
 // closeClaim is the handler of ack and of nack.
 func closeClaim(call func(ctx context.Context, c control.Caller, sessionID, claimID string) error) handler {
 	return func(r *request) (int, any, error) {
-		r.in.require("claim_id")
-		id, claimID := r.sessionID(), r.in.id("claim_id")
+		claimID := r.in.requiredID("claim_id")
+		id := r.sessionID()
 		if err := r.in.done(); err != nil {
 			return 0, nil, err
 		}

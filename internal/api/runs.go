@@ -43,7 +43,8 @@ func (a *API) startRun(r *request) (int, any, error) {
 		return http.StatusAccepted, viewEnqueued(*started.Enqueued), nil
 	}
 	view := r.viewRun(started.Run)
-	view.Queued, view.ClaimToken = &started.Queued, started.Run.Token
+	view.Queued = &started.Queued
+	view.ClaimToken = started.Run.Token
 	if started.Enqueued != nil {
 		view.QueuedMessageID = started.Enqueued.MessageID
 	}

@@ -47,7 +47,7 @@ func TestAJobIsHandedOverAndGoesOnAsTheSameRun(t *testing.T) {
 func TestAWorkerThatWaitsKeepsItsJob(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		job, gate := f.job(), f.hold()
-		reply := servertest.InBackground(func() *servertest.Reply { return f.infer(job, "answer", wait) })
+		reply := servertest.InBackground(func() *servertest.Reply { return f.infer(job, "answer", obj{"wait": " True "}) })
 		f.awaitText(job, "Hel")
 		apitest.AwaitCause(t, f.ReplicaA.Client, "s", "model")
 		f.B.AwaitMetric("runctl_requests_waiting", 1)
