@@ -48,7 +48,9 @@ func (c *importCommand) Run(ctx context.Context) error {
 				rows[i] = key.String()
 			}
 			fmt.Printf("%s: %s\n", strings.Join(rows, " and "), tally(part))
-			total.Runs, total.Events, total.Messages = total.Runs+part.Runs, total.Events+part.Events, total.Messages+part.Messages
+			total.Runs += part.Runs
+			total.Events += part.Events
+			total.Messages += part.Messages
 		},
 	})
 	for _, problem := range problems {

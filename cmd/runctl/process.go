@@ -23,7 +23,8 @@ type process struct {
 func startProcess(args []string, env ...string) (*process, error) {
 	p := &process{ownGroup: !isatty.IsTerminal(os.Stdin.Fd()), exited: make(chan int, 1)}
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdin, os.Stdout, os.Stderr, append(os.Environ(), env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: p.ownGroup}
 	killWithParent(cmd.SysProcAttr)
 	runtime.LockOSThread() // Linux kills the command when the thread that started it ends

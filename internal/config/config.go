@@ -71,12 +71,11 @@ func (c *Config) AllowsSiteOrigins() bool {
 // Check fills in the defaults that depend on other settings, and reports the first
 // setting that is wrong. [Database.Resolve] and [Config.LoadKeys] check their own.
 func (c *Config) Check() error {
-	for flag, addr := range map[string]string{"--listen": c.Listen, "--metrics-listen": c.MetricsListen} {
-		if _, _, err := net.SplitHostPort(addr); err != nil && (addr != "" || flag == "--listen") {
-			return fmt.Errorf("%s must be host:port, such as 127.0.0.1:8420", flag)
-		}
-	}
 	switch {
+	case !isHostPort(c.Listen):
+		return errors.New("--listen must be host:port, such as 127.0.0.1:8420")
+	case c.MetricsListen != "" && !isHostPort(c.MetricsListen):
+		return errors.New("--metrics-listen must be host:port, such as 127.0.0.1:8420")
 	case c.Retention < time.Second:
 		return errors.New("--retention must be at least 1s")
 	case c.SweepInterval < 0:
@@ -112,4 +111,9 @@ func (c *Config) Check() error {
 		return err
 	}
 	return c.Wake.Check()
+}
+
+func isHostPort(addr string) bool {
+	_, _, err := net.SplitHostPort(addr)
+	return err == nil
 }

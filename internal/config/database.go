@@ -104,7 +104,8 @@ func (d Database) readWPConfig(t *Target) error {
 		if err != nil {
 			return err
 		}
-		t.Store.Charset, t.WasUTF8MB4 = cmp.Or(t.Store.Charset, store.ServerCharset), file.NamesUTF8MB3()
+		t.Store.Charset = cmp.Or(t.Store.Charset, store.ServerCharset)
+		t.WasUTF8MB4 = file.NamesUTF8MB3()
 	}
 	if d.TablePrefix == "" {
 		t.WordPress.Prefix, err = file.TablePrefix()

@@ -136,6 +136,8 @@ func (s *tlsSettings) apply(cfg *mysql.Config, caFlag string) error {
 			return err
 		}
 	}
-	cfg.TLS, cfg.TLSConfig, cfg.AllowFallbackToPlaintext = secure, "", mode == tlsPreferred
+	cfg.TLS = secure
+	cfg.TLSConfig = ""
+	cfg.AllowFallbackToPlaintext = mode == tlsPreferred
 	return nil
 }

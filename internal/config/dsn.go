@@ -100,9 +100,11 @@ func parseDSN(address, query string) (_ *dsn, err error) {
 	var rest []string
 	for param := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(param, "=")
-		if taken, err := db.tls.parseParameter(name, value); err != nil {
+		taken, err := db.tls.parseParameter(name, value)
+		if err != nil {
 			return nil, err
-		} else if taken || param == "" {
+		}
+		if taken || param == "" {
 			continue
 		}
 		if !driverAccepts(name, param) {

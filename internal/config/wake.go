@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"net"
 	"net/url"
 	"strings"
 )
@@ -27,7 +26,6 @@ func (w *Wake) Check() error {
 	}
 	sample := strings.NewReplacer("{site}", "1", "{home}", "https://example.com").Replace(w.URL)
 	target, err := url.Parse(sample)
-	_, _, connectErr := net.SplitHostPort(w.Connect)
 	switch {
 	case w.Limit < 1 || w.Limit > maxWakeLimit:
 		return errors.New("--wake-limit must be from 1 to 1000")
@@ -39,7 +37,7 @@ func (w *Wake) Check() error {
 		return errors.New("--wake-url knows only the placeholders {site} and {home}")
 	case err != nil || target.Host == "" || (target.Scheme != "http" && target.Scheme != "https"):
 		return errors.New("--wake-url must be wordpress, or a URL that begins with http://, https:// or {home}")
-	case w.Connect != "" && connectErr != nil:
+	case w.Connect != "" && !isHostPort(w.Connect):
 		return errors.New("--wake-connect must be host:port, such as 127.0.0.1:443")
 	}
 	return nil

@@ -140,5 +140,5 @@ func (c *checker) startupError(check string, err error) error {
 
 // rowFinding reports on one row of a site.
 func (c *checker) rowFinding(check string, level Level, site wordpress.Site, key store.Key, predicate, fix string) {
-	c.add(Finding{check, level, fmt.Sprintf("row %s %s", key, predicate), fix, site.ID, key.Name})
+	c.add(Finding{Check: check, Level: level, Detail: fmt.Sprintf("row %s %s", key, predicate), Fix: fix, Site: site.ID, Row: key.Name})
 }

@@ -26,16 +26,17 @@ func (c *checker) wakeSettings(ctx context.Context) error {
 	if settings.URL == "" && settings.Connect == "" {
 		return nil
 	}
-	if err := settings.Check(); err != nil {
+	switch err := settings.Check(); {
+	case err != nil:
 		c.fault(checkJobs, err.Error(), "correct the setting")
-	} else if c.layout == layout.AgentsAPIName {
+	case c.layout == layout.AgentsAPIName:
 		c.fault(checkJobs, "--wake-url needs the rows layout", "move the state there with runctl-server import, or drop the flag")
-	} else if strings.Contains(settings.URL, "{home}") {
-		if _, err := c.install.HomeURL(ctx, c.install.Main()); errors.Is(err, store.ErrUnavailable) {
+	case strings.Contains(settings.URL, "{home}"):
+		_, err := c.install.HomeURL(ctx, c.install.Main())
+		if err == nil || errors.Is(err, store.ErrUnavailable) {
 			return err
-		} else if err != nil {
-			c.fault(checkJobs, "--wake-url needs the site's address, but "+err.Error(), "give the whole URL")
 		}
+		c.fault(checkJobs, "--wake-url needs the site's address, but "+err.Error(), "give the whole URL")
 	}
 	return nil
 }

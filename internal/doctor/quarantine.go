@@ -117,7 +117,8 @@ func checkQuarantinable(ctx context.Context, st *store.Store, site wordpress.Sit
 func moveToQuarantine(ctx context.Context, st *store.Store, site wordpress.Site, row store.Row, exists bool) (done QuarantineResult, err error) {
 	// Only PHP's state row has a known mutex. Any other is deleted only if unchanged:
 	// a corrupt row cannot say which mutex guards it, and PHP takes none for a lease.
-	mutex, own := record.Lock.Key(site.Options(), record.Hash("quarantine")), !stateName.MatchString(row.Key.Name)
+	mutex := record.Lock.Key(site.Options(), record.Hash("quarantine"))
+	own := !stateName.MatchString(row.Key.Name)
 	if !own {
 		mutex = agentsapi.MutexOf(site, row.Key)
 	}
@@ -132,7 +133,7 @@ func moveToQuarantine(ctx context.Context, st *store.Store, site wordpress.Site,
 		if err != nil {
 			return err
 		}
-		done = QuarantineResult{row.Key.Table.Name, row.Key.Name, kept.Name, len(row.Value), !exists}
+		done = QuarantineResult{Table: row.Key.Table.Name, Row: row.Key.Name, KeptAs: kept.Name, Bytes: len(row.Value), Missing: !exists}
 		if err := tx.Put(kept, store.Text(row.Value)); err != nil {
 			return err
 		}

@@ -69,7 +69,9 @@ func (c *checker) siteRows(ctx context.Context, site wordpress.Site, all *rowSta
 			return err
 		}
 		for _, row := range page {
-			all.rows, all.bytes, all.largest = all.rows+1, all.bytes+len(row.Value), max(all.largest, len(row.Value))
+			all.rows++
+			all.bytes += len(row.Value)
+			all.largest = max(all.largest, len(row.Value))
 			c.shared[site.ID] = c.shared[site.ID] || ofDataMachine(row.Key.Name)
 			if record.Quarantine.Names(row.Key) {
 				quarantined[row.Key.Table]++

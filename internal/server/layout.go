@@ -45,7 +45,8 @@ func chooseLayout(ctx context.Context, st *store.Store, install *wordpress.Insta
 	if marker.Layout == "" || marker.UpgradedFrom != 0 {
 		marker, err = layout.UpdateMarker(ctx, st, install.Home(), func(marker *layout.Marker) error {
 			if marker.Layout == "" { // or another replica has been first
-				marker.Layout, marker.Indexed = name, name == layout.RowsName
+				marker.Layout = name
+				marker.Indexed = name == layout.RowsName
 			}
 			return checkLayout(marker.Layout, cfg, st.Charset())
 		})

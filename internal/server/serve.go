@@ -12,8 +12,6 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/runctl/runctl/internal/config"
 )
 
 // drainTimeout is how long calls under way have to finish at shutdown.
@@ -27,7 +25,8 @@ type listener struct {
 	server *http.Server
 }
 
-func (s *Server) listen(ctx context.Context, cfg config.Config, routes, metrics http.Handler) error {
+func (s *Server) listen(ctx context.Context, routes, metrics http.Handler) error {
+	cfg := s.cfg
 	var secure *tls.Config
 	if cfg.TLSCert != "" {
 		cert, err := loadCertificate(cfg.TLSCert, cfg.TLSKey, s.log)
@@ -69,7 +68,7 @@ func (s *Server) listenOn(ctx context.Context, flag, addr string, handler http.H
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w: choose another address", flag, err)
 	}
-	s.listeners = append(s.listeners, listener{l, &http.Server{
+	s.listeners = append(s.listeners, listener{Listener: l, server: &http.Server{
 		Handler: handler, TLSConfig: secure, MaxHeaderBytes: 32 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute,
 		WriteTimeout: 3 * time.Minute, // past the longest wait; streams and large replies set their own

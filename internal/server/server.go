@@ -15,18 +15,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/runctl/runctl/internal/api"
-	"github.com/runctl/runctl/internal/auth"
-	"github.com/runctl/runctl/internal/catalog"
-	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/config"
-	"github.com/runctl/runctl/internal/control"
-	"github.com/runctl/runctl/internal/inspect"
-	"github.com/runctl/runctl/internal/layout"
-	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/sweep"
-	"github.com/runctl/runctl/internal/watch"
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
@@ -42,18 +34,21 @@ type Server struct {
 	Source  string
 	Sweeper *sweep.Sweeper
 
+	cfg       config.Config
+	version   string
+	keys      []string
 	log       zerolog.Logger
+	registry  *prometheus.Registry
 	store     *store.Store
-	table     store.Table // the main site's options
+	install   *wordpress.Install
 	source    session.Source
-	hub       *watch.Hub
 	listeners []listener
 	// background is the work that lasts until its context ends.
 	background []func(context.Context)
 }
 
 // New checks the settings and the database, and begins to listen.
-func New(ctx context.Context, cfg config.Config, version string, log zerolog.Logger) (_ *Server, err error) {
+func New(ctx context.Context, cfg config.Config, version string, log zerolog.Logger) (*Server, error) {
 	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
@@ -61,106 +56,76 @@ func New(ctx context.Context, cfg config.Config, version string, log zerolog.Log
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{log: log}
-	var keys []string
-	keys, s.KeyFile, err = cfg.LoadKeys(target.Store.SQLite)
+	s := &Server{cfg: cfg, version: version, log: log, registry: newRegistry(version)}
+	s.keys, s.KeyFile, err = cfg.LoadKeys(target.Store.SQLite)
 	if err != nil {
 		return nil, err
 	}
-	registry := newRegistry(version)
-	target.Store.Metrics = registry
-	var install *wordpress.Install
-	s.store, install, err = target.Open(ctx)
+	target.Store.Metrics = s.registry
+	s.store, s.install, err = target.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			_ = s.close() // the first error is the one that helps
-		}
-	}()
+	if err := s.start(ctx, target); err != nil {
+		_ = s.close() // the first error is the one that helps
+		return nil, err
+	}
+	return s, nil
+}
 
-	s.table = install.Main().Options()
-	if err := prepareTable(ctx, s.store, s.table, cfg); err != nil {
-		return nil, err
+// start is the part of [New] that has the database open.
+func (s *Server) start(ctx context.Context, target config.Target) error {
+	if err := s.checkDatabase(ctx, target); err != nil {
+		return err
 	}
-	if err := s.store.CheckTable(ctx, install.Home().Options()); err != nil {
-		return nil, err
-	}
-	s.source, s.Source, err = session.ChooseSource(ctx, s.store, install, cfg.Sessions, cfg.CallbackSecret)
+	sessions, marker, err := chooseLayout(ctx, s.store, s.install, target, s.cfg, s.log)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if s.Source == "builtin" && cfg.Sessions == "" && cfg.Database.WPConfig != "" {
-		return nil, fmt.Errorf("the database of --wp-config has no table %sposts to find sessions in: finish installing WordPress, or give --sessions", target.WordPress.Prefix)
+	main := s.install.Main()
+	if target.Unresolved != nil && main.Network != 0 {
+		s.log.Warn().Err(target.Unresolved).Msg("the network and its main site are taken from the tables, and may not be WordPress's")
 	}
-	s.hub = watch.New(s.store, registry)
-	s.store.OnCommit(s.hub.Notify)
-	s.store.OnPanic(func(err error) { log.Error().Err(err).Msg("a commit could not be counted or logged") })
-	sessions, marker, err := chooseLayout(ctx, s.store, install, target, cfg, log)
-	if err != nil {
-		return nil, err
-	}
-	if target.Unresolved != nil && install.Main().Network != 0 {
-		log.Warn().Err(target.Unresolved).Msg("the network and its main site are taken from the tables, and may not be WordPress's")
-	}
-
 	if !s.store.Embedded() && !s.store.Galera() && !s.store.MultiStatements() {
-		log.Warn().Msg("the database, or a proxy before it, takes one statement at a time, so each call needs more round trips")
+		s.log.Warn().Msg("the database, or a proxy before it, takes one statement at a time, so each call needs more round trips")
 	}
-
-	runs := control.New(control.Config{
-		Store: s.store, Layout: sessions, Install: install, Authority: session.Authority{Source: s.source, AllowUnowned: cfg.AllowUnowned},
-		Hub: s.hub, Settings: chat.Settings{Retention: cfg.Retention, MaxAttempts: cfg.MaxAttempts}, Log: log, Metrics: registry,
-	})
-	leases := lease.New(s.store, s.hub, registry)
-	routes := api.Config{
-		Control:      runs,
-		Inspect:      inspect.New(runs),
-		Leases:       leases,
-		Install:      install,
-		Keys:         auth.NewKeys(keys),
-		Version:      version,
-		Layout:       marker.Layout,
-		Source:       s.Source,
-		Ready:        s.ready,
-		AllowsOrigin: allowedOrigins(ctx, cfg, install, log),
-		MaxInFlight:  cfg.MaxInFlight,
-		MaxWaiters:   cfg.MaxWaiters,
-		BrowserSends: cfg.SendLimit(),
-		Log:          log,
-		Metrics:      registry,
+	routes, err := s.newServices(ctx, sessions, marker)
+	if err != nil {
+		return err
 	}
-	tasks := []sweep.Task{sweep.TemporarySessions, sweep.Retention(runs)}
-	if marker.Layout == layout.RowsName {
-		if err := s.addJobs(ctx, &routes, cfg, keys); err != nil {
-			return nil, err
-		}
-		tasks = append(tasks, routes.Jobs.RepairIndex)
-		if !marker.Indexed {
-			s.background = append(s.background, routes.Jobs.BuildIndex)
-		}
-	}
-	s.Sweeper = sweep.New(sweep.Config{
-		Store: s.store, Install: install, Layout: sessions, Leases: leases, Tasks: append(tasks, catalog.Collect),
-		Retention: cfg.Retention, Interval: cfg.SweepInterval, Log: log, Metrics: registry,
-	})
-	s.background = append(s.background, s.hub.Run, s.Sweeper.Run)
-	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
-	if cfg.MetricsListen == "" {
+	metrics := promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	if s.cfg.MetricsListen == "" {
 		routes.MetricsHandler = metrics
 	}
-	if err := s.listen(ctx, cfg, api.New(routes), metrics); err != nil {
-		return nil, err
+	if err := s.listen(ctx, api.New(routes), metrics); err != nil {
+		return err
 	}
 
 	database := target.Store.SQLite
 	if target.Store.MySQL != nil {
 		database = target.Store.MySQL.Addr + "/" + target.Store.MySQL.DBName
 	}
-	log.Info().Str("url", s.URL).Str("version", version).Str("database", database).Str("layout", marker.Layout).
-		Str("sessions", s.Source).Bool("network", install.Main().Network != 0).Int64("main_site", install.Main().ID).Msg("serving")
-	return s, nil
+	s.log.Info().Str("url", s.URL).Str("version", s.version).Str("database", database).Str("layout", marker.Layout).
+		Str("sessions", s.Source).Bool("network", main.Network != 0).Int64("main_site", main.ID).Msg("serving")
+	return nil
+}
+
+// checkDatabase checks the tables, and chooses the session source.
+func (s *Server) checkDatabase(ctx context.Context, target config.Target) (err error) {
+	if err := prepareTable(ctx, s.store, s.install.Main().Options(), s.cfg); err != nil {
+		return err
+	}
+	if err := s.store.CheckTable(ctx, s.install.Home().Options()); err != nil {
+		return err
+	}
+	s.source, s.Source, err = session.ChooseSource(ctx, s.store, s.install, s.cfg.Sessions, s.cfg.CallbackSecret)
+	if err != nil {
+		return err
+	}
+	if s.Source == "builtin" && s.cfg.Sessions == "" && s.cfg.Database.WPConfig != "" {
+		return fmt.Errorf("the database of --wp-config has no table %sposts to find sessions in: finish installing WordPress, or give --sessions", target.WordPress.Prefix)
+	}
+	return nil
 }
 
 func newRegistry(version string) *prometheus.Registry {
@@ -191,7 +156,7 @@ func prepareTable(ctx context.Context, st *store.Store, table store.Table, cfg c
 func (s *Server) ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	return s.store.Ping(ctx, s.table)
+	return s.store.Ping(ctx, s.install.Main().Options())
 }
 
 func (s *Server) close() error {

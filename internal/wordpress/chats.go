@@ -63,7 +63,8 @@ func (c *Chats) readNonASCII(ctx context.Context, _ struct{}, ids []string) (cha
 	for _, sentAs := range slices.Compact([]store.Charset{store.UTF8MB4, st.Charset()}) {
 		value := fmt.Sprintf("CONVERT(CONVERT(? USING %s) USING %s) COLLATE `%s`", sentAs, column[0].Charset, column[0].Collation)
 		for _, id := range ids {
-			list, args = append(list, value), append(args, []byte(id))
+			list = append(list, value)
+			args = append(args, []byte(id))
 		}
 	}
 	err = st.Select(ctx, &chats, c.query+"("+strings.Join(list, ",")+")", args...)

@@ -143,9 +143,11 @@ func (w *Install) SitesFrom(ctx context.Context, first int64, limit int) (sites 
 		if err != nil {
 			return nil, 0, err
 		}
-		if exists, err := w.hasTables(ctx, site.Options().Name); err != nil {
+		exists, err := w.store.HasTable(ctx, site.Options().Name)
+		if err != nil {
 			return nil, 0, err
-		} else if exists {
+		}
+		if exists {
 			sites = append(sites, site)
 		}
 	}

@@ -128,9 +128,11 @@ func (w *Install) findHome(ctx context.Context, markers []string, recorded Site)
 
 func (w *Install) firstMarked(ctx context.Context, markers []string, sites []Site) (_ Site, found bool, _ error) {
 	for _, site := range sites {
-		if exists, err := w.hasTables(ctx, site.Options().Name); err != nil {
+		exists, err := w.store.HasTable(ctx, site.Options().Name)
+		if err != nil {
 			return Site{}, false, err
-		} else if !exists {
+		}
+		if !exists {
 			continue
 		}
 		if rows, err := w.store.Digests(ctx, site.Options().Keys(markers...)); len(rows) > 0 || err != nil {
