@@ -2341,7 +2341,7 @@ components:
             | 500 | `internal_error` | A bug; the server's log has the cause under `request_id` |
             | 503 | `storage_unavailable` | The database does not answer |
             | 503 | `session_store_unavailable` | The session source does not answer |
-            | 503 | `outcome_unknown` | The connection broke during the commit; retry with the same key or token |
+            | 503 | `outcome_unknown` | The connection broke during the commit, or an erase was cut short; retry with the same key or token |
           enum:
             [invalid_request, invalid_owner, invalid_workspace, invalid_site, unauthenticated, owner_forbidden, owner_required,
              session_store_required, claim_token_mismatch, scope_forbidden, not_found, method_not_allowed, already_started, session_busy,

@@ -10,6 +10,7 @@ import (
 	"github.com/runctl/runctl/internal/auth"
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/control"
+	"github.com/runctl/runctl/internal/erase"
 	"github.com/runctl/runctl/internal/infer"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/lease"
@@ -52,6 +53,8 @@ func refuses(status int, code string, errs ...error) refusal {
 // refusals is searched in order. Any other error is a bare 500. The detail of a
 // 503 is the text of the first sentinel that matches, so a specific one goes first.
 var refusals = []refusal{
+	// Every other code says that the call did nothing, so this one wins over the cause that it wraps.
+	refuses(503, "outcome_unknown", erase.ErrUnfinished, store.ErrOutcomeUnknown),
 	refuses(400, "invalid_request", errInvalid, lease.ErrInvalid, infer.ErrInvalid, layout.ErrUnsupported, layout.ErrBadCursor, store.ErrUnstorable),
 	refuses(400, "invalid_owner", session.ErrInvalidOwner),
 	refuses(400, "invalid_workspace", session.ErrInvalidWorkspace),
@@ -89,7 +92,6 @@ var refusals = []refusal{
 	refuses(429, "queue_full", queue.ErrFull),
 	refuses(429, "overloaded", limit.ErrOverloaded, run.ErrTooManyActive, infer.ErrOverloaded),
 	refuses(429, "budget_exceeded", usage.ErrBudgetExceeded),
-	refuses(503, "outcome_unknown", store.ErrOutcomeUnknown),
 	refuses(503, "session_store_unavailable", session.ErrUnavailable),
 	refuses(503, "storage_unavailable", store.ErrReadOnly, store.ErrUnavailable, context.DeadlineExceeded),
 }

@@ -12,6 +12,7 @@ package erase
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/runctl/runctl/internal/catalog"
@@ -23,6 +24,9 @@ import (
 	"github.com/runctl/runctl/internal/wordpress"
 )
 
+// ErrUnfinished wraps any failure that comes after the state has been removed.
+var ErrUnfinished = errors.New("the session is erased, but some of its text may still be stored: repeat the call")
+
 // Session erases the caller's state in a session. After an error, the call can be repeated.
 func Session(ctx context.Context, sessions *control.Service, c control.Caller, id string) error {
 	e := &eraser{Service: sessions}
@@ -33,16 +37,10 @@ func Session(ctx context.Context, sessions *control.Service, c control.Caller, i
 		return nil
 	}
 	// A caller that gives up must not leave the same work to its next try.
-	ctx = context.WithoutCancel(ctx)
-	if err := e.deleteRemains(ctx); err != nil {
-		return err
+	if err := e.finish(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnfinished, err)
 	}
-	if e.unnamed {
-		if err := e.collectAll(ctx); err != nil {
-			return err
-		}
-	}
-	return e.end(ctx)
+	return nil
 }
 
 // An eraser is one call of [Session].
@@ -91,6 +89,19 @@ func (e *eraser) join(earlier *head.Erasure) {
 	e.unnamed = e.remains.Empty()
 }
 
+// finish deletes the rows that the state has left.
+func (e *eraser) finish(ctx context.Context) error {
+	if err := e.deleteRemains(ctx); err != nil {
+		return err
+	}
+	if e.unnamed {
+		if err := e.collectAll(ctx); err != nil {
+			return err
+		}
+	}
+	return e.end(ctx)
+}
+
 // end deletes the Erasure, unless the erase of a later state has made it its own.
 func (e *eraser) end(ctx context.Context) error {
 	key := head.ErasureKey(e.ref)
@@ -124,12 +135,8 @@ func (e *eraser) collectAll(ctx context.Context) error {
 // collect runs one of the sweeper's collectors on the rows that contain a text. With no
 // cutoff, nothing is past retention.
 func (e *eraser) collect(ctx context.Context, site wordpress.Site, text string, collector func(context.Context, layout.Pass) error) error {
-	sites, err := e.Install.Sites(ctx)
-	if err != nil {
-		return err
-	}
 	pass := &record.Pass{Store: e.Store, Table: site.Options(), Containing: text}
-	if err := collector(ctx, layout.Pass{Pass: pass, Layout: e.Layout, Site: site, Sites: sites}); err != nil {
+	if err := collector(ctx, layout.Pass{Pass: pass, Layout: e.Layout, Site: site}); err != nil {
 		return err
 	}
 	if errors.Is(errors.Join(pass.Skipped()...), store.ErrLockTimeout) {

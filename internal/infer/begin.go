@@ -53,7 +53,9 @@ func (c *Call) begin(ctx context.Context, hold func(*jobs.Session, *run.Run)) er
 	err := commit(ctx)
 	if errors.Is(err, store.ErrOutcomeUnknown) {
 		// If it has landed, the worker's retry would be taken for a repeat, and nobody would make the call.
-		err = c.service.persist(commit)
+		if again := c.service.persist(commit); !isTemporary(again) {
+			err = again // only an answer ends the doubt
+		}
 	}
 	if err != nil {
 		c.service.capacity.release(c.request.size())

@@ -120,7 +120,7 @@ type Pass struct {
 	*record.Pass
 	Layout Layout
 	Site   wordpress.Site
-	// Sites are all of the installation's.
+	// Sites are all of the installation's. Only the sweeper lists them, since that takes a query for each.
 	Sites []wordpress.Site
 }
 

@@ -158,9 +158,7 @@ func TestAnEraseThatWasCutShortFailsUntilItsTextIsGone(t *testing.T) {
 	c.Emit("long", large)
 	allow := refuseDeletes(c.Env, "event")
 	for range 2 {
-		if reply := c.A.Delete("/v1/sessions/s"); reply.Status < 500 {
-			t.Errorf("the erase answered %d, with its text still stored", reply.Status)
-		}
+		c.A.Delete("/v1/sessions/s").Refused(503, "outcome_unknown") // any other code would say that nothing has changed
 	}
 	allow()
 	c.B.Delete("/v1/sessions/s").Want(204)
