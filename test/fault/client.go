@@ -88,6 +88,12 @@ type job struct {
 	Continues        string
 }
 
+// script returns what a conversation's message asks of the job's worker.
+func (j job) script() string {
+	_, script := parseMessage(j.Message.Message)
+	return script
+}
+
 // A step is an entry of a message's journal.
 type step struct {
 	Name, Status, Text string

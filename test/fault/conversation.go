@@ -17,7 +17,8 @@ var scripts = []string{
 	scriptInfer, scriptOnce, scriptBudget, scriptAnswer,
 	scriptBudget, scriptPause, scriptInferFail, scriptFailOnce,
 	scriptApprove, scriptInferWait, scriptAbandon, scriptInfer,
-	scriptAwait, scriptInfer, scriptFail, scriptInferWait, scriptInfer,
+	scriptAwait, scriptInfer, scriptFail, scriptInferWait,
+	scriptInfer, scriptOnceFail, scriptInfer,
 }
 
 // parseMessage reads a message's place in its conversation, and its script.

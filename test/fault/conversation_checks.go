@@ -122,12 +122,13 @@ func (c conversation) checkEndings(shifts []*shift, runs map[string]endedRun) er
 	return nil
 }
 
-// checkEffects fails if an effect happened twice, or an approval was asked for again once it was answered.
+// checkEffects fails if an effect happened twice or after a cancel, or an approval was asked
+// for again once it was answered.
 func (c conversation) checkEffects() error {
 	log := c.rig.site.log
 	for _, m := range c.sent {
 		effects, approvals := log.effectsOf(m.ID), len(c.approved[m.ID])
-		if effects > 1 || approvals > 1 {
+		if effects > 1 || approvals > 1 || (effects > 0 && c.cancelled[m.ID]) {
 			return fmt.Errorf("%q had its effect %d times, and %d approvals", m.Message, effects, approvals)
 		}
 		log.count("effects that must not repeat", effects)

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"flag"
 	"os"
+	"path/filepath"
+	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,6 +38,9 @@ var setups = []setup{
 	{"agents-api", layout.AgentsAPIName, false, 30},
 }
 
+// serverArgs suit a server that shares its cores, where to spin for a latch only delays its holder.
+var serverArgs = []string{"--innodb-buffer-pool-size=512M", "--innodb-sync-spin-loops=0", "--innodb-purge-threads=1"}
+
 // run injects each fault as often as it takes to reach so many in all, and logs what
 // happened. Unless on SQLite, it puts three replicas on a server of their own.
 func (s setup) run(t *testing.T, cfg fault.Config, calls int64, atLeast int) fault.Summary {
@@ -42,12 +48,14 @@ func (s setup) run(t *testing.T, cfg fault.Config, calls int64, atLeast int) fau
 	cfg.Layout, cfg.Seed = s.layout, *seed
 	if !s.sqlite {
 		binary := testdb.Tool(t, cmp.Or(os.Getenv("MYSQLD"), "mariadbd"))
-		server, err := testdb.Start(testdb.Options{Binary: binary, Args: []string{"--innodb-buffer-pool-size=512M"}})
+		server, err := testdb.Start(testdb.Options{Binary: binary, Args: serverArgs})
 		if err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(server.Stop)
 		db := testdb.NewOn(t, server.DSN(""))
+		dir := t.ArtifactDir()
+		t.Cleanup(func() { saveRows(t, db, dir) })
 		account := db.Config.Clone() // read_only does not hold root back
 		account.User = "runctl"
 		db.MustExec("CREATE USER runctl@localhost")
@@ -77,6 +85,7 @@ func TestSoak(t *testing.T) {
 	if *soakCalls == 0 {
 		t.Skip("run make soak")
 	}
+	debug.SetGCPercent(800) // leave the cores to the servers
 	for _, s := range setups {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel() // SQLite mostly waits for the disk, and agents-api for its shared mutexes
@@ -85,5 +94,25 @@ func TestSoak(t *testing.T) {
 				t.Errorf("service resumed %s after the database's return, want at most 5s", slowest)
 			}
 		})
+	}
+}
+
+// saveRows writes the options tables of a test that has failed to files in dir.
+func saveRows(t *testing.T, db *testdb.DB, dir string) {
+	if !t.Failed() {
+		return
+	}
+	var tables []string
+	if err := db.Select(&tables, "SHOW TABLES LIKE '%options'"); err != nil {
+		t.Fatal(err)
+	}
+	for _, table := range tables {
+		var rows []string
+		if err := db.Select(&rows, "SELECT CONCAT(option_name, ' ', option_value) FROM "+table); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(dir, table+".txt"), []byte(strings.Join(rows, "\n")), 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
 }

@@ -15,6 +15,8 @@ const (
 	scriptAwait    = "await-cancel"
 	// The first attempt fails between the effect and its record.
 	scriptOnce = "once"
+	// The first attempt has the effect, and records it as failed.
+	scriptOnceFail = "once-and-fail"
 	// The first attempt fails after the approval and the effect that it allows.
 	scriptApprove = "approve"
 	// The first attempt fails after the model has answered.
@@ -51,7 +53,7 @@ func (h handler) attach() (detach func()) {
 }
 
 func (h handler) work(perToken time.Duration) {
-	_, script := parseMessage(h.Message.Message)
+	script := h.script()
 	if h.Continues == "" && !h.report(perToken, script == scriptAwait) {
 		return
 	}
@@ -63,14 +65,20 @@ func (h handler) work(perToken time.Duration) {
 	case script == scriptFail, script == scriptFailOnce && first:
 		h.fail()
 	case script == scriptAwait:
+		h.beginEffect() // which must be refused
 		h.finish("cancelled")
 	case script == scriptOnce && first:
 		if h.beginEffect() {
 			h.fail()
 		}
+	case script == scriptOnceFail && first:
+		if h.beginEffect() {
+			h.send("/steps", obj{"name": stepEffect, "status": "failed", "error": "it may have happened"})
+			h.fail()
+		}
 	case script == scriptApprove && h.step(stepApproval).Status == "":
 		h.pause(obj{"step": stepApproval, "approver": "operator"})
-	case script == scriptOnce, script == scriptApprove:
+	case script == scriptOnce, script == scriptOnceFail, script == scriptApprove:
 		if h.once() {
 			h.end(!first)
 		}
@@ -133,6 +141,9 @@ func (h handler) infer(script string) bool {
 	}
 
 	call := obj{"step": stepModel, "url": h.model, "wait": script == scriptInferWait, "body": promptOf(h.Message.ID)}
+	if script == scriptInferWait {
+		call["url"] = h.model + workerWaits
+	}
 	if script == scriptBudget {
 		call["budget"] = obj{"owner": reportedUsage.Input}
 	}

@@ -27,6 +27,8 @@ type history[S comparable] struct {
 	mu      sync.Mutex
 	calls   []porcupine.Operation
 	unknown int
+	// refused has the tries that claimed to have done nothing. They are only for a failure's report.
+	refused []porcupine.Operation
 }
 
 func (h *history[S]) now() int64 { return int64(time.Since(h.began)) }
@@ -46,6 +48,13 @@ func (h *history[S]) possible(name string, do effect[S], from int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.calls = append(h.calls, porcupine.Operation{Metadata: name, Input: do, Call: from, Return: never})
+}
+
+// refusal notes a try that claimed to have done nothing.
+func (h *history[S]) refusal(name string, sent int64, code string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.refused = append(h.refused, porcupine.Operation{Metadata: name, Call: sent, Output: "(not judged: " + code + ")", Return: h.now()})
 }
 
 func (h *history[S]) add(call porcupine.Operation) {
@@ -85,7 +94,10 @@ func (h *history[S]) check() error {
 
 func (h *history[S]) String() string {
 	var out strings.Builder
-	for _, call := range slices.SortedFunc(slices.Values(h.calls), func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) }) {
+	fmt.Fprintln(&out, "from", h.began.Format(clock))
+	calls := slices.Concat(h.calls, h.refused)
+	slices.SortFunc(calls, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
+	for _, call := range calls {
 		end, answer := "", any("outcome unknown")
 		if call.Return != never {
 			end, answer = fmt.Sprintf("%.2f", float64(call.Return)/1e6), call.Output

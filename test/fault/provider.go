@@ -18,7 +18,7 @@ var reportedUsage = usage{Input: 1000, Output: 500}
 type provider struct {
 	*modeltest.Provider
 	// spoil, if set, changes the replies.
-	spoil atomic.Pointer[func(*modeltest.Reply)]
+	spoil atomic.Pointer[func(modeltest.Request, *modeltest.Reply)]
 
 	mu    sync.Mutex
 	calls map[string]int // by prompt
@@ -32,6 +32,9 @@ func (r *Rig) startProvider() *provider {
 
 // quickPrompt is answered at once, and no fault of the provider touches it.
 const quickPrompt = "at once"
+
+// workerWaits ends the URL of a call whose worker has kept its job.
+const workerWaits = "?worker=waits"
 
 // promptOf returns the body of a model call.
 func promptOf(text string) obj { return obj{"messages": []obj{{"role": "user", "content": text}}} }
@@ -54,7 +57,7 @@ func (p *provider) reply(req modeltest.Request) modeltest.Reply {
 
 	reply := modeltest.Reply{Text: strings.SplitAfter(answerTo(prompt), " "), Pace: 30 * time.Millisecond, Usage: modeltest.Usage(reportedUsage)}
 	if spoil := p.spoil.Load(); spoil != nil {
-		(*spoil)(&reply)
+		(*spoil)(req, &reply)
 	}
 	return reply
 }
@@ -71,7 +74,7 @@ func modelFaults() []Fault {
 			// It refuses as often as runctl tries one call.
 			r.spoilReplies(3, func(reply *modeltest.Reply) { *reply = modeltest.Refuse(http.StatusServiceUnavailable, "overloaded") })
 		}},
-		{Name: "provider hangs", Inject: func(r *Rig) { r.spoilReplies(1, hangAfterText) }},
+		{Name: "provider hangs", Inject: hangProvider},
 		{Name: "provider's reply cut", Inject: func(r *Rig) {
 			r.spoilReplies(1, func(reply *modeltest.Reply) { reply.Text, reply.Cut = reply.Text[:2], true })
 		}},
@@ -81,10 +84,26 @@ func modelFaults() []Fault {
 
 func hangAfterText(reply *modeltest.Reply) { reply.Gate, reply.GateAfter = modeltest.NewGate(), 2 }
 
+// hangProvider lasts until a replica has given up a call for which no worker waits. Only the
+// limit on a provider's silence can end that.
+func hangProvider(r *Rig) {
+	var hung atomic.Pointer[modeltest.Gate]
+	spoil := func(req modeltest.Request, reply *modeltest.Reply) {
+		hangAfterText(reply)
+		if !strings.HasSuffix(req.URL, workerWaits) {
+			hung.Store(reply.Gate)
+		}
+	}
+	r.provider.spoil.Store(&spoil)
+	r.await("a model call", func() bool { return hung.Load() != nil })
+	r.provider.spoil.Store(nil)
+	hung.Load().Abandoned(r.t)
+}
+
 // spoilReplies changes the provider's next replies, and returns when so many calls have come.
 func (r *Rig) spoilReplies(count int64, change func(*modeltest.Reply)) {
 	var arrived atomic.Int64
-	spoil := func(reply *modeltest.Reply) {
+	spoil := func(_ modeltest.Request, reply *modeltest.Reply) {
 		if arrived.Add(1) <= count {
 			change(reply)
 		}
@@ -97,7 +116,7 @@ func (r *Rig) spoilReplies(count int64, change func(*modeltest.Reply)) {
 // killCaller kills a replica that has accepted a model call, whose reply cannot end.
 func killCaller(r *Rig) {
 	var hung atomic.Bool
-	spoil := func(reply *modeltest.Reply) {
+	spoil := func(_ modeltest.Request, reply *modeltest.Reply) {
 		hangAfterText(reply)
 		hung.Store(true)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -72,10 +73,11 @@ type Rig struct {
 }
 
 type replica struct {
-	args   []string
-	server *proc.Server
-	wire   *wire
-	direct *sqlx.DB // reaches its database without the proxy
+	args    []string
+	logPath string
+	server  *proc.Server
+	wire    *wire
+	direct  *sqlx.DB // reaches its database without the proxy
 
 	url atomic.Pointer[string] // nil while it is down
 	// shunned keeps new calls away, as a load balancer would.
@@ -92,7 +94,7 @@ func New(t *testing.T, cfg Config) *Rig {
 	r.streams = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	t.Cleanup(r.http.CloseIdleConnections)
 	if cfg.onSQLite() {
-		r.replicas = []*replica{{args: []string{"--db=" + filepath.Join(t.TempDir(), "runctl.db")}}}
+		r.replicas = []*replica{{args: []string{"--db=" + filepath.Join(t.ArtifactDir(), "runctl.db")}}}
 	}
 	for _, dsn := range cfg.Databases {
 		r.replicas = append(r.replicas, r.newReplica(dsn))
@@ -111,7 +113,9 @@ func New(t *testing.T, cfg Config) *Rig {
 			rep.args = append(rep.args, "--wake-url="+r.site.wakeURL(i), fmt.Sprint("--wake-limit=", wakeLimit), fmt.Sprint("--max-attempts=", maxAttempts),
 				"--model-origin="+r.provider.Origin)
 		}
+		rep.logPath = filepath.Join(t.ArtifactDir(), fmt.Sprintf("replica-%d.log", i))
 		rep.start(t)
+		t.Cleanup(func() { rep.saveLog(t) })
 	}
 	return r
 }
@@ -151,7 +155,20 @@ func (rep *replica) restart(t *testing.T) {
 	rep.server.Kill()
 	rep.url.Store(nil)
 	defer rep.shun()()
+	rep.saveLog(t)
 	rep.start(t)
+}
+
+// saveLog adds the end of the process's log to those of the replica's earlier ones.
+func (rep *replica) saveLog(t *testing.T) {
+	file, err := os.OpenFile(rep.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if _, err := file.WriteString(rep.server.Log()); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // pick returns the first replica, from the nth, that is not shunned, or else the nth.

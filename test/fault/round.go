@@ -111,7 +111,11 @@ func (c *client[S]) do(op call[S]) (got reply) {
 		case result == unknown:
 			c.unanswered(name, op.effect, sent)
 		case result == nothing:
+			if got.Code != "" {
+				c.refusal(name, sent, got.Code)
+			}
 		case op.void != nil && op.void(got):
+			c.refusal(name, sent, got.answer())
 			if first != never {
 				c.unanswered(name, op.effect, first)
 			}

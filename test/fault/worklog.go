@@ -9,7 +9,7 @@ import (
 )
 
 // clock is how a failure's report shows a time.
-const clock = "04:05.000"
+const clock = "15:04:05.000"
 
 // A workLog is what woken workers have done, by the test's clock.
 type workLog struct {
@@ -66,6 +66,7 @@ func (l *workLog) record(req request, sent time.Time, got reply, result outcome)
 	switch s := l.shifts[fmt.Sprint(req.body["claim_token"])]; {
 	case result != answered, got.Code == "claim_expired", got.Code == "run_finished": // a fault may outlast a job's deadline
 	case got.Code == "budget_exceeded" && req.body["budget"] != nil:
+	case got.Code == "status_changed" && req.body["status"] == "begun" && s.script() == scriptAwait:
 	case got.Code == "step_exists" && req.body["wait"] == true: // the repeat of a call whose reply was lost
 	case got.Code != "":
 		return fmt.Errorf("a worker's call to %s got %s", req.path, got.body)
@@ -86,8 +87,7 @@ func (l *workLog) record(req request, sent time.Time, got reply, result outcome)
 
 // abandoned reports whether only its deadline can end the job after this event.
 func (s *shift) abandoned(event request) bool {
-	_, script := parseMessage(s.Message.Message)
-	return script == scriptAbandon && s.Message.Attempt == 1 && event.body["seq"] == 1.0
+	return s.script() == scriptAbandon && s.Message.Attempt == 1 && event.body["seq"] == 1.0
 }
 
 func (l *workLog) begin(wakeID string, s *shift) error {
