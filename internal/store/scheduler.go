@@ -12,9 +12,10 @@ const (
 	// slowBatch is how long a shared batch counts as at work. After that it is
 	// probably waiting for a lock, and must not hold up other keys.
 	slowBatch = 50 * time.Millisecond
-	// secondBatchAt is how many waiting calls are worth a second shared batch.
-	secondBatchAt = 24
-	maxBatch      = 256
+	// furtherBatchAt is how many waiting calls are worth a shared batch beside those at work.
+	furtherBatchAt = 16
+	maxShared      = 4
+	maxBatch       = 256
 )
 
 // A batchMode says which calls may share a call's transaction.
@@ -30,8 +31,9 @@ const (
 // order, and gives a mutex to one batch at a time.
 //
 // A statement costs about as much as ten of its rows, so batches should be large.
-// The next shared one starts when the last has ended or, beside it, once
-// secondBatchAt calls are waiting. While a whole table is locked, its calls get
+// But a lone batch leaves us idle while the server works, and the server idle while we
+// do. So the next shared one starts when all have ended or, beside them, once
+// furtherBatchAt calls are waiting. While a whole table is locked, its calls get
 // batches of their own, one at a time.
 type scheduler struct {
 	transact transactor
@@ -86,7 +88,7 @@ func (s *scheduler) sinceAnswer() time.Duration {
 
 func (s *scheduler) hasRoom(mode batchMode) bool {
 	if mode == withAny {
-		return s.running < s.conns && (s.shared == 0 || (s.shared == 1 && len(s.waiting) >= secondBatchAt))
+		return s.running < s.conns && (s.shared == 0 || (s.shared < maxShared && len(s.waiting) >= furtherBatchAt))
 	}
 	return s.running < s.conns && s.isolated <= s.conns/2
 }
