@@ -29,7 +29,7 @@ func (t *transaction) lockOf(c *call) lockState {
 // free. It waits for a row lock only if no other key would be held up by that.
 func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	wait, contended := true, false
-	var prefetch []Key
+	prefetch := make([]Key, 0, len(calls)*len(calls[0].prefetch))
 	for _, c := range calls {
 		wait = wait && slices.Equal(c.mutexes, calls[0].mutexes)
 		contended = contended || c.contended
@@ -40,25 +40,26 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	}
 	mutexes := slices.Collect(maps.Keys(t.locks))
 
-	trip := []statement{{sql: t.dialect.begin}}
+	var seen *snapshot
+	var err error
+	begin := []statement{{sql: t.dialect.begin}}
 	switch {
 	case wait && contended:
 		// PHP releases by deleting the row, and a busy PHP inserts it again before
 		// we could look and then act. An INSERT queues behind that DELETE, and wins.
-		trip = append(trip, t.createLocks(mutexes)...)
 		prefetch = nil
+		seen, err = t.sendAndRead(ctx, append(begin, t.createLocks(mutexes)...), mutexes)
 	case wait || t.Embedded():
-		trip = append(trip, t.takeLocks(mutexes, free)...)
+		seen, err = t.sendAndRead(ctx, append(begin, t.takeLocks(mutexes, free)...), slices.Concat(mutexes, prefetch))
 	default:
-		trip = slices.Concat(trip, t.lockRows(mutexes, "NOWAIT", nil), t.takeLocks(mutexes, free))
+		seen, err = t.takeAtOnce(ctx, mutexes, prefetch)
 	}
-	seen, err := t.sendAndRead(ctx, trip, slices.Concat(mutexes, prefetch))
 	if causeOf(err) == causeRowLocked && !t.Embedded() {
 		mutexes, seen, err = t.skipLocked(ctx, mutexes)
 	}
 	// A row that is missing is created, and may then turn out to be free.
 	for tries := 2; err == nil; tries-- {
-		trip = t.judgeLocks(mutexes, seen)
+		trip := t.judgeLocks(mutexes, seen)
 		if len(trip) == 0 || tries == 0 {
 			t.rows.fill(seen, t.rowsUnderMutex(calls, seen)) // only this read came after every mutex
 			break
@@ -68,9 +69,27 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	return err
 }
 
+// takeAtOnce begins, takes the mutexes that are free, and reads rows. It fails if another
+// transaction has the row of a mutex. A row that was free as it was locked can only have
+// been taken by us, so it is not read again.
+func (t *transaction) takeAtOnce(ctx context.Context, mutexes, prefetch []Key) (*snapshot, error) {
+	locked, lock := t.lockRows(mutexes, "NOWAIT")
+	trip := slices.Concat([]statement{{sql: t.dialect.begin}}, lock, t.takeLocks(mutexes, free))
+	// Reading one mutex gives the time since all were taken, even if no other row exists.
+	seen, err := t.sendAndRead(ctx, trip, slices.Concat(mutexes[:1], prefetch))
+	for mutex, row := range locked.rows {
+		if row.value == free {
+			row.value = t.token
+		}
+		seen.rows[mutex] = row
+	}
+	return seen, err
+}
+
 // rowsUnderMutex returns the rows that were read for the calls that have their mutexes. The
 // other rows may change at any moment, so they are not cached, and are read again if needed.
-func (t *transaction) rowsUnderMutex(calls []*call, seen *snapshot) (keys []Key) {
+func (t *transaction) rowsUnderMutex(calls []*call, seen *snapshot) []Key {
+	keys := make([]Key, 0, len(seen.rows))
 	for _, c := range calls {
 		if t.lockOf(c) == held {
 			keys = append(append(keys, c.mutexes...), c.prefetch...)
@@ -94,13 +113,13 @@ func (t *transaction) sendAndRead(ctx context.Context, trip []statement, keys []
 
 // skipLocked begins again, and returns the mutexes whose rows no other transaction has.
 func (t *transaction) skipLocked(ctx context.Context, mutexes []Key) ([]Key, *snapshot, error) {
-	ours := map[Key]bool{}
-	trip := append([]statement{rollback, {sql: t.dialect.begin}}, t.lockRows(mutexes, "SKIP LOCKED", ours)...)
+	ours, lock := t.lockRows(mutexes, "SKIP LOCKED")
+	trip := append([]statement{rollback, {sql: t.dialect.begin}}, lock...)
 	seen, err := t.sendAndRead(ctx, trip, mutexes)
 	if causeOf(err) == causeRowLocked { // it waits for no row, so a whole table is locked
 		err = &lockedTableError{error: err}
 	}
-	return slices.DeleteFunc(mutexes, func(mutex Key) bool { return seen.rows[mutex].exists() && !ours[mutex] }), seen, err
+	return slices.DeleteFunc(mutexes, func(mutex Key) bool { return seen.rows[mutex].exists() && !ours.rows[mutex].exists() }), seen, err
 }
 
 // judgeLocks notes who has each mutex, and returns the statements that take those

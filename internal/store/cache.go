@@ -56,18 +56,19 @@ func (c *cache) begin(prefetch []Key) error {
 	return c.load(prefetch)
 }
 
-func (c *cache) load(keys []Key) error {
-	var missing map[Table][]Key
+// unread returns those of keys whose rows have not been read.
+func (c *cache) unread(keys []Key) (unread []Key) {
 	for _, key := range keys {
 		if c.cells[key] == nil {
-			if missing == nil {
-				missing = map[Table][]Key{}
-			}
-			missing[key.Table] = append(missing[key.Table], key)
+			unread = append(unread, key)
 		}
 	}
-	for table, keys := range missing {
-		if err := c.read(table, keys); err != nil {
+	return unread
+}
+
+func (c *cache) load(keys []Key) error {
+	for table, names := range byTable(c.unread(keys)) {
+		if err := c.read(table, table.Keys(names...)); err != nil {
 			return err
 		}
 	}
@@ -95,8 +96,13 @@ func (c *cache) fill(snap *snapshot, keys []Key) {
 		c.now = snap.now
 		c.uptime = c.availability.noteRead(snap.now)
 	}
-	for _, key := range keys {
-		cell := &cell{stored: snap.rows[key]}
+	if len(c.cells) == 0 {
+		c.cells = make(map[Key]*cell, len(keys))
+	}
+	cells := make([]cell, len(keys))
+	for i, key := range keys {
+		cell := &cells[i]
+		cell.stored = snap.rows[key]
 		if cell.stored.exists() {
 			cell.value = Text(cell.stored.value)
 		}

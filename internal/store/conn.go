@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -85,6 +86,11 @@ func (c *conn) ResetSession(ctx context.Context) error {
 	return c.driverConn.ResetSession(ctx)
 }
 
+// maxBindBuffer is the size of the largest buffer that is used again.
+const maxBindBuffer = 256 << 10
+
+var bindBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // bind replaces each ? with its argument, which saves the two round trips of a
 // prepared statement. A string is text in the connection's charset, and a byte
 // slice is binary. If the result would not fit in a packet, [driver.ErrSkip] has
@@ -96,7 +102,9 @@ func (c *connector) bind(query string, args []driver.NamedValue) (string, error)
 	if marks := strings.Count(query, "?"); marks != len(args) {
 		return "", fmt.Errorf("the statement has %d placeholders for %d arguments", marks, len(args))
 	}
-	out := make([]byte, 0, len(query)+192*len(args))
+	buffer := bindBuffers.Get().(*[]byte)
+	defer bindBuffers.Put(buffer)
+	out := (*buffer)[:0]
 	for _, arg := range args {
 		var before string
 		before, query, _ = strings.Cut(query, "?")
@@ -114,6 +122,9 @@ func (c *connector) bind(query string, args []driver.NamedValue) (string, error)
 		}
 	}
 	out = append(out, query...)
+	if cap(out) <= maxBindBuffer {
+		*buffer = out
+	}
 	if len(out) >= c.maxPacket-1 {
 		return "", driver.ErrSkip
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"crypto/rand"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -39,24 +38,18 @@ func MutexLive(value string, now time.Time) bool {
 	return expiry > float64(now.UnixMicro())/1e6
 }
 
-// lockRows returns the statements that lock mutex rows without waiting, and add
-// those that they locked to ours, if that is not nil.
-func (t *transaction) lockRows(mutexes []Key, option string, ours map[Key]bool) (trip []statement) {
+// lockRows returns the statements that lock mutex rows without waiting, and the snapshot of
+// those that they lock.
+func (t *transaction) lockRows(mutexes []Key, option string) (locked *snapshot, trip []statement) {
+	locked = newSnapshot(mutexes)
 	for table, names := range byTable(mutexes) {
 		list, args := in(names)
 		trip = append(trip, statement{
-			sql: "SELECT option_name FROM " + t.checkedSchema(table).byName + " WHERE option_name" + list + " FOR UPDATE " + option, args: args, table: table,
-			scan: func(rows *sql.Rows) (err error) {
-				if ours != nil {
-					var name string
-					err = rows.Scan(&name)
-					ours[table.Key(canonical(name))] = true
-				}
-				return err
-			},
+			sql:  "SELECT option_id,option_name,option_value,0 FROM " + t.checkedSchema(table).byName + " WHERE option_name" + list + " FOR UPDATE " + option,
+			args: args, table: table, scan: t.scanInto(locked, table),
 		})
 	}
-	return trip
+	return locked, trip
 }
 
 // takeLocks returns the statements that set mutex rows to our token, where they hold exactly seen.

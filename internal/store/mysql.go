@@ -95,7 +95,7 @@ func (s *Store) mysqlDialect(vars variables) dialect {
 	return dialect{
 		charset:     charset,
 		begin:       "BEGIN",
-		clock:       "@@timestamp", // NOW(6), at a fraction of its cost for each row
+		clock:       "CAST(ROUND(@@timestamp*1e6) AS SIGNED)", // NOW(6), at a fraction of its cost for each row
 		bytes:       "CAST(CONVERT(%s USING " + string(charset.usable()) + ") AS BINARY)",
 		text:        "CAST(CONVERT(%s USING " + string(textCharset) + ") AS BINARY)",
 		digest:      "CONCAT(LENGTH(%[1]s),':',CRC32(%[1]s))",

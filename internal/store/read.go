@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +25,14 @@ func (r stored) exists() bool { return len(r.ids) > 0 }
 type snapshot struct {
 	rows map[Key]stored
 	now  time.Time
+}
+
+func newSnapshot(keys []Key) *snapshot {
+	snap := &snapshot{rows: make(map[Key]stored, len(keys))}
+	for _, key := range keys {
+		snap.rows[key] = stored{}
+	}
+	return snap
 }
 
 // View runs read on the latest committed rows, with no mutex. Rows fetched at
@@ -85,11 +92,11 @@ func (s *Store) readRows(ctx context.Context, _ Table, keys []Key) (snap *snapsh
 	if err != nil || !snap.now.IsZero() {
 		return snap, err
 	}
-	var seconds []float64
-	if err := s.Select(ctx, &seconds, "SELECT "+s.dialect.clock); err != nil {
+	var micros []int64
+	if err := s.Select(ctx, &micros, "SELECT "+s.dialect.clock); err != nil {
 		return nil, err
 	}
-	snap.now = s.clock(seconds[0])
+	snap.now = s.clock(micros[0])
 	return snap, nil
 }
 
@@ -100,50 +107,49 @@ func (s *Store) fetch(ctx context.Context, db database, keys []Key) (*snapshot, 
 
 // reading returns the statements that read rows, and the snapshot that they fill.
 func (s *Store) reading(keys []Key) (snap *snapshot, reads []statement) {
-	snap = &snapshot{rows: make(map[Key]stored, len(keys))}
-	for _, key := range keys {
-		snap.rows[key] = stored{}
-	}
+	snap = newSnapshot(keys)
 	for t, names := range byTable(keys) {
 		cols := columnsOf(t)
 		for chunk := range slices.Chunk(names, maxRows) {
 			list, args := in(chunk)
 			reads = append(reads, statement{
 				sql: "SELECT " + cols.id + "," + cols.name + "," + cols.value + "," + s.dialect.clock + from(t) + cols.name + list, args: args, table: t,
-				scan: func(rows *sql.Rows) error { return s.scanRow(rows, t, snap) },
+				scan: s.scanInto(snap, t),
 			})
 		}
 	}
 	return snap, reads
 }
 
-func (s *Store) scanRow(rows *sql.Rows, t Table, snap *snapshot) error {
+// scanInto returns the scan that adds a table's rows to snap. Each has an id, a name, a value and the time.
+func (s *Store) scanInto(snap *snapshot, t Table) func(*sql.Rows) error {
 	var (
-		id      int64
-		seconds float64
-		name    string
-		value   sql.NullString
+		id, micros int64
+		name       string
+		value      sql.NullString
 	)
-	if err := rows.Scan(&id, &name, &value, &seconds); err != nil {
-		return err
+	columns := []any{&id, &name, &value, &micros}
+	return func(rows *sql.Rows) error {
+		if err := rows.Scan(columns...); err != nil {
+			return err
+		}
+		key := t.Key(canonical(name))
+		row := snap.rows[key]
+		if !row.exists() || id < slices.Min(row.ids) {
+			row.value = value.String
+		}
+		row.ids = append(row.ids, id)
+		snap.rows[key] = row
+		snap.now = s.clock(micros)
+		return nil
 	}
-	key := t.Key(canonical(name))
-	row := snap.rows[key]
-	if !row.exists() || id < slices.Min(row.ids) {
-		row.value = value.String
-	}
-	row.ids = append(row.ids, id)
-	snap.rows[key] = row
-	snap.now = s.clock(seconds)
-	return nil
 }
 
 // canonical is the name by which a row was asked for, given the one that the
 // collation matched.
 func canonical(name string) string { return strings.ToLower(strings.TrimRight(name, " ")) }
 
-func (s *Store) clock(seconds float64) time.Time {
-	micros := int64(math.Round(seconds * 1e6))
+func (s *Store) clock(micros int64) time.Time {
 	if micros == 0 {
 		micros = time.Now().UnixMicro()
 	}

@@ -37,13 +37,13 @@ func (s *Store) ScanRanges(ctx context.Context, t Table, ranges ...Range) (pages
 			},
 		})
 	}
-	var seconds float64
-	trip = append(trip, statement{sql: "SELECT " + s.dialect.clock, scan: func(rows *sql.Rows) error { return rows.Scan(&seconds) }})
+	var micros int64
+	trip = append(trip, statement{sql: "SELECT " + s.dialect.clock, scan: func(rows *sql.Rows) error { return rows.Scan(&micros) }})
 	err = s.read(ctx, func() { pages = make([][]Row, len(ranges)) }, trip)
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	now = s.clock(seconds)
+	now = s.clock(micros)
 	s.availability.noteRead(now)
 	return pages, now, nil
 }

@@ -175,7 +175,7 @@ func (s *Store) bytesOf(column string) string { return fmt.Sprintf(s.dialect.byt
 // A dialect is what differs between databases.
 type dialect struct {
 	begin       string
-	clock       string // the time in Unix seconds, or 0 to use this process's
+	clock       string // the time in Unix microseconds, or 0 to use this process's
 	charset     Charset
 	bytes       string // a format for [Store.bytesOf]
 	text        string // a format for [Store.UTF8]

@@ -185,14 +185,14 @@ func (t *transaction) end(ctx context.Context) {
 // runChanges runs, in order, each call that has all its mutexes.
 func (t *transaction) runChanges(calls []*call) error {
 	var ready []*call
-	var prefetch []Key
+	var unread []Key
 	for _, c := range calls {
 		if t.lockOf(c) == held {
 			ready = append(ready, c)
-			prefetch = append(prefetch, c.prefetch...)
+			unread = append(unread, t.rows.unread(c.prefetch)...)
 		}
 	}
-	if err := t.rows.load(prefetch); err != nil {
+	if err := t.rows.load(unread); err != nil {
 		return t.rows.err
 	}
 	for _, c := range ready {
