@@ -84,7 +84,8 @@ func (resp *response) sendError(err error) {
 	default:
 	}
 	p := problemOf(err)
-	p.RequestID, resp.code = resp.id, p.Code
+	p.RequestID = resp.id
+	resp.code = p.Code
 	// Other details may quote the caller's text, which stays out of the log.
 	if p.Status >= http.StatusInternalServerError || p.Code == "state_corrupt" {
 		resp.err = err

@@ -11,6 +11,7 @@
 package chat
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -21,8 +22,7 @@ import (
 // ReplayWindow is how long a call with an Idempotency-Key, or an ack, can be repeated.
 const ReplayWindow = time.Hour
 
-// Saved is the part of a [State] that a session's head keeps. Its JSON form is stored,
-// so a field that is added here needs no other edit.
+// Saved is the part of a [State] that a session's head keeps. Its JSON form is stored.
 type Saved struct {
 	// Owner is a fingerprint, and empty for unowned state. Label is the owner as
 	// "type:key", if a call has given it.
@@ -48,6 +48,14 @@ type Saved struct {
 	Failed []FailedMessage `json:"failed,omitempty"`
 	// Journals has the messages that have steps, by their ids.
 	Journals map[string]JournalSummary `json:"journals,omitempty"`
+}
+
+// Clone returns a copy that shares no list with s.
+func (s *Saved) Clone() Saved {
+	clone := *s
+	clone.Active, clone.Superseding = slices.Clone(s.Active), slices.Clone(s.Superseding)
+	clone.Failed, clone.Journals = slices.Clone(s.Failed), maps.Clone(s.Journals)
+	return clone
 }
 
 // Valid reports whether what was stored is whole.

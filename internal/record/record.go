@@ -50,7 +50,7 @@ const (
 func (k Kind) Prefix() string { return store.Prefix + string(k) + "_" }
 
 // Key names the row of this kind that has the hash.
-func (k Kind) Key(t store.Table, hash string) store.Key { return t.Key(k.Prefix() + hash) }
+func (k Kind) Key(t store.Table, hash string) store.Key { return t.Key(store.Prefix + string(k) + "_" + hash) }
 
 // Names reports whether key names a row of this kind.
 func (k Kind) Names(key store.Key) bool { return strings.HasPrefix(key.Name, k.Prefix()) }
@@ -66,7 +66,7 @@ func Hash(parts ...string) string {
 		joined = append(binary.BigEndian.AppendUint32(joined, uint32(len(part))), part...)
 	}
 	sum := sha256.Sum256(joined)
-	return hex.EncodeToString(sum[:])
+	return string(hex.AppendEncode(joined[:0], sum[:]))
 }
 
 // NewID returns prefix and 128 random bits in hex.
@@ -144,10 +144,15 @@ func Need[T Shape](tx *store.Tx, key store.Key) (*T, error) {
 	if data != nil || err != nil {
 		return data, err
 	}
+	return nil, Missing(tx, key)
+}
+
+// Missing returns the error for an absent row that another refers to, or nil if it was quarantined.
+func Missing(tx *store.Tx, key store.Key) error {
 	if _, quarantined, err := tx.Get(QuarantineKey(key)); quarantined || err != nil {
-		return nil, err
+		return err
 	}
-	return nil, store.Corrupt(key, "is missing")
+	return store.Corrupt(key, "is missing")
 }
 
 // QuarantineKey names the row that keeps key's bytes once it is quarantined.
@@ -200,23 +205,6 @@ func Insert[T Shape](tx *store.Tx, key store.Key, data T) error {
 		return err
 	}
 	return tx.Insert(key, value)
-}
-
-// Decoded is a row that many calls of a batch change, and that is encoded once
-// for all of them. Data must not change after it is put.
-type Decoded[T Shape] struct {
-	Key  store.Key
-	Data *T
-}
-
-// Encode implements [store.Value]. It panics if Data has no JSON form, which
-// fails the call that put it.
-func (d Decoded[T]) Encode() string {
-	value, err := encode(d.Key, *d.Data)
-	if err != nil {
-		panic(err)
-	}
-	return string(value)
 }
 
 func encode[T Shape](key store.Key, data T) (store.Text, error) {

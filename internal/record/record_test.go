@@ -130,3 +130,42 @@ func TestHashTellsListsApart(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestACacheServesOnlyTheBytesThatItDecoded(t *testing.T) {
+	cache := record.NewCache[note](1, 1<<10)
+	inTx(t, func(tx *store.Tx) error {
+		putAndGet := func(text string) *note {
+			if err := record.Put(tx, key, note{Text: text}); err != nil {
+				t.Error(err)
+			}
+			got, err := cache.Get(tx, key)
+			if err != nil || got.Text != text {
+				t.Errorf("got %+v, %v, want %q", got, err, text)
+			}
+			return got
+		}
+		if first, again := putAndGet("one"), putAndGet("one"); first != again {
+			t.Error("the same bytes were decoded twice")
+		}
+		large := strings.Repeat("x", 1<<10)
+		if first, again := putAndGet(large), putAndGet(large); first == again {
+			t.Error("a large row was kept")
+		}
+		putAndGet("two")
+
+		if err := tx.Put(key, store.Text("{")); err != nil {
+			return err
+		}
+		if _, err := cache.Get(tx, key); !errors.Is(err, store.ErrCorrupt) {
+			t.Errorf("a row that has become corrupt gave %v", err)
+		}
+		if err := tx.Delete(key); err != nil {
+			return err
+		}
+		got, err := cache.Get(tx, key)
+		if got != nil {
+			t.Errorf("a deleted row gave %+v", got)
+		}
+		return err
+	})
+}

@@ -55,5 +55,5 @@ func (r *Run) noteWriter(seq Sequence, position int) {
 		return
 	}
 	others := slices.DeleteFunc(slices.Clone(r.Writers), func(w Writer) bool { return w.Writer == seq.Writer })
-	r.Writers = append(others[max(len(others)-maxWriters+1, 0):], Writer{seq, position})
+	r.Writers = append(others[max(len(others)-maxWriters+1, 0):], Writer{Sequence: seq, Position: position})
 }

@@ -1,10 +1,11 @@
 package wake
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,13 +25,8 @@ type Limiter struct {
 	// limit is 0 if this replica sends no wakes.
 	limit   int
 	results *prometheus.CounterVec
-	// decoded is the row as it was last read. Every take reads it, and with a high limit it is long.
-	decoded atomic.Pointer[decodedState]
-}
-
-type decodedState struct {
-	text  string
-	state *State
+	// Every take reads the row, and with a high limit it is long.
+	cache *record.Cache[State]
 }
 
 // A result is how a wake ended. The last three are failures.
@@ -50,7 +46,7 @@ func NewLimiter(work *jobs.Service, limit int) *Limiter {
 	for _, r := range []result{taken, unneeded, ignored, refused, unanswered} {
 		results.WithLabelValues(string(r)) // an alert cannot see the first rise of a series that did not exist
 	}
-	return &Limiter{jobs: work, limit: limit, results: results}
+	return &Limiter{jobs: work, limit: limit, results: results, cache: record.NewCache[State](1, math.MaxInt)}
 }
 
 func (l *Limiter) count(r result) { l.results.WithLabelValues(string(r)).Inc() }
@@ -101,23 +97,8 @@ func (p permit) Redeem(tx *store.Tx, entry due.Entry) error {
 
 // get returns the row, which the caller must not change.
 func (l *Limiter) get(tx *store.Tx) (*State, error) {
-	key := Key(l.jobs.Index.Table)
-	value, err := tx.Value(key)
-	if put, ok := value.(record.Decoded[State]); ok {
-		return put.Data, nil
-	}
-	if value == nil {
-		return &State{}, err
-	}
-	text := value.Encode()
-	if last := l.decoded.Load(); last != nil && last.text == text {
-		return last.state, nil
-	}
-	state, err := record.Decode[State](key, text)
-	if err == nil {
-		l.decoded.Store(&decodedState{text: text, state: state})
-	}
-	return state, err
+	state, err := l.cache.Get(tx, Key(l.jobs.Index.Table))
+	return cmp.Or(state, &State{}), err
 }
 
 // State returns the state, with only the jobs that are at work. It is zero if the

@@ -188,7 +188,7 @@ func (ix Index) List(ctx context.Context, phases []chat.Phase, after string, lim
 	}
 	for _, e := range entries(rows) {
 		if row, err := record.Decode[Row](ix.Table.Key(e.Name), e.value); err == nil {
-			listed = append(listed, Listed{e, *row})
+			listed = append(listed, Listed{Entry: e, Row: *row})
 		}
 	}
 	return listed, next, err

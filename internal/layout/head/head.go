@@ -10,8 +10,6 @@ package head
 import (
 	"slices"
 
-	clone "github.com/huandu/go-clone/generic"
-
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/record"
@@ -82,17 +80,16 @@ func (o *OwnerState) valid() bool {
 // Key names a session's head.
 func Key(ref layout.Ref) store.Key { return Kind.Key(ref.Scope.Table(), ref.Hash()) }
 
-// get returns a head that the caller may change, or nil. The calls of a batch
-// pass it on decoded.
+// cache spares most appends the decoding of a head, which they leave as it is.
+var cache = record.NewCache[Head](2048, 4<<10)
+
+// get returns a head that the caller may change, or nil.
 func get(tx *store.Tx, key store.Key) (*Head, error) {
-	value, err := tx.Value(key)
-	if put, ok := value.(record.Decoded[Head]); ok {
-		return clone.Clone(put.Data), nil
-	}
-	if value == nil {
+	h, err := cache.Get(tx, key)
+	if h == nil {
 		return nil, err
 	}
-	return record.Decode[Head](key, value.Encode())
+	return h.Clone(), nil
 }
 
 // Refs returns the owners' states in some head rows, and an error for each row

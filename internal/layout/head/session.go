@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	clone "github.com/huandu/go-clone/generic"
-
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/queue"
@@ -31,7 +29,7 @@ type Session struct {
 
 // Open reads a session's head.
 func Open(tx *store.Tx, ref layout.Ref) (*Session, error) {
-	s := &Session{Tx: tx, Ref: ref, hash: ref.Hash(), Stored: &OwnerState{Saved: chat.Saved{Owner: ref.Owner}}}
+	s := &Session{Tx: tx, Ref: ref, hash: ref.Hash()}
 	var err error
 	s.Head, err = get(tx, s.Key())
 	switch {
@@ -44,6 +42,8 @@ func Open(tx *store.Tx, ref layout.Ref) (*Session, error) {
 	}
 	if i := slices.IndexFunc(s.Head.Owners, func(o *OwnerState) bool { return o.Owner == ref.Owner }); i >= 0 {
 		s.Stored = s.Head.Owners[i]
+	} else {
+		s.Stored = &OwnerState{Saved: chat.Saved{Owner: ref.Owner}}
 	}
 	s.state = chat.State{Saved: s.Stored.Saved, SessionID: ref.Session}
 	return s, nil
@@ -53,7 +53,7 @@ func Open(tx *store.Tx, ref layout.Ref) (*Session, error) {
 func (s *Session) Key() store.Key { return Kind.Key(s.Ref.Scope.Table(), s.hash) }
 
 // SessionRef is what the rows that depend on the owner's state must repeat.
-func (s *Session) SessionRef() SessionRef { return SessionRef{s.hash, s.Stored.Epoch} }
+func (s *Session) SessionRef() SessionRef { return SessionRef{Head: s.hash, Epoch: s.Stored.Epoch} }
 
 // State implements [layout.Session]. The layout fills in the runs and the queue.
 func (s *Session) State() *chat.State { return &s.state }
@@ -173,5 +173,5 @@ func (s *Session) Write() error {
 	}
 	s.Stored.Saved = s.state.Saved
 	s.Head.Revision++
-	return s.Tx.Put(s.Key(), record.Decoded[Head]{Key: s.Key(), Data: clone.Clone(s.Head)})
+	return s.Tx.Put(s.Key(), record.Decoded[Head]{Key: s.Key(), Data: s.Head.Clone()})
 }

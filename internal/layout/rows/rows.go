@@ -26,7 +26,7 @@ type Layout struct {
 
 // New returns the layout of the installation that has that home site.
 func New(st *store.Store, home wordpress.Site) Layout {
-	return Layout{st, due.Index{Store: st, Table: home.Options()}}
+	return Layout{Store: st, Index: due.Index{Store: st, Table: home.Options()}}
 }
 
 // Scope takes the workspace site:<id> for that site's own state.

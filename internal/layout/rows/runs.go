@@ -2,6 +2,7 @@ package rows
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/layout/eventlog"
@@ -61,8 +62,26 @@ func RunKey(scope layout.Scope, id string) store.Key {
 	return RunKind.Key(scope.Table(), record.Hash("run", scope.Workspace, id))
 }
 
+// runCache spares most appends the decoding of a run, which they leave as it is.
+var runCache = record.NewCache[RunRow](2048, 4<<10)
+
+// getRunRow returns a row that the caller may change, or nil.
+func getRunRow(tx *store.Tx, key store.Key) (*RunRow, error) {
+	row, err := runCache.Get(tx, key)
+	if row == nil {
+		return nil, err
+	}
+	return row.clone(), nil
+}
+
+func (r *RunRow) clone() *RunRow {
+	clone := *r
+	clone.Run, clone.OpenChunk = *r.Run.Clone(), slices.Clone(r.OpenChunk)
+	return &clone
+}
+
 func getRun(tx *store.Tx, scope layout.Scope, id string) (*RunRow, error) {
-	row, err := record.Get[RunRow](tx, RunKey(scope, id))
+	row, err := getRunRow(tx, RunKey(scope, id))
 	if row == nil {
 		return nil, err
 	}
@@ -98,12 +117,16 @@ func (s *Session) Run(id string) (*run.Run, error) {
 }
 
 func (s *Session) ActiveRun(id string) (*run.Run, error) {
-	row, err := record.Need[RunRow](s.Tx, RunKey(s.Ref.Scope, id))
+	key := RunKey(s.Ref.Scope, id)
+	row, err := getRunRow(s.Tx, key)
 	if err != nil {
 		return nil, err
 	}
+	if row == nil {
+		return nil, record.Missing(s.Tx, key)
+	}
 	// Once its row is quarantined, the id may have been started elsewhere.
-	if row == nil || row.Session != s.SessionRef() || !row.Run.Status.Active() {
+	if row.Session != s.SessionRef() || !row.Run.Status.Active() {
 		return nil, nil
 	}
 	if err := row.checkIdentity(s.Ref.Scope, id); err != nil {

@@ -21,6 +21,7 @@ type Session struct {
 	runs map[string]*RunRow
 	// tail is nil if there is none. tailGrew says that Save must store it.
 	tail     *Tail
+	tailKey  store.Key
 	tailGrew bool
 	// slots has the slot of each message that was read, by the message's id.
 	slots map[string]string

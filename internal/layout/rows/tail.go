@@ -54,7 +54,8 @@ func tailKey(ref layout.Ref) store.Key {
 
 // openTail reads the session's tail, and brings the state up to date with it.
 func (s *Session) openTail() (err error) {
-	s.tail, err = record.Get[Tail](s.Tx, tailKey(s.Ref))
+	s.tailKey = tailKey(s.Ref)
+	s.tail, err = record.Get[Tail](s.Tx, s.tailKey)
 	if s.tail != nil {
 		s.State().NoteRenewal(s.tail.Run, s.tail.renewal())
 	}
@@ -77,7 +78,7 @@ func (s *Session) keepRun(id string, row *RunRow) error {
 		row.OpenChunk = append(row.OpenChunk, s.tail.Entries...)
 		r.NoteEvents(length, s.tail.Writer, s.tail.renewal())
 	case length > r.Events: // if not, a view has read the row after the tail moved into it
-		return store.Corrupt(tailKey(s.Ref), "does not follow its run's events")
+		return store.Corrupt(s.tailKey, "does not follow its run's events")
 	}
 	return nil
 }
@@ -113,12 +114,12 @@ func (s *Session) saveTail() error {
 		}
 	}
 	s.tail, s.tailGrew = row.tail(), false
-	return record.Put(s.Tx, tailKey(s.Ref), *s.tail)
+	return record.Put(s.Tx, s.tailKey, *s.tail)
 }
 
 func (s *Session) deleteTail() error {
 	s.tail, s.tailGrew = nil, false
-	return s.Tx.Delete(tailKey(s.Ref))
+	return s.Tx.Delete(s.tailKey)
 }
 
 // newWriters returns those who have numbered an event that the stored row lacks.

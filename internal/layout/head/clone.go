@@ -1,0 +1,31 @@
+package head
+
+import (
+	"maps"
+	"slices"
+)
+
+// Clone returns a head that can be changed without changing h. They share only raw JSON,
+// which is never changed in place.
+func (h *Head) Clone() *Head {
+	clone := *h
+	clone.Owners = make([]*OwnerState, len(h.Owners))
+	for i, o := range h.Owners {
+		clone.Owners[i] = o.clone()
+	}
+	return &clone
+}
+
+func (o OwnerState) clone() *OwnerState {
+	o.Saved = o.Clone()
+	o.Sent, o.Notes = slices.Clone(o.Sent), maps.Clone(o.Notes)
+	o.Queue = o.Queue.clone()
+	o.RecentRuns = slices.Clone(o.RecentRuns)
+	return &o
+}
+
+func (q Queue) clone() Queue {
+	q.Slots, q.Spans = slices.Clone(q.Slots), slices.Clone(q.Spans)
+	q.Inline, q.Sites = maps.Clone(q.Inline), maps.Clone(q.Sites)
+	return q
+}
