@@ -20,6 +20,7 @@ use Runctl\Work\WorkLoop;
 final class Chat
 {
     private const FOLLOW_WAIT_SECONDS = 25;
+    private const MAX_TURNS_PER_PAGE = 100;
 
     /** How many runs' writers a long-lived Chat keeps. A run whose writer was dropped gets a new one. */
     private const MAX_WRITERS = 64;
@@ -94,6 +95,23 @@ final class Chat
         $path = Path::of('/v1/sessions/%s/turns', $sessionId);
         $reply = $this->connection()->call('GET', $path, ['limit' => $limit, 'before' => $before]);
         return Page::fromArray(['cursor' => $reply['before'] ?? ''] + $reply, 'turns', Turn::fromArray(...));
+    }
+
+    /**
+     * Up to $count of the newest turns, oldest first, from as many pages as that takes.
+     *
+     * @param string|null $before A page's cursor, or a job's run id.
+     * @return list<Turn>
+     */
+    public function lastTurns(string $sessionId, int $count, ?string $before = null): array
+    {
+        $turns = [];
+        while ($before !== '' && count($turns) < $count) {
+            $page = $this->turns($sessionId, min($count - count($turns), self::MAX_TURNS_PER_PAGE), $before);
+            $turns = [...$page->items, ...$turns];
+            $before = $page->cursor;
+        }
+        return $turns;
     }
 
     /**

@@ -6,7 +6,7 @@ namespace Runctl;
 
 use Runctl\Http\Connection;
 use Runctl\Http\Json;
-use Runctl\Http\Patience;
+use Runctl\Http\RetryWindow;
 use Runctl\Steps\Journal;
 use Runctl\Work\JobRunner;
 
@@ -26,7 +26,7 @@ final class Job
     public readonly ?Resumed $resumed;
 
     private readonly Connection $connection;
-    private readonly Patience $patience;
+    private readonly RetryWindow $retryWindow;
     private readonly Journal $journal;
 
     /**
@@ -50,8 +50,8 @@ final class Job
         if ($this->workspace !== null) {
             $connection = $connection->withHeader('Runctl-Workspace', $this->workspace);
         }
-        $this->patience = new Patience();
-        $this->connection = $connection->withPatience($this->patience);
+        $this->retryWindow = new RetryWindow();
+        $this->connection = $connection->withRetryWindow($this->retryWindow);
         $this->chat = new Chat($this->connection);
     }
 
@@ -72,6 +72,6 @@ final class Job
     /** @internal */
     public function newRunner(): JobRunner
     {
-        return new JobRunner($this, $this->journal, $this->connection, $this->patience);
+        return new JobRunner($this, $this->journal, $this->connection, $this->retryWindow);
     }
 }

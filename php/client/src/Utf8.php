@@ -40,7 +40,8 @@ final class Utf8
     {
         $parts = [];
         for ($at = 0; strlen($text) - $at > $maxBytes; $at += strlen($part)) {
-            $parts[] = $part = self::cutUnfinished(substr($text, $at, $maxBytes))[0];
+            $part = self::cutUnfinished(substr($text, $at, $maxBytes))[0];
+            $parts[] = $part;
         }
         return [...$parts, substr($text, $at)];
     }

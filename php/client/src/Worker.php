@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace Runctl;
 
 use Runctl\Http\Json;
-use Runctl\Http\Patience;
+use Runctl\Http\RetryWindow;
 use Runctl\Steps\ModelRequest;
 use Runctl\Steps\StepKind;
 use Runctl\Steps\Steps;
@@ -36,7 +36,7 @@ final class Worker
         private readonly RunMonitor $monitor,
         private readonly Reply $reply,
         private readonly RunOutput $output,
-        private readonly Patience $patience = new Patience(),
+        private readonly RetryWindow $retryWindow = new RetryWindow(),
         public readonly ?Job $job = null,
         private readonly ?Steps $steps = null,
     ) {
@@ -234,7 +234,10 @@ final class Worker
      */
     public function history(int $turns = 20): array
     {
-        return $this->steps()->history($turns);
+        if ($this->job === null) {
+            throw self::notAJob();
+        }
+        return $this->job->chat->lastTurns($this->run->sessionId, $turns, before: $this->run->runId);
     }
 
     /**
@@ -278,16 +281,6 @@ final class Worker
     }
 
     /**
-     * Ends a message's output. A character that was never finished becomes U+FFFD.
-     *
-     * @internal
-     */
-    public function flush(): void
-    {
-        $this->reply->end();
-    }
-
-    /**
      * Calls a handler, for whose length this is the current worker.
      *
      * @internal
@@ -304,7 +297,7 @@ final class Worker
 
     private function sendWhatIsDue(): void
     {
-        $this->patience->withoutWaiting(function (): void {
+        $this->retryWindow->withoutWaiting(function (): void {
             $this->output->flushIfDue();
             $this->monitor->heartbeatIfDue();
         });
@@ -313,7 +306,12 @@ final class Worker
 
     private function steps(): Steps
     {
-        return $this->steps ?? throw new InvalidRequestException(
+        return $this->steps ?? throw self::notAJob();
+    }
+
+    private static function notAJob(): InvalidRequestException
+    {
+        return new InvalidRequestException(
             'Only a job has steps. Send the message with submit(), and answer it with answer() or serve().',
             'not_a_job',
         );

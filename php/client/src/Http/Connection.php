@@ -23,7 +23,7 @@ final class Connection
 
     /** @var array<string, string> */
     private array $headers = ['Accept' => 'application/json', 'User-Agent' => 'runctl-php'];
-    private ?Patience $patience = null;
+    private ?RetryWindow $retryWindow = null;
     private ?\Closure $afterReply = null;
 
     public function __construct(
@@ -46,16 +46,16 @@ final class Connection
         $copy = clone $this;
         $copy->timeout = min($this->timeout, self::EXIT_TIMEOUT_SECONDS);
         $copy->retryFor = min($this->retryFor, self::EXIT_RETRY_SECONDS);
-        $copy->patience = null;
+        $copy->retryWindow = null;
         $copy->afterReply = null;
         return $copy;
     }
 
     /** For a job's calls, which wait out an outage unless the client was told never to retry. */
-    public function withPatience(Patience $patience): self
+    public function withRetryWindow(RetryWindow $retryWindow): self
     {
         $copy = clone $this;
-        $copy->patience = $this->retryFor > 0 ? $patience : null;
+        $copy->retryWindow = $this->retryFor > 0 ? $retryWindow : null;
         return $copy;
     }
 
@@ -155,18 +155,18 @@ final class Connection
         while (true) {
             $result = $this->attempt($request);
             if (is_array($result)) {
-                $this->patience?->noteAnswer();
+                $this->retryWindow?->noteAnswer();
                 $this->afterReply?->__invoke();
                 return $result;
             }
             if (!$result->transient) {
-                $this->patience?->noteAnswer();
+                $this->retryWindow?->noteAnswer();
                 throw $result->exception;
             }
             $inDoubt = $inDoubt || ($result->maybeApplied && $request->method !== 'GET');
 
             $now = hrtime(true) / 1e9;
-            $until = $this->patience?->noteFailure($this->retryFor) ?? $now + $this->retryFor;
+            $until = $this->retryWindow?->noteFailure($this->retryFor) ?? $now + $this->retryFor;
             $deadline ??= $until;
             $pause = ($result->exception->retryAfter ?? 0) + $backoff * random_int(50, 100) / 100;
             if (($inDoubt && !$request->repeatable) || $now + $pause > $deadline) {

@@ -32,7 +32,7 @@ final class CurlTransport implements Transport
     private static function exchange(\CurlHandle $curl, Request $request): Response
     {
         curl_reset($curl);
-        $route = Route::knownFor($request->url) ?? new Route();
+        $route = Route::for($request->url);
         $headers = ['Expect:'];
         foreach ($request->headers + $route->headers as $name => $value) {
             $headers[] = "$name: $value";

@@ -32,13 +32,13 @@ final class IdleRequest
         // A forked child that exits ends its copy of a TLS session, and the server would take the parent for dead.
         return function_exists('stream_socket_client')
             && !(self::needsTls($url) && function_exists('pcntl_fork'))
-            && !(Route::knownFor($url) ?? new Route())->isProxied($url);
+            && !Route::for($url)->isProxied($url);
     }
 
     /** Returns null if the request could not be sent. */
     public static function open(Request $request): ?self
     {
-        $route = Route::knownFor($request->url) ?? new Route();
+        $route = Route::for($request->url);
         $url = parse_url($request->url);
         $port = $url['port'] ?? (self::needsTls($request->url) ? 443 : 80);
         $stream = stream_socket_client("tcp://{$url['host']}:$port", timeout: self::TIMEOUT_SECONDS);

@@ -27,9 +27,15 @@ final class Route
     ) {
     }
 
-    public static function knownFor(string $url): ?self
+    /** The default one, unless WordPress has chosen another. */
+    public static function for(string $url): self
     {
-        return self::$known[self::originOf($url)] ?? null;
+        return self::$known[self::originOf($url)] ?? new self();
+    }
+
+    public static function isKnownFor(string $url): bool
+    {
+        return isset(self::$known[self::originOf($url)]);
     }
 
     public function rememberFor(string $url): void

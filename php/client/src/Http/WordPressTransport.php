@@ -17,7 +17,7 @@ final class WordPressTransport implements Transport
 
     public function send(Request $request): Response
     {
-        if (SiteHooks::areBypassed() && Route::knownFor($request->url) !== null && function_exists('curl_exec')) {
+        if (SiteHooks::areBypassed() && Route::isKnownFor($request->url) && function_exists('curl_exec')) {
             self::$direct ??= new CurlTransport();
             return self::$direct->send($request);
         }

@@ -16,21 +16,15 @@ final class Journal
     /** @var array<string, Step> */
     private array $steps = [];
 
-    /**
-     * @param string|null $continues The step at which this very run stopped.
-     * @param string $turnsBefore The cursor of the turns before this message, which the run's id is.
-     */
-    private function __construct(public readonly ?string $continues, public readonly string $turnsBefore)
+    /** @param string|null $continues The step at which this very run stopped. */
+    private function __construct(public readonly ?string $continues)
     {
     }
 
     /** @param array<string, string> $take The members of a take's reply, as JSON text. */
     public static function ofTake(array $take): self
     {
-        $journal = new self(
-            continues: Json::decode($take['continues'] ?? 'null'),
-            turnsBefore: Json::decode($take['run_id']),
-        );
+        $journal = new self(Json::decode($take['continues'] ?? 'null'));
         foreach (Json::members($take['steps'] ?? '[]') as $step) {
             $journal->add(Step::fromJson($step));
         }

@@ -69,8 +69,9 @@ final class StepCalls
         $this->output->flush();
         $this->monitor->unwindIfStopped();
         $connection = $this->connection->withExtraTime(self::MODEL_SECONDS);
+        $fields = ['step' => $name, 'wait' => true] + $request->fields();
         // A call that was cut may have shown text, which a second one would show again.
-        $reply = $this->post($connection, 'infer', ['step' => $name, 'wait' => true] + $request->fields(), false);
+        $reply = $this->post($connection, 'infer', $fields, repeatable: false);
         if ($this->monitor->isCancelled()) {
             throw new RunCancelled();
         }

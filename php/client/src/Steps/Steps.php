@@ -16,7 +16,6 @@ use Runctl\RunPaused;
 use Runctl\RunStatus;
 use Runctl\StepFailed;
 use Runctl\TooManyRequestsException;
-use Runctl\Turn;
 use Runctl\Utf8;
 use Runctl\Work\Ending;
 use Runctl\Work\HandlerFiber;
@@ -118,18 +117,6 @@ final class Steps
         return $step->modelReply();
     }
 
-    /** @return list<Turn> */
-    public function history(int $count): array
-    {
-        $turns = [];
-        $sessionId = $this->job->message->sessionId;
-        for ($before = $this->journal->turnsBefore; $before !== '' && count($turns) < $count; $before = $page->cursor) {
-            $page = $this->job->chat->turns($sessionId, min($count - count($turns), 100), $before);
-            $turns = [...$page->items, ...$turns];
-        }
-        return $turns;
-    }
-
     public function isLeft(): bool
     {
         return $this->fiber->isLeft();
@@ -159,7 +146,11 @@ final class Steps
             }
             return null;
         }
-        $this->replay->repeatsText() ? $this->reply->repeat($step->text) : $this->reply->noteShown($step->text);
+        if ($this->replay->repeatsText()) {
+            $this->reply->repeat($step->text);
+        } else {
+            $this->reply->noteShown($step->text);
+        }
         $this->replay->passRecorded($name);
         return $step;
     }

@@ -40,7 +40,7 @@ final class Ending
             return new self(RunStatus::BudgetExceeded);
         }
         $error = Utf8::fit($cause->getMessage() === '' ? $cause::class : $cause->getMessage(), self::MAX_ERROR_BYTES);
-        if (!self::couldPass($cause, $journal)) {
+        if (!self::isRetryable($cause, $journal)) {
             return new self(RunStatus::Failed, $error, retry: false);
         }
         return new self(RunStatus::Failed, $error, retryAfterSeconds: match (true) {
@@ -63,7 +63,7 @@ final class Ending
     }
 
     /** Whether another attempt could get past $cause. */
-    private static function couldPass(\Throwable $cause, Journal $journal): bool
+    private static function isRetryable(\Throwable $cause, Journal $journal): bool
     {
         return match (true) {
             $cause instanceof DoNotRetry, $cause instanceof InvalidRequestException => false,

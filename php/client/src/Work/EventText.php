@@ -28,7 +28,7 @@ final class EventText
         if (!Utf8::isValid($message ?? '')) {
             throw InvalidRequestException::because('message cannot be sent: it is not valid UTF-8.');
         }
-        $metadataBytes = $metadata ? strlen(Json::encode(['metadata' => $metadata])) - strlen('{"metadata":}') : 0;
+        $metadataBytes = $metadata ? strlen(Json::encodeField('metadata', $metadata)) : 0;
         $room = self::MAX_EVENT_BYTES - strlen($type) - $metadataBytes;
         if (strlen($message ?? '') <= $room) {
             return [$message];

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Runctl\Work;
 
 use Runctl\Log;
+use Runctl\Process\OutputBuffers;
 use Runctl\Process\Pid;
 use Runctl\ScopedLease;
 
@@ -42,7 +43,7 @@ final class HandlerFiber
             $refusal = $this->tryHandOver();
             if ($refusal === null) {
                 $this->drop($fiber);
-                self::discardOutputAbove($outputLevel);
+                OutputBuffers::discardAbove($outputLevel);
                 return false;
             }
             $fiber->throw($refusal);
@@ -106,14 +107,6 @@ final class HandlerFiber
             }
         } catch (\Throwable $cause) {
             Log::failure('run a finally block of a handler that was left', $cause);
-        }
-    }
-
-    /** A handler that is left between ob_start() and its end would swallow all that the process prints later. */
-    private static function discardOutputAbove(int $level): void
-    {
-        for ($open = ob_get_level(); $open > $level; $open--) {
-            @ob_end_clean(); // A buffer may have been made to stay.
         }
     }
 }

@@ -6,7 +6,7 @@ namespace Runctl\Work;
 
 use Runctl\Chat;
 use Runctl\Http\Connection;
-use Runctl\Http\Patience;
+use Runctl\Http\RetryWindow;
 use Runctl\Job;
 use Runctl\Log;
 use Runctl\Message;
@@ -40,12 +40,12 @@ final class JobRunner
     private readonly Steps $steps;
     private readonly Worker $worker;
 
-    /** @param Connection $connection Has $patience already. */
+    /** @param Connection $connection Has $retryWindow already. */
     public function __construct(
         private readonly Job $job,
         private readonly Journal $journal,
         private readonly Connection $connection,
-        Patience $patience,
+        RetryWindow $retryWindow,
     ) {
         $clock = static fn (): int|float => hrtime(true);
         $this->pid = new Pid();
@@ -60,7 +60,7 @@ final class JobRunner
         $this->reply = new Reply($this->output, $this->replay);
         $calls = new StepCalls($connection, $this->monitor, $this->output, $this->presence);
         $this->steps = new Steps($job, $journal, $calls, $this->monitor, $this->reply, $this->replay, $this->fiber);
-        $this->worker = new Worker($this->monitor, $this->reply, $this->output, $patience, $job, $this->steps);
+        $this->worker = new Worker($this->monitor, $this->reply, $this->output, $retryWindow, $job, $this->steps);
     }
 
     public function attach(): void
@@ -98,7 +98,10 @@ final class JobRunner
             $this->handle($handler);
         } catch (\Throwable $cause) {
             $this->output->close();
-            $this->pid->isCurrent() ? $this->endAfter($cause) : throw $cause;
+            if (!$this->pid->isCurrent()) {
+                throw $cause;
+            }
+            $this->endAfter($cause);
         } finally {
             $this->output->close();
             $hook->remove();
@@ -121,7 +124,10 @@ final class JobRunner
             return; // The job is the parent's.
         }
         if ($this->monitor->pause !== null) {
-            $returned ? $this->reply->end() : $this->output->flush();
+            if ($returned) {
+                $this->reply->end();
+            }
+            $this->output->flush();
             $this->pause($this->monitor->pause);
             return;
         }
@@ -165,7 +171,13 @@ final class JobRunner
     {
         $this->presence->stopRenewing();
         try {
-            $chat->finish($this->job->run, $end->status, false, $end->error, $end->retry, $end->retryAfterSeconds);
+            $chat->finish(
+                $this->job->run,
+                $end->status,
+                error: $end->error,
+                retry: $end->retry,
+                retryAfterSeconds: $end->retryAfterSeconds,
+            );
         } catch (RunctlException $e) {
             Log::failure("end the job {$this->job->run->runId}", $e);
         }

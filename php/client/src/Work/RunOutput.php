@@ -55,7 +55,7 @@ final class RunOutput
     /** Takes valid UTF-8, and joins it to any text of that type that came just before. */
     public function hold(string $type, string $text): void
     {
-        $this->leaveParentsText();
+        $this->dropParentsText();
         $this->hook ??= new ExitHook('send the last text of a run', function (): void {
             $this->writer->prepareForExit();
             $this->close();
@@ -94,7 +94,7 @@ final class RunOutput
     /** Sends what is held. If the server is away or busy, the text is kept for the next try. If it refuses, it is not. */
     public function flush(): void
     {
-        $this->leaveParentsText();
+        $this->dropParentsText();
         $this->cutIntoEvents();
         try {
             while ($this->unsent !== []) {
@@ -109,7 +109,11 @@ final class RunOutput
     /** Flushes, except that a run with many events waits for its interval, so that no caller can use them all up. */
     public function flushSparingly(): void
     {
-        $this->hasManyEvents() ? $this->flushIfDue() : $this->flush();
+        if ($this->hasManyEvents()) {
+            $this->flushIfDue();
+        } else {
+            $this->flush();
+        }
     }
 
     /** Sends what is held for the last time. A failure is only logged, so that it hides no other. */
@@ -160,7 +164,7 @@ final class RunOutput
         return $reply;
     }
 
-    private function leaveParentsText(): void
+    private function dropParentsText(): void
     {
         if (!$this->pid->isCurrent()) {
             $this->pid = new Pid();
@@ -172,6 +176,8 @@ final class RunOutput
 
     private function discard(): void
     {
-        [$this->held, $this->unsent, $this->resend] = ['', [], false];
+        $this->held = '';
+        $this->unsent = [];
+        $this->resend = false;
     }
 }

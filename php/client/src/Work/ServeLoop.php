@@ -48,7 +48,8 @@ final class ServeLoop
             $this->stopping = true;
         });
         try {
-            for ($jobs = 0; $jobs < $this->maxJobs && !$this->stopping && $pid->isCurrent();) {
+            $jobs = 0;
+            while ($jobs < $this->maxJobs && !$this->stopping && $pid->isCurrent()) {
                 $job = $this->take();
                 if ($job === null) {
                     continue;

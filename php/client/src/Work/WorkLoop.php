@@ -85,9 +85,11 @@ final class WorkLoop
                 if (!$this->pid->isCurrent()) {
                     return $run;
                 }
-            } elseif (($finished = $this->finishIfDrained()) !== null) {
-                return $finished;
             } else {
+                $finished = $this->finishIfDrained();
+                if ($finished !== null) {
+                    return $finished;
+                }
                 // A message has just arrived, or another worker has yet to ack one. Waiting suits both.
                 $waitSeconds = 1;
                 $run = $this->monitor->heartbeat();

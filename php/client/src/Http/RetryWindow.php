@@ -7,11 +7,11 @@ namespace Runctl\Http;
 use Runctl\RunctlException;
 
 /**
- * How long a job's calls wait for a server that is away. They share one allowance, which any answer renews.
+ * How long a job's calls wait for a server that is away. They share one window, which any answer renews.
  *
  * @internal
  */
-final class Patience
+final class RetryWindow
 {
     /** An outage of a minute, and the time to come back from it. */
     private const SECONDS = 90.0;
@@ -42,7 +42,7 @@ final class Patience
 
     /**
      * For calls that can as well be made later. While the server is away they are tried now and then, and fail in
-     * silence, so that a handler goes on reading its model's reply. They throw once the allowance is used up.
+     * silence, so that a handler goes on reading its model's reply. They throw once the window has passed.
      */
     public function withoutWaiting(\Closure $calls): void
     {
