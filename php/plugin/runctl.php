@@ -30,8 +30,8 @@ spl_autoload_register(static function (string $class): void {
 });
 
 (new FreshRows(new ReleaseGuard()))->register();
-(new TokenRoute())->register();
 (new Script())->register();
+(new Page\TokenRoute())->register();
 (new Page\NonceRoute())->register();
 (new Page\ChatRoute())->register();
 (new Page\Shortcode())->register();
@@ -42,8 +42,8 @@ spl_autoload_register(static function (string $class): void {
 (new Privacy\Exporter())->register();
 (new Privacy\UserDeletion())->register();
 (new CopyGuard())->register();
-(new HealthCheck())->register();
-(new WakeCheck())->register();
+(new Health\ConnectionCheck())->register();
+(new Health\WakeCheck())->register();
 (new Admin\Page())->register();
 
 // On `init`, so that must-use plugins, plugins and themes have all had their turn to listen.

@@ -9,6 +9,7 @@ defined('WP_UNINSTALL_PLUGIN') || exit;
 require_once __DIR__ . '/src/CopyGuard.php';
 require_once __DIR__ . '/src/HomeWorkspaces.php';
 require_once __DIR__ . '/src/Page/CurrentSession.php';
+require_once __DIR__ . '/src/Privacy/UserDeletion.php';
 require_once __DIR__ . '/src/Workspaces.php';
 
 (static function (): void {
@@ -34,13 +35,20 @@ require_once __DIR__ . '/src/Workspaces.php';
             delete_network_option($network, $option);
         }
     }
-    foreach (is_multisite() ? get_sites(['fields' => 'ids', 'number' => 0]) : [null] as $site) {
-        $switched = $site !== null && switch_to_blog($site);
+    $cleanSite = static function () use ($wpdb, $find, $transients, $siteTransients): void {
         delete_option(Runctl\WordPress\HomeWorkspaces::OPTION);
-        wp_unschedule_hook('runctl_erase_deleted_user');
-        array_map(delete_option(...), $find($wpdb->options, 'option_name', ...$transients, ...$siteTransients));
-        if ($switched) {
-            restore_current_blog();
+        wp_unschedule_hook(Runctl\WordPress\Privacy\UserDeletion::RETRY);
+        foreach ($find($wpdb->options, 'option_name', ...$transients, ...$siteTransients) as $option) {
+            delete_option($option);
         }
+    };
+    if (!is_multisite()) {
+        $cleanSite();
+        return;
+    }
+    foreach (get_sites(['fields' => 'ids', 'number' => 0]) as $site) {
+        switch_to_blog($site);
+        $cleanSite();
+        restore_current_blog();
     }
 })();

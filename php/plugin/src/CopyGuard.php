@@ -6,6 +6,7 @@ namespace Runctl\WordPress;
 
 use Runctl\Client;
 use Runctl\UnavailableException;
+use Runctl\WordPress\Admin\Access;
 
 /**
  * Stops a copy of a site, such as a staging clone with the same constants, from using the original's server.
@@ -51,7 +52,7 @@ final class CopyGuard
     /** The button with which an administrator confirms a move, as HTML. */
     public static function confirmButton(): string
     {
-        if (!current_user_can(self::capability())) {
+        if (!Access::coversAll()) {
             return '<p>' . esc_html__('Only an administrator of the network can confirm it.', 'runctl') . '</p>';
         }
         return sprintf(
@@ -63,18 +64,13 @@ final class CopyGuard
 
     private function confirm(): never
     {
-        if (!current_user_can(self::capability())) {
+        if (!Access::coversAll()) {
             wp_die(esc_html__('You are not allowed to connect this site.', 'runctl'), 403);
         }
         check_admin_referer(self::CONFIRM);
         self::record([self::home(), ...self::homesIn(get_site_option(self::OPTION))]);
         wp_safe_redirect(wp_get_referer() ?: admin_url('site-health.php'), 303);
         exit;
-    }
-
-    private static function capability(): string
-    {
-        return is_multisite() ? 'manage_network_options' : 'manage_options';
     }
 
     /** Writes only here, so that a copy leaves nothing in the original. */

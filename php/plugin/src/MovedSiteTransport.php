@@ -29,10 +29,11 @@ final class MovedSiteTransport implements Transport
 
     public function send(Request $request): Response
     {
-        $first = $response = $this->next->send($request);
+        $first = $this->next->send($request);
         if (($request->headers[self::HEADER] ?? null) !== $this->current) {
-            return $response;
+            return $first;
         }
+        $response = $first;
         foreach ($this->former as $name) {
             if (!self::isNotThere($response) && !self::hasErased($request, $response)) {
                 break;

@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace Runctl\WordPress;
 
+use Runctl\Process\OutputBuffers;
+
 /**
  * WordPress as it was before a worker's first job, so that each job starts as a fresh request would.
  *
@@ -60,9 +62,7 @@ final class RequestState
     {
         global $wpdb;
 
-        while (ob_get_level() > $this->outputLevel && @ob_end_clean()) {
-            // A buffer that cannot be ended has to stay.
-        }
+        OutputBuffers::discardAbove($this->outputLevel);
         restore_current_locale();
         date_default_timezone_set($this->timezone);
         wp_suspend_cache_addition(false);

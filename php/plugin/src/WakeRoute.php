@@ -6,6 +6,7 @@ namespace Runctl\WordPress;
 
 use Runctl\Job;
 use Runctl\Log;
+use Runctl\Process\OutputBuffers;
 use Runctl\RunctlException;
 
 /**
@@ -57,9 +58,13 @@ final class WakeRoute
     private function respond(\WP_REST_Request $request): \WP_REST_Response|\WP_Error
     {
         // Only the body is signed, and WordPress's parameters would include the query.
-        $wake = json_decode($request->get_body(), true);
-        if (!is_int($wake['data']['site'] ?? null) || !self::enterSite($wake['data']['site'])) {
+        $site = json_decode($request->get_body(), true)['data']['site'] ?? null;
+        if (!self::isSite($site)) {
             return self::error('unknown_site', __('The wake names no site of this installation.', 'runctl'), 400);
+        }
+        // A --wake-url without {home} brings every site's wakes to one of them.
+        if ($site !== get_current_blog_id()) {
+            switch_to_blog($site);
         }
         $handler = Handler::current();
         if ($handler === null) {
@@ -77,11 +82,9 @@ final class WakeRoute
         return $job === null ? new \WP_REST_Response(null, self::TEST_STATUS) : self::work($job, $handler);
     }
 
-    /** A --wake-url without {home} brings every site's wakes to one of them. */
-    private static function enterSite(int $site): bool
+    private static function isSite(mixed $id): bool
     {
-        return $site === get_current_blog_id()
-            || (is_multisite() && $site > 0 && get_site($site) !== null && switch_to_blog($site));
+        return $id === get_current_blog_id() || (is_multisite() && is_int($id) && $id > 0 && get_site($id) !== null);
     }
 
     /** Not in a shutdown function, where a fatal error would leave the job to its TTL. */
@@ -90,9 +93,7 @@ final class WakeRoute
         status_header(202);
         header('Content-Length: 0');
         header('Connection: close');
-        while (ob_get_level() > 0 && @ob_end_clean()) {
-            // A buffer that cannot be ended only delays the answer.
-        }
+        OutputBuffers::discardAbove(0);
         if (function_exists('fastcgi_finish_request')) {
             fastcgi_finish_request();
         } elseif (function_exists('litespeed_finish_request')) {

@@ -110,10 +110,7 @@ final class Workspaces
     {
         global $wpdb;
 
-        $values = $wpdb->get_col($wpdb->prepare($query, ...$arguments));
-        if ($wpdb->last_error !== '') {
-            throw new \RuntimeException("Could not list the user's workspaces: $wpdb->last_error");
-        }
-        return $values;
+        $read = static fn (): array => $wpdb->get_col($wpdb->prepare($query, ...$arguments));
+        return Database::checked('list the user\'s workspaces', $read);
     }
 }

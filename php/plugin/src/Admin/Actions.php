@@ -29,14 +29,16 @@ final class Actions
         if (!self::isTarget($target) || !Access::covers($target['site'], $target['workspace'] ?? null)) {
             wp_die(esc_html__('You are not allowed to manage that.', 'runctl'), 403);
         }
-        [$session, $run] = [$target['session'] ?? '', $target['run'] ?? ''];
+        $session = $target['session'] ?? '';
+        $run = $target['run'] ?? '';
+        $pause = $target['pause'] ?? '';
         try {
             $client = Page::client()->forSite($target['site']);
             return match ($_POST['runctl_action']) {
-                'approve' => self::answer(self::chat($client, $target), $run, $target['pause'] ?? '', true),
-                'refuse' => self::answer(self::chat($client, $target), $run, $target['pause'] ?? '', false),
-                'cancel' => self::cancel(self::chat($client, $target), $run, null),
-                'end' => self::cancel(self::chat($client, $target), $run, 0),
+                'approve' => self::answer(self::chat($client, $target), $run, $pause, isApproved: true),
+                'refuse' => self::answer(self::chat($client, $target), $run, $pause, isApproved: false),
+                'cancel' => self::cancel(self::chat($client, $target), $run, graceSeconds: null),
+                'end' => self::cancel(self::chat($client, $target), $run, graceSeconds: 0),
                 'retry' => self::retryIfSafe(self::chat($client, $target), $session, $target),
                 'retry_anyway' => self::retry(self::chat($client, $target), $session),
                 'discard' => self::discard(self::chat($client, $target), $session),
@@ -171,7 +173,8 @@ final class Actions
         $item = static fn (string $state, string $text): string
             => '<dt><strong>' . Html::text($state) . '</strong></dt><dd>' . Html::text($text) . '</dd>';
         $items = [];
-        if ($runId !== '' && ($run = $chat->getRun($runId))->messageId !== null && !$run->status->isTerminal()) {
+        $run = $runId === '' ? null : $chat->getRun($runId);
+        if ($run?->messageId !== null && !$run->status->isTerminal()) {
             // A job's message is out of the queue, and its first event has the text.
             $items[] = $item(__('Being answered', 'runctl'), $chat->events($runId, limit: 1)->items[0]->message ?? '');
         }

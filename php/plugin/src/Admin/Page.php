@@ -131,12 +131,14 @@ final class Page
         /* translators: 1: a version, 2: the name of a layout. */
         $format = __('The server is version %1$s, on the %2$s layout.', 'runctl');
         $text = sprintf($format, $status->version, $status->layout);
-        if (($jobs = $status->jobs) !== null) {
+        $jobs = $status->jobs;
+        if ($jobs !== null) {
             /* translators: numbers of jobs. */
             $format = __('Jobs: %1$d running, %2$d waiting, %3$d paused.', 'runctl');
             $text .= ' ' . sprintf($format, $jobs->running, $jobs->ready, $jobs->paused);
         }
-        if (($wakes = $status->wakes) !== null) {
+        $wakes = $status->wakes;
+        if ($wakes !== null) {
             /* translators: 1: a number of jobs, 2: the server's --wake-limit. */
             $text .= ' ' . sprintf(__('Woken jobs: %1$d of at most %2$d.', 'runctl'), $wakes->running, $wakes->limit);
         }

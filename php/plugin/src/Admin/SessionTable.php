@@ -23,14 +23,14 @@ final class SessionTable extends Table
     protected function column_default(mixed $item, mixed $column): string
     {
         return match ($column) {
-            'session' => '<strong>' . Html::text($item->sessionId) . '</strong>' . self::place($item),
+            'session' => '<strong>' . Html::text($item->sessionId) . '</strong>' . self::scope($item),
             'owner' => self::owner($item),
             'why' => self::why($item),
             'buttons' => self::buttons($item),
         };
     }
 
-    private static function place(Session $session): string
+    private static function scope(Session $session): string
     {
         $html = '';
         if (is_multisite() && Access::coversAll()) {

@@ -8,7 +8,7 @@ use AgentsAPI\AI\Channels\WP_Agent_Default_Chat_Handler;
 use Runctl\DoNotRetry;
 use Runctl\Message;
 use Runctl\Worker;
-use Runctl\WordPress\Model\Diversion;
+use Runctl\WordPress\Model\Interceptor;
 
 use function AgentsAPI\AI\Channels\agents_chat_permission;
 
@@ -58,7 +58,7 @@ final class Runtime
             add_filter($hook, $callback, PHP_INT_MAX, 2);
         }
         try {
-            return Diversion::during($this->call(...), $this->modelCalls->send(...));
+            return Interceptor::during($this->call(...), $this->modelCalls->send(...));
         } finally {
             foreach ($hooks as $hook => $callback) {
                 remove_filter($hook, $callback, PHP_INT_MAX);
@@ -118,9 +118,9 @@ final class Runtime
         $streaming = apply_filters('wp_agent_chat_stream_handler', null, $input);
         $whole = apply_filters('wp_agent_chat_handler', null, $input);
         // agents-api's fallback streams, but must not take the place of a plugin's runtime that does not.
-        $yields = self::isFallback($streaming) && is_callable($whole) && !self::isFallback($whole);
+        $prefersWhole = self::isFallback($streaming) && is_callable($whole) && !self::isFallback($whole);
         return match (true) {
-            is_callable($streaming) && !$yields => $streaming,
+            is_callable($streaming) && !$prefersWhole => $streaming,
             is_callable($whole) => static fn (array $input): mixed => $whole($input),
             default => throw new DoNotRetry("agents-api has no runtime for the agent \"{$input['agent']}\"."),
         };

@@ -13,7 +13,11 @@ final class ApprovalEmail
     /** @param array{name: string} $request */
     public static function send(array $request): void
     {
-        if (!apply_filters('runctl_approval_email', true) || !self::isDue()) {
+        if (!apply_filters('runctl_approval_email', true)) {
+            return;
+        }
+        $isDue = self::claimInterval();
+        if (!$isDue) {
             return;
         }
         $site = wp_specialchars_decode(get_bloginfo('name'), ENT_QUOTES);
@@ -30,11 +34,15 @@ final class ApprovalEmail
         );
     }
 
-    /** The lease is for two workers that ask at the same moment. */
-    private static function isDue(): bool
+    /** Returns false if an email has gone out lately. The lease is for two workers that ask at the same moment. */
+    private static function claimInterval(): bool
     {
-        $claim = static fn (): bool => get_transient(self::TRANSIENT) === false
-            && set_transient(self::TRANSIENT, 'sent', self::INTERVAL_SECONDS);
+        $claim = static function (): bool {
+            if (get_transient(self::TRANSIENT) !== false) {
+                return false;
+            }
+            return set_transient(self::TRANSIENT, 'sent', self::INTERVAL_SECONDS);
+        };
         return runctl()->withLease('runctl-approval-email', ttlSeconds: 10, work: $claim, waitSeconds: 3);
     }
 }

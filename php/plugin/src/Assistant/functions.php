@@ -5,9 +5,9 @@ declare(strict_types=1);
 use Runctl\Approver;
 use Runctl\WordPress\Assistant\ApprovalEmail;
 use Runctl\WordPress\Assistant\Assistant;
-use Runctl\WordPress\Assistant\HealthCheck;
 use Runctl\WordPress\Assistant\History;
 use Runctl\WordPress\Assistant\Tools;
+use Runctl\WordPress\Health\AssistantCheck;
 
 /**
  * Sets the site's handler to an assistant on WordPress's AI Client. Call it on `runctl_init`.
@@ -41,7 +41,7 @@ function runctl_assistant(
         maxOutputTokens: $maxOutputTokens,
     );
     runctl_on_message($assistant);
-    (new HealthCheck($assistant))->register();
+    (new AssistantCheck($assistant))->register();
     add_action('runctl_approval_requested', [ApprovalEmail::class, 'send']);
     add_filter('runctl_chat_attributes', static fn (array $html): array => $html + ['max-length' => $maxMessageLength]);
     // Early, so that the site's own filters have the last word.

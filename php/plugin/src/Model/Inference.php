@@ -11,7 +11,7 @@ use WordPress\AiClient\Results\DTO\GenerativeAiResult;
 /** The step of runctl_infer(), in which runctl makes WordPress's model calls. */
 final class Inference
 {
-    private bool $hasDiverted = false;
+    private bool $hasIntercepted = false;
 
     /** @param array{owner?: int, site?: int}|null $budget */
     public function __construct(
@@ -26,19 +26,19 @@ final class Inference
     /** The result is recorded too, and not only the reply, or each later pass would fire the AI Client's hooks again. */
     public function run(string $name, callable $call): mixed
     {
-        $record = $this->worker->replayableStep($name, fn (): array => $this->record($this->divert($call)));
+        $record = $this->worker->replayableStep($name, fn (): array => $this->record($this->intercept($call)));
         return isset($record['ai_result']) ? GenerativeAiResult::fromArray($record['ai_result']) : $record['value'];
     }
 
-    private function divert(callable $call): mixed
+    private function intercept(callable $call): mixed
     {
-        $diverted = fn (): mixed => Diversion::during($call, $this->send(...));
-        return class_exists(\WP_AI_Client_Cache::class) ? TransientCache::during($diverted) : $diverted();
+        $intercepted = fn (): mixed => Interceptor::during($call, $this->send(...));
+        return class_exists(\WP_AI_Client_Cache::class) ? TransientCache::during($intercepted) : $intercepted();
     }
 
     private function send(string $url, array $headers, string $body): string
     {
-        $this->hasDiverted = true;
+        $this->hasIntercepted = true;
         // The URL is in the name, so that one provider's reply never reaches another's parser. A query may hold a key.
         $name = 'call-' . hash('crc32b', strtok($url, '?'));
         return $this->worker->inferJson(
@@ -62,7 +62,7 @@ final class Inference
         if (!$result instanceof GenerativeAiResult) {
             return ['value' => $result];
         }
-        if ($this->show && !$this->hasDiverted) {
+        if ($this->show && !$this->hasIntercepted) {
             // The provider has a format or a transport of its own, so nothing has been streamed.
             $this->worker->write(Reply::text($result));
         }
@@ -72,10 +72,10 @@ final class Inference
     private function failure(\WP_Error $error): \Throwable
     {
         $message = "{$error->get_error_message()} ({$error->get_error_code()})";
-        return $this->mayPass($error) ? new \RuntimeException($message) : new DoNotRetry($message);
+        return $this->isRetryable($error) ? new \RuntimeException($message) : new DoNotRetry($message);
     }
 
-    private function mayPass(\WP_Error $error): bool
+    private function isRetryable(\WP_Error $error): bool
     {
         $data = $error->get_error_data();
         $status = is_array($data) ? $data['status'] ?? 500 : 500;
@@ -83,7 +83,7 @@ final class Inference
             // WP_HTTP_BLOCK_EXTERNAL forbids the host.
             $error->get_error_code() === 'http_request_not_executed' => false,
             // Every later attempt would get the same reply from the journal.
-            $this->hasDiverted && Reply::isUnreadable($error) => false,
+            $this->hasIntercepted && Reply::isUnreadable($error) => false,
             default => $status >= 500 || in_array($status, [408, 429], true),
         };
     }

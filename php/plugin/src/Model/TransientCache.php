@@ -45,7 +45,8 @@ final class TransientCache extends \WP_AI_Client_Cache
 
     public function set(mixed $key, mixed $value, mixed $ttl = null): bool
     {
-        set_transient(self::transient($key), $value, min(is_int($ttl) && $ttl > 0 ? $ttl : INF, self::SECONDS));
+        $seconds = is_int($ttl) && $ttl > 0 ? min($ttl, self::SECONDS) : self::SECONDS;
+        set_transient(self::transient($key), $value, $seconds);
         return parent::set($key, $value, $ttl);
     }
 

@@ -27,11 +27,7 @@ final class Tokens
         if (is_user_logged_in()) {
             return true;
         }
-        // With JSONP and `_method`, another site's script element could call the route, and it sends no Origin.
-        if (isset($request->get_query_params()['_jsonp'])) {
-            return false;
-        }
-        // So could a link, with which a browser sends even a SameSite cookie.
+        // With `_method`, another site's link or JSONP script could call the route, and neither sends an Origin.
         if (isset($request->get_query_params()['_method'])) {
             return false;
         }

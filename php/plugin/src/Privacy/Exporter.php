@@ -65,7 +65,7 @@ final class Exporter
     {
         $hasJobs = Marker::hasJobs();
         try {
-            $turns = $hasJobs ? self::turnsOf($chat, $sessionId) : [];
+            $turns = $hasJobs ? $chat->lastTurns($sessionId, PHP_INT_MAX) : [];
             $unanswered = [...$hasJobs ? $chat->failedMessages($sessionId) : [], ...$chat->messages($sessionId)];
         } catch (ForbiddenException) {
             $note = __('This conversation was deleted. What remains of it cannot be read, and will expire.', 'runctl');
@@ -86,18 +86,6 @@ final class Exporter
             ]);
         }
         return array_values($items);
-    }
-
-    /** @return list<\Runctl\Turn> */
-    private static function turnsOf(Chat $chat, string $sessionId): array
-    {
-        $turns = [];
-        $page = null;
-        do {
-            $page = $chat->turns($sessionId, 100, $page?->cursor);
-            $turns = [...$page->items, ...$turns];
-        } while ($page->hasMore);
-        return $turns;
     }
 
     /** @param array<string, string> $fields Text, by label. WordPress's report would read it as HTML. */

@@ -2,22 +2,23 @@
 
 declare(strict_types=1);
 
-namespace Runctl\WordPress;
+namespace Runctl\WordPress\Health;
 
 use Runctl\Http\Loopback;
 use Runctl\Http\Request;
 use Runctl\Http\TransportException;
 use Runctl\Http\WordPressTransport;
+use Runctl\WordPress\Script;
 
 /** Finds what would keep the site's pages from calling the server. A browser says so only in its console. */
 // phpcs:disable Generic.Files.LineLength -- translators need each sentence whole
 final class BrowserAccess
 {
     /** The cause and what to do about it, or null if there is none. */
-    public static function obstacle(): ?string
+    public static function problem(): ?string
     {
-        $page = self::originOf(home_url());
-        $server = self::originOf((string) Script::serverUrl());
+        $page = Origin::of(home_url());
+        $server = Origin::of((string) Script::serverUrl());
         if (Loopback::matches($server) && !Loopback::matches($page) && wp_get_environment_type() !== 'local') {
             /* translators: %s: a URL. */
             return sprintf(__('Pages call the server at %s, which only this machine can reach. Define RUNCTL_PUBLIC_URL in wp-config.php as its public address.', 'runctl'), $server);
@@ -49,12 +50,5 @@ final class BrowserAccess
         } catch (TransportException) {
             return false; // That says nothing about origins.
         }
-    }
-
-    /** As a browser writes it: in lower case, and without the scheme's own port. */
-    private static function originOf(string $url): string
-    {
-        $origin = strtolower(implode('/', array_slice(explode('/', $url), 0, 3)));
-        return preg_replace(['~^(http://.*):80$~', '~^(https://.*):443$~'], '$1', $origin);
     }
 }

@@ -5,12 +5,12 @@ declare(strict_types=1);
 namespace Runctl\WordPress\Model;
 
 /**
- * Diverts the model calls that code makes through WordPress's HTTP API, by standing in as their transport.
+ * Intercepts the model calls that code makes through WordPress's HTTP API, by standing in as their transport.
  *
  * A transport comes after WP_HTTP_BLOCK_EXTERNAL and the checks of the URL, so those hold. It also runs outside every
  * hook, so a handler that is left there leaves WordPress's hooks in order. Neither is true of `pre_http_request`.
  */
-final class Diversion
+final class Interceptor
 {
     private const HOOK = 'requests-requests.before_request';
     /** How each format's path ends, and a field of its request. The path alone would match mail and SMS services. */
@@ -28,41 +28,30 @@ final class Diversion
      * @param \Closure(string, array<string, string>, string): ?string $send Gets the URL, the headers and the body.
      *     It returns the provider's reply as JSON text, or null to have PHP make the call.
      */
-    public function __construct(private readonly \Closure $send)
+    private function __construct(private readonly \Closure $send)
     {
     }
 
     /**
-     * Runs $call with its model calls diverted to $send.
+     * Runs $call with its model calls passed to $send. Of several that are nested, the innermost gets the calls.
      *
      * If $send has thrown, and $call then throws or returns a WP_Error, this throws what $send threw.
      */
     public static function during(callable $call, \Closure $send): mixed
     {
-        $diversion = new self($send);
-        $diversion->start();
+        $interceptor = new self($send);
+        add_action(self::HOOK, [$interceptor, 'chooseTransport'], PHP_INT_MAX, 5);
         try {
             $result = $call();
         } catch (\Throwable $e) {
-            throw $diversion->failure ?? $e;
+            throw $interceptor->failure ?? $e;
         } finally {
-            $diversion->stop();
+            remove_action(self::HOOK, [$interceptor, 'chooseTransport'], PHP_INT_MAX);
         }
-        if ($result instanceof \WP_Error && $diversion->failure !== null) {
-            throw $diversion->failure;
+        if ($result instanceof \WP_Error && $interceptor->failure !== null) {
+            throw $interceptor->failure;
         }
         return $result;
-    }
-
-    /** Of several diversions, the one that started last gets the calls. */
-    public function start(): void
-    {
-        add_action(self::HOOK, [$this, 'chooseTransport'], PHP_INT_MAX, 5);
-    }
-
-    public function stop(): void
-    {
-        remove_action(self::HOOK, [$this, 'chooseTransport'], PHP_INT_MAX);
     }
 
     /**

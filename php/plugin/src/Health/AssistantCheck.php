@@ -2,16 +2,16 @@
 
 declare(strict_types=1);
 
-namespace Runctl\WordPress\Assistant;
+namespace Runctl\WordPress\Health;
 
 use Runctl\RunctlException;
 use Runctl\ServerStatus;
 use Runctl\WordPress\Advice;
-use Runctl\WordPress\HealthResult;
+use Runctl\WordPress\Assistant\Assistant;
 use WordPress\AiClient\AiClient;
 
 /** Tells Tools > Site Health what the assistant lacks. It calls no model. */
-final class HealthCheck
+final class AssistantCheck
 {
     private const TEST = 'runctl-assistant';
 
@@ -27,14 +27,14 @@ final class HealthCheck
         });
     }
 
-    private function run(): HealthResult
+    private function run(): Result
     {
         $problem = $this->assistant->problem() ?? self::providerProblem() ?? self::serverProblem();
         if ($problem !== null) {
-            return new HealthResult('critical', __('The assistant cannot answer', 'runctl'), $problem);
+            return new Result('critical', __('The assistant cannot answer', 'runctl'), $problem);
         }
         $detail = __('It has its abilities, and a provider that runctl may call.', 'runctl');
-        return new HealthResult('good', __('The assistant is ready', 'runctl'), $detail);
+        return new Result('good', __('The assistant is ready', 'runctl'), $detail);
     }
 
     private static function providerProblem(): ?string
@@ -71,17 +71,9 @@ final class HealthCheck
         foreach ($registry->getRegisteredProviderIds() as $id) {
             $provider = $registry->getProviderClassName($id);
             if (is_callable([$provider, 'url']) && $registry->isProviderConfigured($id)) {
-                $origins[] = self::origin($provider::url());
+                $origins[] = Origin::of($provider::url());
             }
         }
         return $origins;
-    }
-
-    private static function origin(string $url): string
-    {
-        $parts = (array) parse_url(strtolower($url)) + ['scheme' => '', 'host' => '', 'port' => null];
-        $defaultPort = $parts['scheme'] === 'https' ? 443 : 80;
-        $port = in_array($parts['port'], [null, $defaultPort], true) ? '' : ":{$parts['port']}";
-        return "{$parts['scheme']}://{$parts['host']}$port";
     }
 }

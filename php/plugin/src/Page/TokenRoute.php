@@ -2,12 +2,12 @@
 
 declare(strict_types=1);
 
-namespace Runctl\WordPress;
+namespace Runctl\WordPress\Page;
 
 use Runctl\ForbiddenException;
 use Runctl\InvalidRequestException;
 use Runctl\RunctlException;
-use Runctl\WordPress\Page\Tokens;
+use Runctl\WordPress\Owner;
 
 /** POST /runctl/v1/token: gives the request's owner a browser token for a session that runctl finds to be theirs. */
 final class TokenRoute

@@ -2,10 +2,10 @@
 
 declare(strict_types=1);
 
-namespace Runctl\WordPress;
+namespace Runctl\WordPress\Health;
 
 /** The result of a Site Health test. */
-final class HealthResult
+final class Result
 {
     /**
      * @param string $status `good`, `recommended` or `critical`.

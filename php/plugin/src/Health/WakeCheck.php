@@ -2,10 +2,13 @@
 
 declare(strict_types=1);
 
-namespace Runctl\WordPress;
+namespace Runctl\WordPress\Health;
 
 use Runctl\RunctlException;
 use Runctl\WakeTest;
+use Runctl\WordPress\Advice;
+use Runctl\WordPress\Handler;
+use Runctl\WordPress\WakeRoute;
 
 /** Has runctl send this site a wake, and tells Tools > Site Health what stopped it, if anything. */
 final class WakeCheck
@@ -22,36 +25,39 @@ final class WakeCheck
         // Not a REST route, since a blocked REST API is one of the things to report.
         add_action('wp_ajax_health-check-' . self::TEST, static function () use ($run): void {
             check_ajax_referer('health-check-site-status');
-            current_user_can('view_site_health_checks') ? wp_send_json_success($run()) : wp_send_json_error(null, 403);
+            if (!current_user_can('view_site_health_checks')) {
+                wp_send_json_error(null, 403);
+            }
+            wp_send_json_success($run());
         });
     }
 
-    private function run(): HealthResult
+    private function run(): Result
     {
         try {
             $wake = runctl(timeout: 5, retryFor: 0)->testWake();
         } catch (RunctlException $e) {
             return $e->errorCode === 'wakes_off'
                 ? self::withoutWakes()
-                : new HealthResult('recommended', __('No wake could be tested', 'runctl'), Advice::for($e));
+                : new Result('recommended', __('No wake could be tested', 'runctl'), Advice::for($e));
         }
         if ($wake->status === WakeRoute::TEST_STATUS) {
             $detail = __('A test wake reached this site, which has a handler and can take jobs.', 'runctl');
-            return new HealthResult('good', __('runctl can wake this site', 'runctl'), $detail);
+            return new Result('good', __('runctl can wake this site', 'runctl'), $detail);
         }
         if ($wake->code === 'runctl_no_handler') {
             // Not critical, since a site of a network may have no chat.
             $fix = __('Call runctl_on_message() or runctl_assistant() from the action runctl_init.', 'runctl');
-            return new HealthResult('recommended', __('This site has no handler for chat messages', 'runctl'), $fix);
+            return new Result('recommended', __('This site has no handler for chat messages', 'runctl'), $fix);
         }
         /* translators: 1: what to do, 2: what the runctl server saw. */
         $detail = sprintf(__('%1$s runctl reports: %2$s.', 'runctl'), self::advice($wake), $wake->cause);
-        return new HealthResult('critical', __('runctl cannot wake this site', 'runctl'), $detail);
+        return new Result('critical', __('runctl cannot wake this site', 'runctl'), $detail);
     }
 
-    private static function withoutWakes(): HealthResult
+    private static function withoutWakes(): Result
     {
-        return new HealthResult(
+        return new Result(
             Handler::hasOwn() ? 'recommended' : 'good',
             __('runctl sends no wakes', 'runctl'),
             __('To answer messages, start the server with --wake-url wordpress, or run a worker.', 'runctl'),
