@@ -21,6 +21,9 @@ func newBrowser(t *testing.T, options ...chromedp.ExecAllocatorOption) browser {
 	options = append(options, chromedp.DefaultExecAllocatorOptions[:]...)
 	options = append(options, chromedp.ExecPath(testdb.Tool(t, "chromium")), chromedp.WSURLReadTimeout(patience), chromedp.DisableGPU,
 		chromedp.WindowSize(1280, 860), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		// Each new window would start processes for an address bar and a next page, which cost more than its test.
+		chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess"),
+		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
 	ctx, stop := chromedp.NewExecAllocator(ctx, options...)

@@ -27,7 +27,7 @@ func TestClient(t *testing.T) {
 			exclude := "jobs"
 			if transport == "WordPress" {
 				env, _ = installSite(t, false)
-				exclude += ",replay"
+				exclude += ",curl-only" // what never reaches the transport, or spends seconds on what does not depend on it
 			}
 			server := proc.Start(t)
 			env = append(env, "TEST_NGINX_URL="+startRewritingProxy(t, server.URL))
@@ -120,7 +120,7 @@ func phpunit(t *testing.T, suite string, env []string, args ...string) {
 func run(t *testing.T, env []string, tool string, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), testdb.Tool(t, tool), args...)
-	cmd.Env = append(os.Environ(), env...)
+	cmd.Env = slices.Concat(os.Environ(), []string{phpCacheEnv}, env)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %s: %v\n%s", tool, strings.Join(args, " "), err, out)

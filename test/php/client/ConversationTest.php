@@ -19,7 +19,7 @@ use Runctl\Worker;
 /**
  * The rules of replay, with no server. StepTest and InferTest have what needs one.
  *
- * @group replay
+ * @group curl-only
  */
 final class ConversationTest extends TestCase
 {

@@ -42,6 +42,7 @@ final class LeaseTest extends ClientTestCase
         self::assertSame(42, $this->faultyClient('pass,busy', retryFor: 0)->withLease(self::unique(), 30, fn () => 42));
     }
 
+    /** @group curl-only */
     public function testWithLeaseReportsWorkThatOverlappedTheNextHolder(): void
     {
         $name = self::unique();
@@ -54,6 +55,7 @@ final class LeaseTest extends ClientTestCase
         self::assertSame(LeaseStatus::Held, $this->client->getLease($name)->status);
     }
 
+    /** @group curl-only */
     public function testWithLeaseReportsAHolderThatCameAndWent(): void
     {
         $outlast = fn () => $this->client->withLease($this->owner, 30, fn () => null, waitSeconds: 30);
@@ -61,23 +63,29 @@ final class LeaseTest extends ClientTestCase
         self::assertRefused(ConflictException::class, 'lease_lost', $work);
     }
 
+    /** @group curl-only */
     public function testWithLeaseReturnsIfNobodyTookTheExpiredLease(): void
     {
         self::assertSame(42, $this->client->withLease($this->owner, 1, fn () => $this->outlastASecond() ?? 42));
         self::assertSame(LeaseStatus::Unlocked, $this->client->getLease($this->owner)->status);
     }
 
+    /** @group curl-only */
     public function testWithLeaseReturnsIfTheWorkRefreshedOrReleased(): void
     {
-        $client = $this->client;
-        foreach ([fn (Lease $lease) => $client->refreshLease($lease, 300), $client->releaseLease(...)] as $first) {
-            self::assertSame(42, $client->withLease($this->owner, 2, function (Lease $lease) use ($first): int {
-                $first($lease);
-                return $this->outlastASecond() ?? $this->outlastASecond() ?? 42;
-            }));
-        }
+        $release = function (Lease $lease): int {
+            $this->client->releaseLease($lease);
+            return $this->outlastASecond() ?? $this->outlastASecond() ?? 42;
+        };
+        $refresh = function (Lease $lease) use ($release): int {
+            $this->client->refreshLease($lease, 300);
+            return $this->client->withLease($this->session, 2, $release);
+        };
+
+        self::assertSame(42, $this->client->withLease($this->owner, 2, $refresh));
     }
 
+    /** @group curl-only */
     public function testWithLeaseThrowsIfItCannotTellWhetherItWasAlone(): void
     {
         $client = $this->faultyClient('pass,busy', retryFor: 0);

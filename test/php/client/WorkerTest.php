@@ -27,6 +27,7 @@ final class WorkerTest extends ClientTestCase
         self::assertSame([['one', 'two', 'three'], RunStatus::Completed, []], [$seen, $run->status, $this->waiting()]);
     }
 
+    /** @group curl-only */
     public function testDoesNotFinishWhileAMessageIsUnacked(): void
     {
         $run = $this->chat->send($this->session, 'abandoned')->run;
@@ -58,6 +59,7 @@ final class WorkerTest extends ClientTestCase
         self::assertSame([RunStatus::Cancelled, ['two']], [$run->status, $this->waiting()]);
     }
 
+    /** @group curl-only */
     public function testCheckpointsKeepTheRunAndItsClaimPastTheirTtl(): void
     {
         $calls = 0;

@@ -16,7 +16,11 @@ use Runctl\RunStatus;
 use Runctl\UnavailableException;
 use Runctl\Worker;
 
-/** The worker's clock moves only when a test says so. */
+/**
+ * The worker's clock moves only when a test says so.
+ *
+ * @group curl-only
+ */
 final class WriteTest extends ClientTestCase
 {
     private int $milliseconds = 0;

@@ -143,7 +143,8 @@ final class EraserTest extends SiteTestCase
 
     public function testAFailureIsLoggedWithItsCause(): void
     {
-        $down = static fn () => new \WP_Error('http_request_failed', 'the cause');
+        $problem = '{"code":"internal","detail":"the cause","request_id":"r"}';
+        $down = static fn () => ['response' => ['code' => 500], 'body' => $problem, 'headers' => []];
         $erase = apply_filters('wp_privacy_personal_data_erasers', [])['runctl']['callback'];
         add_filter('pre_http_request', $down);
         $log = self::logOf(fn () => $erase($this->user->user_email));
