@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -72,10 +71,7 @@ func testAdminPage(t *testing.T, s *chatSite) {
 	refund.await(t, "approval_required")
 
 	hung := s.submit(t, "user:1", "silent hung")
-	testwait.UntilWithin(t, patience, "the handler to begin", func() bool {
-		handling, _ := filepath.Glob(s.path("flags/handling-*"))
-		return len(handling) > 0
-	})
+	s.awaitHandlers(t, 1)
 	s.backdate(t, hung)
 	behind := s.submit(t, "visitor:b", "whoami")
 	o.sees(t, behind, "The wake limit is full", "End one that is stuck")
@@ -117,8 +113,7 @@ func testAdminPage(t *testing.T, s *chatSite) {
 	o.checkCancelOfRetry(t)
 	o.checkLeases(t, lonely)
 	o.checkCorruptRow(t)
-	restore := s.configure(t, "")
-	writeFile(t, s.path("wp-config.php"), strings.Replace(readFile(t, s.path("wp-config.php")), proc.Key, "a-wrong-key", 1))
+	restore := s.editConfig(t, proc.Key, "a-wrong-key")
 	o.open(t, s.home+adminPage)
 	o.await(t, ".notice-error", "Set RUNCTL_API_KEY")
 	restore()
@@ -131,9 +126,7 @@ func testAdminPage(t *testing.T, s *chatSite) {
 func (o operator) checkColumns(t *testing.T) {
 	t.Helper()
 	for _, width := range []int64{1100, 800, 360, 1280} {
-		if err := chromedp.Do(o.ctx, chromedp.EmulateViewport(width, 860)); err != nil {
-			t.Fatal(err)
-		}
+		o.do(t, chromedp.EmulateViewport(width, 860))
 		o.until(t, fmt.Sprintf(`innerWidth === %d && [...document.querySelectorAll('#the-list tr > *')]
 			.every((cell) => cell.clientWidth >= (cell.matches('.why') ? 250 : 80) && cell.scrollWidth <= cell.clientWidth)`, width))
 	}
@@ -144,7 +137,7 @@ func (o operator) checkLateAnswer(t *testing.T) {
 	c := o.site.submit(t, "visitor:d", "refund lost")
 	paused := c.await(t, "approval_required")
 	o.sees(t, c, "Waiting for your approval", "visitor:d")
-	call[any](t, c, http.MethodPost, "/v1/runs/"+paused.ID+"/resume", fmt.Sprintf(`{"pause_id":%q,"answer":{"approved":false}}`, paused.Pause.ID))
+	c.resume(t, paused, false)
 	o.presses(t, c, "approve", "already answered")
 	wantText(t, c.answer(t), "false")
 
@@ -204,10 +197,6 @@ func (s *chatSite) backdate(t *testing.T, c chat) {
 	t.Helper()
 	s.db.MustExecContext(t.Context(), "UPDATE "+s.optionsTable()+` SET option_value = REGEXP_REPLACE(option_value, '"updated_at":"[^"]+"', ?)
 		WHERE option_name LIKE 'runctl\_run\_%' AND INSTR(option_value, ?)`, time.Now().Add(-2*time.Minute).UTC().Format(`"updated_at":"`+time.RFC3339+`"`), c.id)
-}
-
-func (s *chatSite) optionsTable() string {
-	return map[int]string{1: "wp_options", 2: "wp_2_options"}[s.id]
 }
 
 func (o operator) checkLeases(t *testing.T, c chat) {

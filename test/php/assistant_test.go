@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -35,17 +34,17 @@ func TestAssistant(t *testing.T) {
 			step("visitors are limited, and kept to this site", testVisitors)
 			step("the shortcode's attributes reach the route", testShortcodeAttributes)
 			if !network { // which changes nothing in these
+				step("an owner and an IPv4 address get only so many new chats", testNewChatLimits)
 				step("the model is told what became of each call", testToolCalls)
+				step("a call keeps its outcome when the abilities change in mid-message", testChangedAbilities)
 				step("a reply that is cut, empty or endless says so", testReplyLimits)
 				step("history leaves out what the model should not see again", testHistoryLimits)
-				step("runctl_infer diverts model calls alone", testInfer)
+				step("runctl_infer intercepts model calls alone", testInfer)
 				step("the manual's snippets answer", testAssistantManual)
 			}
 			step("Site Health names what the assistant lacks", testAssistantHealth)
 			step("deleting the plugin removes what chats left", testAssistantRemoval)
-			if log := s.fpm.errorLog(); regexp.MustCompile(`PHP (Warning|Notice|Deprecated).*runctl/`).MatchString(log) {
-				t.Error("PHP complained of the plugin")
-			}
+			s.fpm.wantNoWarnings(t)
 		})
 	}
 }
@@ -156,24 +155,31 @@ func testAbilities(t *testing.T, s *shop) {
 
 func testRefund(t *testing.T, s *shop) {
 	p := s.visit(t, "ann")
-	for flag, told := range map[string]string{"die-after-refund": `{"result":"refunded"}`, "die-in-refund": "its outcome is unknown"} {
+	refund := func(reply string) {
 		s.clearNotes("refunds")
-		s.setFlag(t, flag)
-		s.model.Script(uses(tool("r", "refund", `{"order":7}`)), modeltest.Say("Done, "+flag))
+		s.model.Script(uses(tool("r", "refund", `{"order":7}`)), modeltest.Say(reply))
 		p.send(t, "Refund order 7")
 		p.sees(t, "Waiting for our staff")
 		p.until(t, "!"+part("approve"))
 		s.staffSees(t, "shop/refund", "ann")
 		s.wantNoted(t, "refunds", "")
 		s.staff.click(t, "[value=approve]")
-
-		p.finishes(t, "Done, "+flag)
-		if _, err := os.Stat(s.path("flags/" + flag)); err == nil {
-			t.Errorf("no worker met %s", flag)
-		}
+		p.finishes(t, reply)
 		s.wantNoted(t, "refunds", "7")
-		wantText(t, s.lastPrompt(t), told)
 	}
+	refund("It is refunded.")
+
+	// A dead worker takes seconds to replace, so each site has one of the two deaths.
+	flag, told := "die-in-refund", "its outcome is unknown"
+	if s.id != 1 {
+		flag, told = "die-after-refund", `{"result":"refunded"}`
+	}
+	s.setFlag(t, flag)
+	refund("Done, " + flag)
+	if _, err := os.Stat(s.path("flags/" + flag)); err == nil {
+		t.Errorf("no worker met %s", flag)
+	}
+	wantText(t, s.lastPrompt(t), told)
 	s.wantNoted(t, "requests", `"shop/refund" "shop/refund"`)
 	wantText(t, s.noted("mail"), s.home+adminPage)
 	if mails := strings.Count(s.noted("mail"), "waits for your approval"); mails != 1 {
@@ -220,6 +226,9 @@ func testAssistantFaults(t *testing.T, s *shop) {
 	p.finishes(t, "reached its limit for today")
 	wantText(t, s.fpm.errorLog(), "budget")
 	unset()
+	unset = s.setFlag(t, "small-site-budget")
+	s.newChat(t, "visitor:new").ask(t, "Four", "budget_exceeded")
+	unset()
 
 	s.server.Stop()
 	p.open(t, s.page)
@@ -259,6 +268,40 @@ func testToolCalls(t *testing.T, s *shop) {
 	events := fmt.Sprint(call[any](t, c, http.MethodGet, "/v1/runs/"+c.latestRun(t).ID+"/events", ""))
 	wantText(t, events, "shop/find-order")
 	wantNoText(t, events, "confidential", "nine to five", "shop/sales")
+}
+
+// testChangedAbilities changes the site's code while the last call of a reply waits for its approval.
+func testChangedAbilities(t *testing.T, s *shop) {
+	c, cancel := s.newChat(t, "user:2"), tool("c", "cancel-order", `{"order":5}`)
+	approve := func(paused runView) {
+		t.Helper()
+		c.resume(t, paused, true)
+		if r := c.await(t, "completed"); r.Attempt != 1 || c.written(t, r) != "Done." {
+			t.Errorf("attempt %d answered %q", r.Attempt, c.written(t, r))
+		}
+	}
+	s.clearNotes("lookups", "cancels")
+
+	addLookups := s.setFlag(t, "without-find-order")
+	s.model.Script(uses(tool("a", "find-order", `{"order":5}`), tool("b", "hours", "{}"), cancel), modeltest.Say("Done."))
+	paused := c.ask(t, "Cancel order 5", "approval_required")
+	addLookups()
+	s.setFlag(t, "without-hours")
+	approve(paused)
+	s.wantPrompt(t, "user: Cancel order 5", "call a", "call b", "call c",
+		`a: {"error":"There is no such tool."}`, `b: {"result":"nine to five"}`, `c: {"result":null}`)
+	s.wantNoted(t, "lookups", "")
+	s.wantNoted(t, "cancels", "5")
+
+	for _, change := range []string{"without-cancel-order", "staff-cancels"} {
+		s.model.Script(uses(cancel), modeltest.Say("Done."))
+		paused = c.ask(t, "Again", "approval_required")
+		undo := s.setFlag(t, change)
+		approve(paused)
+		undo()
+		wantText(t, s.lastPrompt(t), `c: {"error":"The tool was changed or removed meanwhile. It did not run."}`)
+		s.wantNoted(t, "cancels", "5")
+	}
 }
 
 // streamOf is a reply that sends these events of the Responses API.
@@ -308,6 +351,7 @@ func testHistoryLimits(t *testing.T, s *shop) {
 	c.wantAnswer(t, strings.Repeat("é", 8000), "Old.")
 	c.wantAnswer(t, "Recent", "Noted.")
 	c.wantAnswer(t, strings.Repeat("é", 8001), "That message is too long. Please keep it to 8000 characters.")
+	c.wantAnswer(t, " ", "I can only read text. Please write your question.")
 
 	refusal := modeltest.Refuse(http.StatusBadRequest, "Not that")
 	s.model.Script(refusal, uses(tool("f", "find-order", `{"order":3}`)), refusal, modeltest.Say("Yes."))

@@ -56,6 +56,17 @@ func (s *chatSite) serve(t *testing.T, args ...string) {
 	s.server = proc.Start(t, append([]string{"--listen", s.serverAddr, "--wp-config", s.path("wp-config.php"), "--sessions", "builtin"}, args...)...)
 }
 
+// php runs code in the site under test, as `wp eval` does.
+func (s *chatSite) php(t *testing.T, code string) string {
+	t.Helper()
+	env := append(s.env(), "TEST_WP_PATH="+strings.TrimPrefix(s.home, s.url)+"/")
+	return run(t, env, "php", "-r", `require 'wordpress/site/load.php'; `+code)
+}
+
+func (s *chatSite) optionsTable() string {
+	return map[int]string{1: "wp_options", 2: "wp_2_options"}[s.id]
+}
+
 // A chat is one session, as its owner reaches it with the API key.
 type chat struct {
 	site      *chatSite
@@ -126,6 +137,12 @@ func (c chat) written(t *testing.T, r runView) (text string) {
 		}
 	}
 	return text
+}
+
+func (c chat) resume(t *testing.T, paused runView, approved bool) {
+	t.Helper()
+	body := fmt.Sprintf(`{"pause_id":%q,"answer":{"approved":%t}}`, paused.Pause.ID, approved)
+	call[any](t, c, http.MethodPost, "/v1/runs/"+paused.ID+"/resume", body)
 }
 
 // answer waits for the reply, and returns it.

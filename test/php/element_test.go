@@ -94,12 +94,3 @@ func (p chatPage) wantAccessible(t *testing.T) {
 		t.Errorf("the page is %d px too wide", extra)
 	}
 }
-
-func wantNoText(t *testing.T, got string, unwanted ...string) {
-	t.Helper()
-	for _, text := range unwanted {
-		if strings.Contains(got, text) {
-			t.Errorf("want no %q in:\n%s", text, got)
-		}
-	}
-}

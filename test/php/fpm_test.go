@@ -81,6 +81,13 @@ func (f *fpm) errorLog() string {
 	return string(log)
 }
 
+func (f *fpm) wantNoWarnings(t *testing.T) {
+	t.Helper()
+	if warning := regexp.MustCompile(`PHP (Warning|Notice|Deprecated).*runctl/.*`).FindString(f.errorLog()); warning != "" {
+		t.Error(warning)
+	}
+}
+
 // pass returns nginx's directives that run a request's script.
 func (f *fpm) pass() string {
 	return `include /etc/nginx/fastcgi.conf; fastcgi_param HTTP_HOST $http_host; fastcgi_pass unix:` + f.socket + `;`

@@ -2,7 +2,6 @@ package php_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -55,9 +54,7 @@ func composerInstall(t *testing.T, project, source string) (autoloader string) {
 		"repositories": [{"type": "path", "url": %q}, {"packagist.org": false}],
 		"require": {"runctl/client": "@dev"}
 	}`, source)
-	if err := os.WriteFile(filepath.Join(project, "composer.json"), []byte(manifest), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	writeFile(t, filepath.Join(project, "composer.json"), manifest)
 	env := []string{"COMPOSER_HOME=" + t.TempDir(), "COMPOSER_DISABLE_NETWORK=1"}
 	run(t, env, "composer", "install", "--no-interaction", "--no-plugins", "--working-dir", project)
 	return filepath.Join(project, "vendor/autoload.php")

@@ -132,6 +132,10 @@ func testVisitors(t *testing.T, s *shop) {
 	unset := s.setFlag(t, "no-visitors")
 	c.gets(t, http.StatusUnauthorized, "{}")
 	unset()
+	unset = s.setFlag(t, "no-tokens")
+	c.gets(t, http.StatusUnauthorized, "{}")
+	s.newCaller(t, s.page).gets(t, http.StatusUnauthorized, create, "X-Real-IP", "192.0.2.3")
+	unset()
 
 	for i := range 9 {
 		s.newCaller(t, s.page).gets(t, http.StatusCreated, create, "X-Real-IP", fmt.Sprint("2001:db8::a:", i))
@@ -140,6 +144,22 @@ func testVisitors(t *testing.T, s *shop) {
 	s.newCaller(t, s.page).gets(t, http.StatusCreated, create, "X-Real-IP", "2001:db8:0:1::b")
 	c.gets(t, http.StatusNoContent, fmt.Sprintf(`{"forget":%q}`, session))
 	c.gets(t, http.StatusCreated, create, "X-Real-IP", "2001:db8::1")
+}
+
+func testNewChatLimits(t *testing.T, s *shop) {
+	c, session := s.newCaller(t, s.page), ""
+	newChat := func() string { return fmt.Sprintf(`{"create":true,"forget":%q}`, session) }
+	for range 60 {
+		session = c.gets(t, http.StatusCreated, newChat(), "X-Real-IP", "192.0.2.4")
+	}
+	c.gets(t, http.StatusTooManyRequests, newChat())
+
+	// A web server that listens on IPv6 writes IPv4 addresses so, and they all have the same /64.
+	for range 9 {
+		s.newCaller(t, s.page).gets(t, http.StatusCreated, create, "X-Real-IP", "::ffff:192.0.2.4")
+	}
+	s.newCaller(t, s.page).gets(t, http.StatusTooManyRequests, create, "X-Real-IP", "::ffff:192.0.2.4")
+	s.newCaller(t, s.page).gets(t, http.StatusCreated, create, "X-Real-IP", "::ffff:192.0.2.5")
 }
 
 // checkCookies looks at a new visitor's cookies, and wants another's session and an altered identity to be worth nothing.

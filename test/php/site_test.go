@@ -81,11 +81,17 @@ func (s *webSite) env() []string {
 	return []string{"TEST_WP_ROOT=" + s.root, "TEST_WP_HOST=" + strings.TrimPrefix(s.url, "http://")}
 }
 
-// configure adds lines at the top of wp-config.php, and returns a function that takes them out.
-func (s *webSite) configure(t *testing.T, php string) (undo func()) {
+// configure adds lines at the top of wp-config.php.
+func (s *webSite) configure(t *testing.T, php string) {
+	t.Helper()
+	s.editConfig(t, "<?php", "<?php "+php)
+}
+
+// editConfig replaces a text in wp-config.php, and returns a function that puts the file back.
+func (s *webSite) editConfig(t *testing.T, from, to string) (undo func()) {
 	t.Helper()
 	before := readFile(t, s.path("wp-config.php"))
-	writeFile(t, s.path("wp-config.php"), strings.Replace(before, "<?php", "<?php "+php, 1))
+	writeFile(t, s.path("wp-config.php"), strings.Replace(before, from, to, 1))
 	return func() { writeFile(t, s.path("wp-config.php"), before) }
 }
 
@@ -166,5 +172,14 @@ func wantText(t *testing.T, got, want string) {
 	t.Helper()
 	if !strings.Contains(got, want) {
 		t.Errorf("want %q in:\n%s", want, got)
+	}
+}
+
+func wantNoText(t *testing.T, got string, unwanted ...string) {
+	t.Helper()
+	for _, text := range unwanted {
+		if strings.Contains(got, text) {
+			t.Errorf("want no %q in:\n%s", text, got)
+		}
 	}
 }

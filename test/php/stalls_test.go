@@ -159,7 +159,7 @@ func TestOutagesCostNoAttempt(t *testing.T) {
 			t.Parallel()
 			s := newChatSite(t, false)
 			db := storetest.NewProxy(t, s.db.Config)
-			writeFile(t, s.path("wp-config.php"), strings.Replace(readFile(t, s.path("wp-config.php")), dbHost(s.db), db.Config.Addr, 1))
+			s.editConfig(t, dbHost(s.db), db.Config.Addr)
 			if test.shortTTL {
 				s.setFlag(t, "short-ttl")
 			}

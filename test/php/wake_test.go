@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -46,9 +45,7 @@ func TestLiveSite(t *testing.T) {
 			step("the admin page names each cause, and its advice works", testAdminPage)
 			step("the admin page keeps to what its user may manage", testAdminAccess)
 			step("the admin page ends a run that PHP started", testAdminEndsRunOfPHP)
-			if log := s.fpm.errorLog(); regexp.MustCompile(`PHP (Warning|Notice|Deprecated).*runctl/`).MatchString(log) {
-				t.Error("PHP complained of the plugin")
-			}
+			s.fpm.wantNoWarnings(t)
 		})
 	}
 }
@@ -227,15 +224,13 @@ func testCopy(t *testing.T, s *chatSite) {
 	original.answer(t)
 	// The same database under another name is no copy.
 	if _, port, err := net.SplitHostPort(s.db.Config.Addr); err == nil && strings.HasPrefix(s.db.Config.Addr, "127.0.0.1:") {
-		undo := s.configure(t, "")
-		writeFile(t, s.path("wp-config.php"), strings.Replace(readFile(t, s.path("wp-config.php")), s.db.Config.Addr, "127.1:"+port, 1))
+		undo := s.editConfig(t, s.db.Config.Addr, "127.1:"+port)
 		wantText(t, s.submit(t, "user:1", "whoami").answer(t), "user 1")
 		undo()
 	}
 
-	defer s.configure(t, "")()
 	clone := copyDatabase(t, s.db)
-	writeFile(t, s.path("wp-config.php"), strings.Replace(readFile(t, s.path("wp-config.php")), s.db.Config.DBName, clone.Config.DBName, 1))
+	defer s.editConfig(t, s.db.Config.DBName, clone.Config.DBName)()
 	wantText(t, s.trySubmit(t, "user:1", "whoami"), "refused: site_copied")
 
 	// The original's wakes reach the copy here, and it must take nothing.
@@ -277,11 +272,4 @@ func testServe(t *testing.T, s *chatSite) {
 	}
 	wantText(t, first.answer(t), fmt.Sprint("user 1 on site ", s.id))
 	wantText(t, second.answer(t), "user 0")
-}
-
-// php runs code in the site under test, as `wp eval` does.
-func (s *chatSite) php(t *testing.T, code string) string {
-	t.Helper()
-	env := append(s.env(), "TEST_WP_PATH="+strings.TrimPrefix(s.home, s.url)+"/")
-	return run(t, env, "php", "-r", `require 'wordpress/site/load.php'; `+code)
 }

@@ -82,16 +82,22 @@ add_action('wp_abilities_api_init', static function (): void {
 
 add_action('runctl_init', static function (): void {
     $names = ['find-order', 'hours', 'search', 'broken', 'sales', 'cancel-order', 'subscribe', 'refund'];
+    $names = array_filter($names, static fn (string $name): bool => !has_flag("without-$name"));
+    $approvals = [has_flag('typo') ? 'shop/refnud' : 'shop/refund' => Approver::Operator, 'shop/subscribe' => null];
+    if (has_flag('staff-cancels')) {
+        $approvals['shop/cancel-order'] = Approver::Operator;
+    }
     runctl_assistant(
         instructions: 'You help the customers of a bicycle shop.',
         abilities: array_map(static fn (string $name): string => "shop/$name", $names),
-        approvals: [has_flag('typo') ? 'shop/refnud' : 'shop/refund' => Approver::Operator, 'shop/subscribe' => null],
+        approvals: $approvals,
         visitors: !has_flag('no-visitors'),
         prompt: static function (WP_AI_Client_Prompt_Builder $builder): void {
             has_flag('refunds') && die_once('die-after-refund');
             $builder->using_temperature(0.25);
         },
         ownerBudget: has_flag('small-budget') ? 5 : 200_000,
+        siteBudget: has_flag('small-site-budget') ? 5 : null,
         maxHistoryLength: 500,
     );
     if (has_flag('own-handler')) {
@@ -109,6 +115,7 @@ add_filter('pre_wp_mail', static function (mixed $ignored, array $mail): bool {
     return true;
 }, 10, 2);
 add_filter('runctl_visitor_address', static fn (string $address) => $_SERVER['HTTP_X_REAL_IP'] ?? $address);
+add_filter('runctl_allow_token', static fn (): bool => !has_flag('no-tokens'));
 add_filter('show_admin_bar', '__return_false');
 
 // The worst of page caches: everybody gets the page that the first reader got, whatever their cookies.

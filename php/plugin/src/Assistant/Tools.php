@@ -17,6 +17,7 @@ final class Tools
     private const NO_SUCH_TOOL = 'There is no such tool.';
     private const NOT_PERMITTED = 'This user may not use this tool. It did not run.';
     private const REFUSED = 'The request to run this tool was refused. It did not run.';
+    private const CHANGED = 'The tool was changed or removed meanwhile. It did not run.';
     private const FAILED = 'The tool failed.';
     private const UNKNOWN = 'The tool was started, and its outcome is unknown. It may have taken effect. '
         . 'Do not call it again. Tell the user to check with the staff.';
@@ -52,11 +53,9 @@ final class Tools
     /** @param string $position Names the call within its message, so that it keeps its steps if the abilities change. */
     public function run(FunctionCall $call, string $position, Worker $worker): FunctionResponse
     {
-        $ability = $this->find($call);
-        if ($ability === null) {
-            return new FunctionResponse($call->getId(), $call->getName(), ['error' => self::NO_SUCH_TOOL]);
-        }
-        $response = $this->use($ability, $call, $position, $worker);
+        // In a step, since the answer may change: an order that has been refunded may not be refunded.
+        $plan = $worker->step("check-$position", fn (string $key): array => $this->plan($call, $key));
+        $response = isset($plan['error']) ? $plan : $this->carryOut($plan, $call, $worker);
         return new FunctionResponse($call->getId(), $call->getName(), $response);
     }
 
@@ -70,35 +69,6 @@ final class Tools
         return null;
     }
 
-    /** @return array{result: mixed}|array{error: string} */
-    private function use(\WP_Ability $ability, FunctionCall $call, string $position, Worker $worker): array
-    {
-        $input = self::input($ability, $call);
-        // In a step, since the answer may change: an order that has been refunded may not be refunded.
-        $plan = $worker->step("check-$position", fn (string $key): array => $this->plan($ability, $input, $key));
-        if ($plan['error'] !== null) {
-            return ['error' => $plan['error']];
-        }
-        $request = [
-            'id' => $plan['id'],
-            'name' => $ability->get_name(),
-            'label' => $plan['label'],
-            'input' => $input === null || $input === [] ? new \stdClass() : $input,
-        ];
-        $approver = Approver::tryFrom($plan['approver'] ?? '');
-        if ($approver === Approver::Operator) {
-            self::announce($request, $worker);
-        }
-        if ($approver !== null && !$worker->approve("approval-{$plan['id']}", $request, $approver)) {
-            return ['error' => self::REFUSED];
-        }
-        $worker->emit('tool_call', metadata: $request);
-        $response = self::execute($ability, $input, "tool-{$plan['id']}", $worker);
-        // The result may hold what this reader must not see.
-        $worker->emit('tool_result', metadata: ['id' => $plan['id']]);
-        return $response;
-    }
-
     /** Providers' plugins give null for `{}`, and for input that is not JSON. An object's schema would refuse null. */
     private static function input(\WP_Ability $ability, FunctionCall $call): mixed
     {
@@ -109,24 +79,38 @@ final class Tools
     /**
      * Decides what becomes of a call. Nobody is asked to approve one that could not run.
      *
-     * @return array{id: string, label: string, error: string|null, approver: string|null}
+     * @return array{id: string, name: string, label: string, input: mixed, terms: array}|array{error: string}
      */
-    private function plan(\WP_Ability $ability, mixed $input, string $key): array
+    private function plan(FunctionCall $call, string $key): array
     {
-        $input = $ability->normalize_input($input);
-        $validity = is_wp_error($input) ? $input : $ability->validate_input($input);
+        $ability = $this->find($call);
+        if ($ability === null) {
+            return ['error' => self::NO_SUCH_TOOL];
+        }
+        $input = self::input($ability, $call);
+        $normalized = $ability->normalize_input($input);
+        $validity = is_wp_error($normalized) ? $normalized : $ability->validate_input($normalized);
+        if (is_wp_error($validity)) {
+            return ['error' => $validity->get_error_message()];
+        }
+        if ($ability->check_permissions($normalized) !== true) {
+            return ['error' => self::NOT_PERMITTED];
+        }
         return [
             // The model's own ids may be missing, or the same in every reply.
             'id' => substr(hash('sha256', $key), 0, 16),
+            'name' => $ability->get_name(),
             // A translation may change, and every pass must ask for the same.
             'label' => $ability->get_label(),
-            'error' => match (true) {
-                is_wp_error($validity) => $validity->get_error_message(),
-                $ability->check_permissions($input) !== true => self::NOT_PERMITTED,
-                default => null,
-            },
-            'approver' => $this->approver($ability)?->value,
+            'input' => $input,
+            'terms' => $this->terms($ability),
         ];
+    }
+
+    /** @return array{approver: string|null, readonly: bool} */
+    private function terms(\WP_Ability $ability): array
+    {
+        return ['approver' => $this->approver($ability)?->value, 'readonly' => self::isReadOnly($ability)];
     }
 
     private function approver(\WP_Ability $ability): ?Approver
@@ -137,6 +121,29 @@ final class Tools
             is_user_logged_in() => Approver::Owner,
             default => Approver::Operator,
         };
+    }
+
+    /** @return array{result: mixed}|array{error: string} */
+    private function carryOut(array $plan, FunctionCall $call, Worker $worker): array
+    {
+        $request = [
+            'id' => $plan['id'],
+            'name' => $plan['name'],
+            'label' => $plan['label'],
+            'input' => $plan['input'] === null || $plan['input'] === [] ? new \stdClass() : $plan['input'],
+        ];
+        $approver = Approver::tryFrom($plan['terms']['approver'] ?? '');
+        if ($approver === Approver::Operator) {
+            self::announce($request, $worker);
+        }
+        if ($approver !== null && !$worker->approve("approval-{$plan['id']}", $request, $approver)) {
+            return ['error' => self::REFUSED];
+        }
+        $worker->emit('tool_call', metadata: $request);
+        $response = $this->executeInStep($plan, $call, $worker);
+        // The result may hold what this reader must not see.
+        $worker->emit('tool_result', metadata: ['id' => $plan['id']]);
+        return $response;
     }
 
     private static function announce(array $request, Worker $worker): void
@@ -151,20 +158,27 @@ final class Tools
     }
 
     /** @return array{result: mixed}|array{error: string} */
-    private static function execute(\WP_Ability $ability, mixed $input, string $step, Worker $worker): array
+    private function executeInStep(array $plan, FunctionCall $call, Worker $worker): array
     {
-        $execute = static fn (): array => self::outcome($ability->execute($input));
+        $isReadOnly = $plan['terms']['readonly'];
+        $step = $isReadOnly ? $worker->step(...) : $worker->once(...);
         try {
-            return self::isReadOnly($ability) ? $worker->step($step, $execute) : $worker->once($step, $execute);
+            return $step("tool-{$plan['id']}", fn (): array => $this->execute($plan, $call));
         } catch (StepFailed $e) {
             self::log($e, $worker);
-            return ['error' => self::isReadOnly($ability) ? self::FAILED : self::UNKNOWN];
+            return ['error' => $isReadOnly ? self::FAILED : self::UNKNOWN];
         }
     }
 
     /** @return array{result: mixed}|array{error: string} */
-    private static function outcome(mixed $result): array
+    private function execute(array $plan, FunctionCall $call): array
     {
+        $ability = $this->find($call);
+        // The site's code may have changed since the plan, and a user's approval must not stand in for staff's.
+        if ($ability === null || $this->terms($ability) !== $plan['terms']) {
+            return ['error' => self::CHANGED];
+        }
+        $result = $ability->execute($plan['input']);
         if (!is_wp_error($result)) {
             return ['result' => $result];
         }
