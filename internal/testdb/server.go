@@ -196,7 +196,7 @@ func (s *Server) Restart() error {
 func (s *Server) await() error {
 	deadline := time.After(startTimeout)
 	for {
-		_, err := os.Stat(s.socket())
+		_, err := os.Stat(s.Socket())
 		if err == nil {
 			err = execute(s.config(""), "DO 1")
 			if err == nil {
@@ -213,7 +213,8 @@ func (s *Server) await() error {
 	}
 }
 
-func (s *Server) socket() string { return filepath.Join(s.Dir, "data", "server.sock") }
+// Socket returns the path of the server's Unix socket.
+func (s *Server) Socket() string { return filepath.Join(s.Dir, "data", "server.sock") }
 
 // Kill ends the server with SIGKILL and waits until it has gone. Its data stays.
 func (s *Server) Kill() {
@@ -223,7 +224,7 @@ func (s *Server) Kill() {
 	_ = s.process.Kill() // it may have exited already
 	<-s.exited
 	s.process = nil
-	_ = os.Remove(s.socket())
+	_ = os.Remove(s.Socket())
 }
 
 // Stop ends the server and deletes its data. It may be called again.

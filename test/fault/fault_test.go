@@ -58,6 +58,7 @@ func (s setup) run(t *testing.T, cfg fault.Config, calls int64, atLeast int) fau
 		t.Cleanup(func() { saveRows(t, db, dir) })
 		account := db.Config.Clone() // read_only does not hold root back
 		account.User = "runctl"
+		account.Net, account.Addr = "unix", server.Socket() // which costs less CPU. The replicas reach their proxies by TCP
 		db.MustExec("CREATE USER runctl@localhost")
 		db.MustExec("GRANT ALL ON " + account.DBName + ".* TO runctl@localhost")
 		cfg.Databases, faults = slices.Repeat([]string{account.FormatDSN()}, 3), []fault.Fault{fault.KillDatabase(server), fault.ReadOnly(db.DB)}

@@ -126,8 +126,8 @@ func (r *Rig) newReplica(dsn string) *replica {
 	if err != nil {
 		t.Fatal(err)
 	}
-	proxied, rep := cfg.Clone(), &replica{wire: newWire(t, cfg.Addr)}
-	proxied.Addr = rep.wire.addr
+	proxied, rep := cfg.Clone(), &replica{wire: newWire(t, cfg.Net, cfg.Addr)}
+	proxied.Net, proxied.Addr = "tcp", rep.wire.addr
 	rep.args = []string{"--db=" + proxied.FormatDSN()}
 
 	cfg.InterpolateParams, cfg.Logger = true, &mysql.NopLogger{}

@@ -11,6 +11,9 @@ import (
 
 const (
 	clientsPerRound = 4
+	// roundsPerReplica is how many consecutive rounds start on one replica, unless they are
+	// spread. They then share its queries and commits, which makes a long run much cheaper.
+	roundsPerReplica = 512
 	// patience is how long a call may go unanswered before the test fails.
 	patience = 90 * time.Second
 	// backoff is shorter than Retry-After, so that more calls meet each fault.
@@ -38,12 +41,16 @@ type round[S comparable] struct {
 
 func newRound[S comparable](rig *Rig, n uint64) *round[S] {
 	random := rand.New(rand.NewPCG(rig.Seed, n))
-	return &round[S]{
+	r := &round[S]{
 		history: history[S]{began: time.Now()}, rig: rig, id: fmt.Sprint("r", n), rand: random,
-		spread: random.Float64() < rig.Spread, next: random.IntN(len(rig.replicas)),
+		spread: random.Float64() < rig.Spread, next: int(n / roundsPerReplica),
 		// On the agents-api layout, neighbouring rounds share a row and its mutex.
 		workspace: fmt.Sprint("team:", n/32),
 	}
+	if r.spread {
+		r.next = random.IntN(len(rig.replicas))
+	}
+	return r
 }
 
 // A client makes one call at a time, and keeps to a replica until that fails.

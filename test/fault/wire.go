@@ -16,7 +16,7 @@ type wire struct {
 	up, down *tap
 }
 
-func newWire(t testing.TB, database string) *wire {
+func newWire(t testing.TB, network, database string) *wire {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -29,7 +29,7 @@ func newWire(t testing.TB, database string) *wire {
 			if err != nil {
 				return
 			}
-			relays.Go(func() { w.relay(near, database) })
+			relays.Go(func() { w.relay(near, network, database) })
 		}
 	})
 	t.Cleanup(func() { // which runs after the replica has been killed
@@ -40,9 +40,9 @@ func newWire(t testing.TB, database string) *wire {
 }
 
 // relay joins a connection to the database, until either side closes or a tap cuts it.
-func (w *wire) relay(near net.Conn, database string) {
+func (w *wire) relay(near net.Conn, network, database string) {
 	defer near.Close()
-	far, err := net.Dial("tcp", database)
+	far, err := net.Dial(network, database)
 	if err != nil {
 		return
 	}
