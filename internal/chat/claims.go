@@ -81,5 +81,6 @@ func (c *Change) returnLapsed() {
 
 func (c *Change) returnClaim() {
 	c.record(MessagesReturned{c.Claim})
-	c.Waiting, c.Claim = c.Waiting.Plus(c.Claim.Held), queue.Claim{}
+	c.Waiting = c.Waiting.Plus(c.Claim.Held)
+	c.Claim = queue.Claim{}
 }

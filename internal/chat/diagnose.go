@@ -114,7 +114,7 @@ func diagnoseCorrupt(since time.Time, err error) Diagnosis {
 
 func diagnoseRun(r *run.Run, now time.Time) Diagnosis {
 	quiet := now.Sub(r.UpdatedAt)
-	alive := quiet < min(silentAfter, time.Duration(cmp.Or(r.TTLSeconds, run.DefaultTTLSeconds))*time.Second/2)
+	alive := quiet < min(silentAfter, r.TTL()/2)
 	switch {
 	case r.Status.Paused():
 		return diagnosis(CausePaused, r.UpdatedAt, "Run %s is paused as %s, and has waited %s for an answer.", r.ID, r.Status, span(quiet))
@@ -151,7 +151,7 @@ func (s *State) diagnoseReady(e Evidence) Diagnosis {
 }
 
 func diagnosis(cause Cause, since time.Time, format string, args ...any) Diagnosis {
-	return Diagnosis{cause, since, fmt.Sprintf(format, args...)}
+	return Diagnosis{Cause: cause, Since: since, Detail: fmt.Sprintf(format, args...)}
 }
 
 func span(d time.Duration) time.Duration { return max(d, 0).Round(time.Second) }

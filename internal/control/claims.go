@@ -39,7 +39,7 @@ func (s *Service) Claim(ctx context.Context, c Caller, key, sessionID string, re
 	replay := NewReplayKey(c, key, "claim", sessionID, req)
 	op := s.FetchingRun(s.OnSession(c, sessionID), req.RunID).FetchingReplay(replay)
 	w := wait{Duration: time.Duration(req.WaitSeconds * float64(time.Second)), runID: req.RunID, until: func(u Update) bool {
-		r := u.Tail.Run
+		r := u.Recent.Run
 		return u.State.MayClaim("") || (r != nil && (r.Status == run.Cancelling || r.Status.Terminal()))
 	}}
 	return await(ctx, s, op.Ref, w, func(timeUp bool) (Claimed, error) {

@@ -29,11 +29,11 @@ type Update struct {
 	// waiter must then look for itself.
 	Unsure bool
 	State  *chat.State
-	Tail   Tail
+	Recent Recent
 }
 
-// A Tail is a run, and its events from some position on.
-type Tail struct {
+// Recent is a run, and its events from some position on.
+type Recent struct {
 	Run    *run.Run
 	From   int
 	Events []run.Event
@@ -44,7 +44,7 @@ type Tail struct {
 // WatchEvents passes on the updates in which a located run has new events, or has ended.
 func (s *Service) WatchEvents(op RunOp) *watch.Subscription[Update] {
 	return s.feeds.Subscribe(feedKey{ref: op.Ref, runID: op.RunID, events: true}, func(u Update) bool {
-		return u.Unsure || u.Tail.grew || u.Tail.Run.Status.Terminal()
+		return u.Unsure || u.Recent.grew || u.Recent.Run.Status.Terminal()
 	})
 }
 
@@ -86,7 +86,7 @@ func (f *feedReader) read(ctx context.Context) (Update, time.Duration) {
 	u, again, ok := ReadFeed(ctx, f.Any(), f.FetchingRun(Op{Ref: f.ref}, f.runID), func(ses *AnySession) (u Update, err error) {
 		u.State = ses.State
 		if f.runID != "" {
-			u.Tail, err = f.readTail(ses)
+			u.Recent, err = f.readRecent(ses)
 		}
 		return u, err
 	})
@@ -96,24 +96,24 @@ func (f *feedReader) read(ctx context.Context) (Update, time.Duration) {
 	empty := u.State.ChangedAt.IsZero()
 	u.Unsure = empty && !f.empty
 	f.empty = empty
-	if r := u.Tail.Run; r != nil {
+	if r := u.Recent.Run; r != nil {
 		f.log, f.length = r.Log, r.Events
 	}
 	return u, again
 }
 
-func (f *feedReader) readTail(ses *AnySession) (Tail, error) {
+func (f *feedReader) readRecent(ses *AnySession) (Recent, error) {
 	r, err := ses.OwnRun(f.runID)
 	if err != nil {
-		return Tail{}, err
+		return Recent{}, err
 	}
-	t := Tail{Run: r, From: r.Events, grew: r.Log != f.log || r.Events != f.length}
+	recent := Recent{Run: r, From: r.Events, grew: r.Log != f.log || r.Events != f.length}
 	if !f.events || r.Log != f.log || r.Events-f.length > EventsPerRead {
-		return t, nil
+		return recent, nil
 	}
 	events, err := ses.Stored.Events(r, f.length, r.Events)
 	if run.SizeOf(events) <= MaxSharedBytes {
-		t.From, t.Events = f.length, events
+		recent.From, recent.Events = f.length, events
 	}
-	return t, err
+	return recent, err
 }

@@ -47,7 +47,7 @@ func await[T any](ctx context.Context, s *Service, ref layout.Ref, w wait, try f
 
 // awaitRun reads the caller's run once it is as wanted, or the time is up.
 func awaitRun[T any](ctx context.Context, s *Service, op RunOp, timeout time.Duration, wanted func(*run.Run) bool, read RunRule[layout.Session, T]) (T, error) {
-	w := wait{Duration: timeout, runID: op.RunID, until: func(u Update) bool { return wanted(u.Tail.Run) }}
+	w := wait{Duration: timeout, runID: op.RunID, until: func(u Update) bool { return wanted(u.Recent.Run) }}
 	return Located(ctx, s, op, func(op RunOp) (T, error) {
 		return await(ctx, s, op.Ref, w, func(timeUp bool) (T, error) {
 			return View(ctx, s.Any(), op.Op, WithRun(op, func(ses *AnySession, r *run.Run) (none T, err error) {

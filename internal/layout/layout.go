@@ -10,9 +10,6 @@ import (
 	"context"
 	"errors"
 	"regexp"
-	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/runctl/runctl/internal/chat"
 	"github.com/runctl/runctl/internal/queue"
@@ -163,22 +160,4 @@ type Session interface {
 	Replay(key string) (*Replay, error)
 	// PutReplay records a reply, to be erased with this session. Save must follow.
 	PutReplay(Replay) error
-}
-
-// A Replay is the first reply to a call that may be repeated.
-type Replay struct {
-	// Key is a hash that names the call within its scope.
-	Key string `json:"key"`
-	// Request is a hash of what the call asked.
-	Request string         `json:"request"`
-	Result  jsontext.Value `json:"result"`
-	Until   time.Time      `json:"until"`
-}
-
-// ReplayKind is that of the row which holds a [Replay].
-const ReplayKind record.Kind = "replay"
-
-// ReplayRow names the row of a replay.
-func (s Scope) ReplayRow(key string) store.Key {
-	return ReplayKind.Key(s.Table(), record.Hash(s.Workspace, key))
 }

@@ -75,12 +75,14 @@ func (p leaseRows) grant(tx *store.Tx, req Request) (Lease, error) {
 	if err != nil {
 		return Lease{}, err
 	}
-	fence.Name, fence.Fence, fence.Grant, fence.Metadata = p.name, max(tx.Now().UnixMicro(), fence.Fence+1), record.Hash(req.Token), req.Metadata
+	fence.Fence = max(tx.Now().UnixMicro(), fence.Fence+1)
+	fence.Name, fence.Grant, fence.Metadata = p.name, record.Hash(req.Token), req.Metadata
 	fields := newPayload(req.Token, req.Holder, tx.Now(), req.TTLSeconds).withLane(p.name).inCharset(tx.Charset())
 	if err := tx.PutIfUnchanged(p.row, fields.encode()); err != nil {
 		return Lease{}, err
 	}
-	return Lease{p.name, Held, req.Holder, fields.expiresAt(0), fence.Fence, fence.Metadata}, record.Put(tx, p.fence, fence)
+	granted := Lease{Name: p.name, Status: Held, Holder: req.Holder, ExpiresAt: fields.expiresAt(0), Fence: fence.Fence, Metadata: fence.Metadata}
+	return granted, record.Put(tx, p.fence, fence)
 }
 
 // readHeld reads a lease that token must hold, or fails with [ErrLost].

@@ -47,7 +47,8 @@ func (s *Service) AcquireSlots(ctx context.Context, t store.Table, pool string, 
 	for i, scope := range scopes {
 		for n := 1; n <= scope.Limit; n++ {
 			p := rowsOf(t, SlotName(pool, scope.Name, n))
-			slots[i], rows = append(slots[i], p), append(rows, p.row)
+			slots[i] = append(slots[i], p)
+			rows = append(rows, p.row)
 		}
 		if slices.Contains(mutexes, slots[i][0].mutex) {
 			return Grant{}, fmt.Errorf("%w: scopes names a scope twice", ErrInvalid)
@@ -67,7 +68,8 @@ func (s *Service) AcquireSlots(ctx context.Context, t store.Table, pool string, 
 				return Grant{}, err
 			}
 			out.New = out.New || isNew
-			out.Leases, out.Slots = append(out.Leases, l), append(out.Slots, n+1)
+			out.Leases = append(out.Leases, l)
+			out.Slots = append(out.Slots, n+1)
 		}
 		return out, nil
 	})

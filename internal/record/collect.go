@@ -112,7 +112,8 @@ func (r Rule[T]) candidates(ctx context.Context, pass *Pass, page []store.Row) (
 		if r.Related != nil {
 			c.related = r.Related(c.key, c.row)
 		}
-		all, related = append(all, c), append(related, c.related...)
+		all = append(all, c)
+		related = append(related, c.related...)
 	}
 	err = pass.Store.View(ctx, related, func(tx *store.Tx) error {
 		for _, c := range all {

@@ -43,7 +43,7 @@ type Ownership struct {
 }
 
 func ownershipOf(owner Owner, workspace Workspace) Ownership {
-	return Ownership{owner.Type, owner.Fingerprint(), workspace.Type, workspace.ID, owner.Key}
+	return Ownership{OwnerType: owner.Type, Owner: owner.Fingerprint(), WorkspaceType: workspace.Type, WorkspaceID: workspace.ID, ownerKey: owner.Key}
 }
 
 // ownership is what the source must say of a session for it to be the caller's.

@@ -7,8 +7,8 @@
 // transaction, so a killed replica orphans no lock:
 //
 //	trip 1  BEGIN
-//	        acquire  set each mutex row from the free value to our token
-//	        read     the mutex rows, the rows that the changes ask for, and the clock
+//	        acquire  set each mutex row from the free value to our token, and see which we got
+//	        read     the rows that the changes ask for, and the clock
 //	trip 2  write    what the changes put and deleted
 //	        fence    set each mutex row back to free where it still holds our token
 //	        COMMIT

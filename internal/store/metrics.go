@@ -18,7 +18,7 @@ func newMetrics(reg prometheus.Registerer, reader, writer *sqlx.DB) *metrics {
 		if reg != nil {
 			reg.MustRegister(collectors.NewDBStatsCollector(db.DB, pool))
 		}
-		// Released dashboards know four of the collector's figures by these names.
+		// The manual and the dashboard give four of the collector's figures these names.
 		alias := func(name, of string) prometheus.Opts {
 			return prometheus.Opts{Name: "runctl_db_" + name, Help: "The same as go_sql_" + of + ".", ConstLabels: prometheus.Labels{"pool": pool}}
 		}

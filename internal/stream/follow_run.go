@@ -50,13 +50,13 @@ func (f *runFollower) read(ctx context.Context) (control.Page, error) {
 }
 
 func (f *runFollower) pageOf(u control.Update) (control.Page, bool) {
-	if u.Unsure || u.Tail.Run.Log != f.log || u.Tail.From > f.next {
+	if u.Unsure || u.Recent.Run.Log != f.log || u.Recent.From > f.next {
 		return control.Page{}, false
 	}
-	events := u.Tail.Events
+	events := u.Recent.Events
 	for len(events) > 0 && events[0].Position < f.next {
 		events = events[1:]
 	}
-	f.next = max(f.next, u.Tail.Run.Events)
-	return control.Page{Progress: control.Progress{Final: u.Tail.Run.Status.Terminal()}, Events: events, Next: f.next}, true
+	f.next = max(f.next, u.Recent.Run.Events)
+	return control.Page{Progress: control.Progress{Final: u.Recent.Run.Status.Terminal()}, Events: events, Next: f.next}, true
 }

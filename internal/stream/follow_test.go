@@ -25,9 +25,9 @@ func TestFollowerReadsOnlyToCatchUp(t *testing.T) {
 		// at has the feed bring, at that second, the events in [from, to).
 		at := func(second, from, to int, status run.Status) {
 			time.AfterFunc(time.Duration(second)*time.Second, func() {
-				latest := control.Update{Tail: control.Tail{Run: &run.Run{Events: to, Status: status}, From: from}}
+				latest := control.Update{Recent: control.Recent{Run: &run.Run{Events: to, Status: status}, From: from}}
 				for position := from; position < to; position++ {
-					latest.Tail.Events = append(latest.Tail.Events, run.Event{Position: position})
+					latest.Recent.Events = append(latest.Recent.Events, run.Event{Position: position})
 				}
 				updates <- latest
 				hub.Notify(keys)

@@ -45,7 +45,7 @@ type Layout struct {
 
 // New returns a Layout.
 func New(st *store.Store, opts Options) *Layout {
-	return &Layout{opts, st, phpstate.NewCache(st.Charset(), opts.Metrics)}
+	return &Layout{Options: opts, store: st, states: phpstate.NewCache(st.Charset(), opts.Metrics)}
 }
 
 // StateRow names agents-api's row for a scope.

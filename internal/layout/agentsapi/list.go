@@ -83,7 +83,8 @@ func Refs(scope layout.Scope, state *phpstate.State) (refs []layout.Ref) {
 	seen := map[layout.Ref]bool{}
 	add := func(session, owner string) {
 		if ref := (layout.Ref{Scope: scope, Session: session, Owner: owner}); !seen[ref] && session != "" && owner != phpstate.Nobody {
-			seen[ref], refs = true, append(refs, ref)
+			seen[ref] = true
+			refs = append(refs, ref)
 		}
 	}
 	for _, r := range state.Runs() {

@@ -53,7 +53,7 @@ func (s *sessionStore) summarize() {
 	state := s.State()
 	state.Active, state.Latest, state.Waiting, state.MaxQueueBytes = nil, run.Brief{}, queue.Depth{}, maxQueueBytes
 	for _, r := range s.runs() {
-		state.Latest = (run.Brief{ID: r.ID, Status: r.Status})
+		state.Latest = run.Brief{ID: r.ID, Status: r.Status}
 		if r.Status.Active() {
 			state.Active = append(state.Active, run.Brief{ID: r.ID, Status: r.Status, Deadline: s.layout.deadline(r)})
 		}
@@ -98,8 +98,7 @@ func (s *sessionStore) Save(facts []chat.Fact) error {
 }
 
 func (s *sessionStore) put(row *phpstate.State) error {
-	// The margin leaves room for the rest of the statement.
-	if limit := s.layout.store.MaxPacket() - 4096; row.Size() > limit {
+	if limit := s.Tx.MaxValue(); row.Size() > limit {
 		return fmt.Errorf("%w: agents-api's row would have %d bytes, and %d fit", store.ErrTooLarge, row.Size(), limit)
 	}
 	return s.Tx.Put(s.key, row)

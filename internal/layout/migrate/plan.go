@@ -193,9 +193,11 @@ func (p *plan) destinationOf(ref layout.Ref) (*destination, error) {
 		return nil, err
 	}
 	o := s.Stored
-	o.Epoch, o.Active, o.Latest, o.Queue = cmp.Or(o.Epoch, record.NewID("")), nil, run.Brief{}, head.Queue{}
+	o.Epoch = cmp.Or(o.Epoch, record.NewID(""))
+	o.Active, o.Latest, o.Queue = nil, run.Brief{}, head.Queue{}
 	to := &destination{Session: s}
-	p.byRef[ref], p.destinations = to, append(p.destinations, to)
+	p.byRef[ref] = to
+	p.destinations = append(p.destinations, to)
 	return to, nil
 }
 
@@ -234,7 +236,8 @@ func (p *plan) planRun(scope layout.Scope, from layout.Session, to *destination,
 		}
 	}
 	p.beforeSwitch = append(p.beforeSwitch, putRow(rows.RunKey(p.to, id), rows.RunRow{Session: to.SessionRef(), Workspace: p.to.Workspace, Run: *r, Unchunked: r.Events}))
-	p.Runs, p.Events = p.Runs+1, p.Events+len(events)
+	p.Runs++
+	p.Events += len(events)
 	return r, nil
 }
 
@@ -251,31 +254,6 @@ func merge[T any](a, b []T, at func(T) time.Time) []T {
 	return append(append(merged, a...), b...)
 }
 
-// moveOwnerState folds an owner's state in the workspace site:<id> into the site's own.
-func (p *plan) moveOwnerState(ref layout.Ref, to *destination) error {
-	from, err := head.Open(p.tx, ref)
-	if err != nil || from.Stored.Epoch == "" {
-		return err
-	}
-	p.moved[from.SessionRef()] = to.SessionRef()
-	p.atSwitch = append(p.atSwitch, deleteRow(from.Key()))
-	old, o := from.Stored, to.Stored
-	o.Label, o.ReplaysExpireAt, o.BoundTo = cmp.Or(o.Label, old.Label), latest(o.ReplaysExpireAt, old.ReplaysExpireAt), cmp.Or(o.BoundTo, old.BoundTo)
-	if !old.Claim.Open() {
-		return nil
-	}
-	held, err := record.Need[head.ClaimRow](p.tx, from.RowKey(head.ClaimKind, old.Claim.ID))
-	switch {
-	case held == nil:
-	case o.Claim.Open(): // a session has one open claim
-		to.messages = append(queue.Returned(held.Messages), to.messages...)
-	default:
-		o.Claim, held.Session = old.Claim, to.SessionRef()
-		p.atSwitch = append(p.atSwitch, putRow(to.RowKey(head.ClaimKind, o.Claim.ID), *held))
-	}
-	return err
-}
-
 // planHeads lists each owner's runs and messages.
 func (p *plan) planHeads() {
 	heads, late := map[store.Key]*head.Head{}, map[store.Key]bool{}
@@ -287,7 +265,7 @@ func (p *plan) planHeads() {
 		o, key := to.Stored, to.Key()
 		o.BoundTo = cmp.Or(p.moved[o.BoundTo], o.BoundTo)
 		for _, r := range to.runs {
-			o.Latest = (run.Brief{ID: r.ID, Status: r.Status})
+			o.Latest = run.Brief{ID: r.ID, Status: r.Status}
 			if r.Status.Active() {
 				o.Active = append(o.Active, r.Brief())
 			}
@@ -296,7 +274,8 @@ func (p *plan) planHeads() {
 		if heads[key] == nil {
 			heads[key] = &head.Head{Base: to.Head.Base, Workspace: p.to.Workspace, Session: to.Ref.Session, Revision: to.Head.Revision + 1}
 		}
-		heads[key].Owners, late[key] = append(heads[key].Owners, o), late[key] || received[to.SessionRef()]
+		heads[key].Owners = append(heads[key].Owners, o)
+		late[key] = late[key] || received[to.SessionRef()]
 	}
 	for key, h := range heads {
 		if late[key] {
@@ -320,34 +299,4 @@ func (p *plan) planMessages(to *destination) {
 		p.beforeSwitch = append(p.beforeSwitch, putRow(to.RowKey(rows.MessageKind, slot), rows.MessageRow{Session: to.SessionRef(), Message: m}))
 		p.Messages++
 	}
-}
-
-// planReceipts copies the receipts and replays of the owners' states that moved.
-func (p *plan) planReceipts(ctx context.Context, from layout.Scope) error {
-	err := walkRecords(ctx, p.im.store, from.Home.Options(), head.AckKind, func(row head.AckRow) {
-		row.Session = p.moved[row.Session]
-		if row.Session.Valid() {
-			p.atSwitch = append(p.atSwitch, putRow(head.RowKey(head.AckKind, p.to.Table(), row.Session.Epoch, row.Claim), row))
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return walkRecords(ctx, p.im.store, from.Home.Options(), layout.ReplayKind, func(row head.ReplayRow) {
-		row.Session = p.moved[row.Session]
-		if row.Session.Valid() {
-			p.atSwitch = append(p.atSwitch, putRow(p.to.ReplayRow(row.Replay.Key), row))
-		}
-	})
-}
-
-// walkRecords visits a table's rows of one kind. Whose a corrupt one is cannot
-// be told, so it stays where it is.
-func walkRecords[T record.Shape](ctx context.Context, st *store.Store, table store.Table, kind record.Kind, visit func(T)) error {
-	return st.WalkRows(ctx, table, kind.Prefix(), func(stored store.Row) error {
-		if row, err := record.Decode[T](stored.Key, stored.Value); err == nil {
-			visit(*row)
-		}
-		return nil
-	})
 }

@@ -65,7 +65,8 @@ func (s *Session) number(id string) (_ int, err error) {
 		err = record.Insert(s.Tx, s.historyKey(o.Runs), HistoryRow{Session: s.SessionRef(), Workspace: s.Ref.Scope.Workspace, Runs: o.RecentRuns})
 		o.RecentRuns = nil
 	}
-	o.Runs, o.RecentRuns = o.Runs+1, append(o.RecentRuns, id)
+	o.Runs++
+	o.RecentRuns = append(o.RecentRuns, id)
 	active := s.State().Active
 	if i := run.Index(active, id); i >= 0 {
 		active[i].Number = o.Runs

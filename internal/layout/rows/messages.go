@@ -138,7 +138,8 @@ func (s *Session) read(slots ...string) ([]queue.Message, error) {
 			}
 			m = row.Message
 		}
-		s.slots[m.ID], messages = slot, append(messages, m)
+		s.slots[m.ID] = slot
+		messages = append(messages, m)
 	}
 	return messages, nil
 }
