@@ -8,7 +8,7 @@ import (
 )
 
 // Between collections, garbage may build up to as much as is live, within these bounds.
-const minHeadroom, maxHeadroom = 24 << 20, 64 << 20
+const minHeadroom, maxHeadroom = 40 << 20, 64 << 20
 
 // paceGC keeps the collector's headroom within narrow bounds, unless GOGC is set. Go's default
 // headroom is as large as the live heap, and no fixed GOGC suits both of our loads. Calls
