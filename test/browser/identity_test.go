@@ -97,6 +97,20 @@ func TestOneUsersChatIsNeverShownToTheNext(t *testing.T) {
 	p.await("an empty chat after an erase", emptyChat+` && `+nothingOfAlice)
 }
 
+// A replica that lacks the site's key refuses its tokens, which no login would mend.
+func TestTokenThatRunctlRefusesAsksForNoLogin(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	p, _ := s.begin("one")
+	s.intercept(sendRoute, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		r.Header.Set("Runctl-Key", "signed with another key")
+		next.ServeHTTP(w, r)
+	})
+	p.send("two")
+	p.await("a notice", `says('notice')`)
+	p.check("that the chat is unavailable", `says('notice').startsWith('Chat is unavailable')`)
+}
+
 func TestElementTakesANamedSessionAnAgentAndTranslations(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)

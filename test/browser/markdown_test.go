@@ -23,6 +23,7 @@ func TestMarkdown(t *testing.T) {
 		`2 * 3 * 4, a_b_c, \*d\*, **open`:    "<p>2 * 3 * 4, a_b_c, *d*, **open</p>",
 		"`*a*` and ``b`c``":                  "<p><code>*a*</code> and <code>b`c</code></p>",
 		"# Title\n---\n> a\n> b":             "<p><strong>Title</strong></p><hr><blockquote><p>a\nb</p></blockquote>",
+		"# a\u2028b":                         "<p><strong>a\u2028b</strong></p>",
 		"a:\n- b\n  - c\n- d\n\ne":           "<p>a:</p><ul><li><p>b</p><ul><li><p>c</p></li></ul></li><li><p>d</p></li></ul><p>e</p>",
 		"3. a\n\n4. b\n   ```\n   c\n   ```": `<ol start="3"><li><p>a</p></li><li><p>b</p><pre><code>c</code></pre></li></ol>`,
 		"```php\n<?php\n\n\t*a*\n```\nb":     "<pre><code>&lt;?php\n\n\t*a*</code></pre><p>b</p>",

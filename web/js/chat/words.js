@@ -70,7 +70,7 @@ export function explain(words, error) {
     case 401:
     case 403:
       // runctl's own refusals are not about a login.
-      return ['scope_forbidden', 'owner_forbidden', 'unauthorized'].includes(error.code) ? words.unavailable : words.forbidden;
+      return ['scope_forbidden', 'owner_forbidden', 'unauthenticated'].includes(error.code) ? words.unavailable : words.forbidden;
     case 413:
       return words.tooLarge;
     case 429:
