@@ -3,6 +3,7 @@
 import { connect } from '../../runctl.js';
 import { errorOf, RunctlError } from '../client/errors.js';
 import { randomId } from '../client/id.js';
+import { Serial } from '../client/serial.js';
 import { FIRST_STATE } from '../client/session.js';
 import { CALL_TIMEOUT_MS, RETRY_SECONDS, retryUntil, within } from '../client/timing.js';
 import { TokenRoute } from '../client/token-route.js';
@@ -166,19 +167,6 @@ export class Conversation extends EventTarget {
 
   #changed() {
     this.dispatchEvent(new Event('change'));
-  }
-}
-
-/** Runs tasks one at a time, in order. */
-class Serial {
-  /** @type {Promise<unknown>} */
-  #last = Promise.resolve();
-
-  /** @template T @param {() => T | Promise<T>} task @returns {Promise<T>} */
-  run(task) {
-    const result = this.#last.then(task);
-    this.#last = result.catch(() => {});
-    return result;
   }
 }
 

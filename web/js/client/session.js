@@ -6,9 +6,11 @@
 import { Api } from './api.js';
 import { RunctlError, unless } from './errors.js';
 import { randomId } from './id.js';
+import { Lists } from './lists.js';
 import { runAfter } from './run.js';
+import { Serial } from './serial.js';
 import { Stream } from './stream.js';
-import { backoff, retryUntil, sleep } from './timing.js';
+import { retryUntil } from './timing.js';
 import { Turns } from './turns.js';
 
 const MAX_RUNS = 100;
@@ -38,6 +40,7 @@ export class Session {
   #closing = new AbortController();
   #api;
   #stream;
+  #lists;
   /** @type {Set<(state: State) => void>} */
   #stateListeners = new Set();
   /** @type {Set<(event: RunEvent) => void>} */
@@ -50,16 +53,9 @@ export class Session {
   #runs = new Map();
   /** @type {Turns | null} Null until the stream has opened. */
   #turns = null;
-  /** @type {Map<string, Message>} The stream names the waiting messages, and these are their contents. */
-  #contents = new Map();
-  /** @type {Message[]} */
-  #failed = [];
-  #failedIsStale = false;
-  #listing = false;
   /** @type {Set<{message: Message, queuedId?: string}>} */
   #pending = new Set();
-  /** @type {Promise<unknown>} */
-  #lastSend = Promise.resolve();
+  #sends = new Serial();
   /** @type {Map<string, string>} The keys of sends that were given up but may have arrived, by body. */
   #unconfirmed = new Map();
 
@@ -67,6 +63,7 @@ export class Session {
   constructor(options) {
     if (!options.tokenUrl && !options.getToken) throw new TypeError('runctl: connect() needs tokenUrl or getToken');
     this.#api = new Api(options, this.#closing.signal);
+    this.#lists = new Lists(this.#api, this.#closing.signal, () => this.#publish());
     this.#stream = new Stream(this.#api, this.#closing.signal);
     this.#stream.follow(
       (frames) => this.#receive(frames),
@@ -118,15 +115,14 @@ export class Session {
     };
 
     const since = performance.now();
-    const sent = this.#lastSend.then(() => this.#act('POST', '{session}/messages', { body, key, since }));
-    this.#lastSend = sent.catch(() => {});
+    const sent = this.#sends.run(() => this.#act('POST', '{session}/messages', { body, key, since }));
     this.#pending.add(pending);
     this.#publish();
     try {
       const id = (await sent).queued_message_id;
       if (!isRepeat) this.#unconfirmed.clear(); // The user has moved on, so the same text later is a new message.
       pending.queuedId = id;
-      this.#contents.set(id, { id, text, attachments });
+      this.#lists.add({ id, text, attachments });
       setTimeout(drop, ACCEPTED_MS); // The stream never shows a message that was withdrawn at once.
       this.#publish();
       return id;
@@ -167,7 +163,7 @@ export class Session {
 
   /** Leaves nothing running or queued, also of what this page is still sending or has not heard of yet. */
   async cancelAll() {
-    await this.#lastSend;
+    await this.#sends.settled();
     const cancelled = new Set();
     // A worker may take a message at any moment, so this ends only when the server shows nothing more.
     for (;;) {
@@ -177,7 +173,7 @@ export class Session {
         await this.#cancel(runId, { withdraw: true });
         cancelled.add(runId);
       } else if (queued > 0) {
-        for (const { id } of await this.#list('waiting')) await this.withdraw(id);
+        for (const { id } of await this.#lists.fetch('waiting')) await this.withdraw(id);
       } else {
         return;
       }
@@ -234,13 +230,11 @@ export class Session {
       else this.#applySummary(frame);
     }
     this.#publish({ connection: 'open', error: null });
-    this.#fetchLists();
+    this.#lists.catchUp();
   }
 
   /** @param {Summary} summary */
   #applySummary(summary) {
-    // One message may have left the failed ones as another joined them, so the count says too little.
-    this.#failedIsStale ||= JSON.stringify(summary) !== JSON.stringify(this.#summary);
     this.#summary = summary;
     if (summary.latest_run_id === null) { // It is new, or has been erased.
       this.#runs.clear();
@@ -250,10 +244,7 @@ export class Session {
       this.#turns = new Turns(this.#api, summary.latest_run_id);
       this.#loadLatestTurns(this.#turns);
     }
-    const needed = new Set([...summary.queued_ids, ...[...this.#pending].map(({ queuedId }) => queuedId)]);
-    for (const id of this.#contents.keys()) {
-      if (!needed.has(id)) this.#contents.delete(id);
-    }
+    this.#lists.update(summary, [...this.#pending].flatMap(({ queuedId }) => queuedId ?? []));
   }
 
   /** Tries for as long as it may work. After a refusal, the session goes on with what the stream gives. @param {Turns} turns */
@@ -272,37 +263,6 @@ export class Session {
       this.#summary = { ...this.#summary, active_run_ids: [...this.#summary.active_run_ids, event.run_id] };
     }
     notify(this.#eventListeners, event);
-  }
-
-  /** Fetches what the stream only names or counts, until that fits the latest summary. */
-  async #fetchLists() {
-    if (this.#listing) return;
-    this.#listing = true;
-    for (let summary; summary !== this.#summary && !this.#closing.signal.aborted;) {
-      summary = this.#summary;
-      const failedWasStale = this.#failedIsStale;
-      this.#failedIsStale = false;
-      try {
-        if (summary.queued_ids.some((id) => !this.#contents.has(id))) {
-          for (const message of await this.#list('waiting')) this.#contents.set(message.id, message);
-        }
-        if (failedWasStale) this.#failed = summary.failed > 0 ? await this.#list('failed') : [];
-        this.#publish();
-      } catch {
-        this.#failedIsStale ||= failedWasStale;
-        summary = undefined;
-        await sleep(backoff(Infinity), this.#closing.signal);
-      }
-    }
-    this.#listing = false;
-  }
-
-  /** @param {'waiting' | 'failed'} state @returns {Promise<Message[]>} */
-  async #list(state) {
-    const { messages } = await this.#api.call('GET', `{session}/messages?state=${state}`);
-    return messages.map((/** @type {any} */ { queued_message_id: id, message: text, attachments, reason, retry_by: retryBy }) => (
-      { id, text, attachments, reason, retryBy }
-    ));
   }
 
   /** Makes a new snapshot, and tells the listeners if it differs. @param {Partial<State>} [changes] */
@@ -325,8 +285,8 @@ export class Session {
       turns: this.#turns?.all ?? [],
       earlier: this.#turns?.earlier ?? 'loading',
       pending: [...this.#pending].map(({ message }) => message),
-      queued: queuedIds.flatMap((id) => (id === activeRun?.messageId ? [] : this.#contents.get(id) ?? [])),
-      failed: this.#failed,
+      queued: queuedIds.flatMap((id) => (id === activeRun?.messageId ? [] : this.#lists.waiting(id) ?? [])),
+      failed: this.#lists.failed,
     };
     if (sameState(state, this.#state)) return;
     this.#state = state;
