@@ -118,7 +118,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Takes keep putting sessions off.
+          summary: Takes keep postponing sessions.
           runbook_url: *runbook
 
       - alert: RunctlMessagesExpired

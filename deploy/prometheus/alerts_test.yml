@@ -163,7 +163,7 @@ tests:
         eval_time: 18m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Takes keep putting sessions off.", runbook_url: *runbook}
+            exp_annotations: {summary: "Takes keep postponing sessions.", runbook_url: *runbook}
 
   - interval: 1m
     input_series:

@@ -11,14 +11,7 @@ import (
 )
 
 func TestTheSDKAsClient(t *testing.T) {
-	node := testdb.Tool(t, "node")
-	testdb.Tool(t, "npm")
-	install := exec.CommandContext(t.Context(), testdb.Tool(t, "make"), "-C", testdb.Root(), "node_modules/.package-lock.json")
-	if out, err := install.CombinedOutput(); err != nil {
-		t.Logf("%v\n%s", err, out)
-		testdb.Missing(t, "the npm packages, which npm ci could not install")
-	}
-
+	node := testdb.Node(t)
 	for _, file := range []string{"chat.test.js", "sequences.test.js"} {
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()

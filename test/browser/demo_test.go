@@ -3,6 +3,7 @@ package browser_test
 import (
 	"bufio"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -63,6 +64,20 @@ func runDemoScript(t *testing.T, env []string) *bufio.Scanner {
 	}
 	t.Cleanup(func() { _ = cmd.Wait() }) // it reports the cancelled context
 	return bufio.NewScanner(out)
+}
+
+func freePorts(t *testing.T) (int, int) {
+	t.Helper()
+	var ports [2]int
+	for i := range ports {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		ports[i] = listener.Addr().(*net.TCPAddr).Port
+	}
+	return ports[0], ports[1]
 }
 
 func (d demo) nextLine() string {

@@ -18,6 +18,7 @@ import (
 	"github.com/runctl/runctl/internal/model/modeltest"
 	"github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 	"github.com/runctl/runctl/test/api/apitest"
 )
 
@@ -43,7 +44,10 @@ func startSubPath(t *testing.T, upstream string) (url string) {
 	t.Cleanup(func() { _ = cmd.Wait() }) // it reports the cancelled context
 
 	url = fmt.Sprint("http://127.0.0.1:", port, "/runctl")
-	awaitServer(t, url+"/healthz")
+	testwait.Until(t, "nginx to start", func() bool {
+		reply, err := http.Get(url + "/healthz")
+		return err == nil && reply.Body.Close() == nil
+	})
 	return url
 }
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
-	"net/http"
 	"testing"
 	"time"
 
@@ -52,28 +50,6 @@ func (p page) newTab(url string, options ...chromedp.ContextOption) page {
 	tab := page{t: p.t, ctx: ctx}
 	tab.do(chromedp.Navigate(url))
 	return tab
-}
-
-func awaitServer(t *testing.T, url string) {
-	t.Helper()
-	testwait.Until(t, url+" to start", func() bool {
-		reply, err := http.Get(url)
-		return err == nil && reply.Body.Close() == nil
-	})
-}
-
-func freePorts(t *testing.T) (int, int) {
-	t.Helper()
-	var ports [2]int
-	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer listener.Close()
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
-	}
-	return ports[0], ports[1]
 }
 
 func (p page) do(actions ...chromedp.Action[chromedp.Void]) {
