@@ -64,9 +64,38 @@ func (c *cancelCommand) Run(ctx context.Context, api client) error {
 	return failures
 }
 
-func (c *cancelCommand) find(ctx context.Context, api client) (targets []target, err error) {
-	busy, err := api.busySessions(ctx, "")
-	for _, s := range busy {
+func (c *cancelCommand) find(ctx context.Context, api client) ([]target, error) {
+	if c.RunID == nil {
+		busy, err := api.busySessions(ctx, "")
+		return targetsIn(busy), err
+	}
+	id := *c.RunID
+	targets, err := findRun(ctx, api, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(targets) > 1:
+		return nil, fmt.Errorf("both %s and %s have a run %s: give --site or --workspace", targets[0].session.describe(), targets[1].session.describe(), quote(id))
+	case len(targets) == 0:
+		return nil, fmt.Errorf("no session has an active run %s: see runctl ps", quote(id))
+	}
+	return targets, nil
+}
+
+// findRun looks among the ready sessions last, since there may be very many. Their runs are
+// jobs, whose ids are random, so none shares its id with a run that is found first.
+func findRun(ctx context.Context, api client, id string) ([]target, error) {
+	isOther := func(t target) bool { return t.runID != id }
+	found, err := api.sessions(ctx, "", "active", "paused")
+	if targets := slices.DeleteFunc(targetsIn(found), isOther); err != nil || len(targets) > 0 {
+		return targets, err
+	}
+	found, err = api.busySessions(ctx, "")
+	return slices.DeleteFunc(targetsIn(found), isOther), err
+}
+
+func targetsIn(sessions []session) (targets []target) {
+	for _, s := range sessions {
 		ids := s.ActiveRunIDs
 		if s.Cause == "delayed" && s.Run.ID != "" && len(ids) == 0 { // cancelling the job that failed stops its retry
 			ids = []string{s.Run.ID}
@@ -75,18 +104,7 @@ func (c *cancelCommand) find(ctx context.Context, api client) (targets []target,
 			targets = append(targets, target{runID: id, session: s})
 		}
 	}
-	if err != nil || c.RunID == nil {
-		return targets, err
-	}
-	id := *c.RunID
-	targets = slices.DeleteFunc(targets, func(t target) bool { return t.runID != id })
-	switch {
-	case len(targets) > 1:
-		return nil, fmt.Errorf("both %s and %s have a run %s: give --site or --workspace", targets[0].session.describe(), targets[1].session.describe(), quote(id))
-	case len(targets) == 0:
-		return nil, fmt.Errorf("no session has an active run %s: see runctl ps", quote(id))
-	}
-	return targets, nil
+	return targets
 }
 
 func (c *cancelCommand) cancel(ctx context.Context, api client, t target) (r runView, err error) {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"encoding/json"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"slices"
 	"strings"
@@ -35,7 +37,7 @@ func (o operator) wantPs(flags string, want ...string) {
 }
 
 func fail(c *Chat, message string) {
-	c.Take(message, 1).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+	c.Take(message, 1).GiveUp()
 }
 
 func TestPsListsWhatRunsWaitsIsPausedOrHasFailed(t *testing.T) {
@@ -117,6 +119,24 @@ func TestCancelReachesRetriesReservationsAndQueues(t *testing.T) {
 	c.Send("s", "behind")
 	o.exits(0, "runctl cancel r --now --withdraw")
 	o.wantPs("")
+}
+
+func TestCancellingARunningJobListsNoBacklog(t *testing.T) {
+	t.Parallel()
+	c, o := single(t, SQLite(t))
+	Submit(c.A, "s", "hi")
+	job := c.Take("hi", 1)
+
+	server, _ := url.Parse(o.url)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		if r.In.URL.Query().Get("state") == "ready" {
+			t.Error("cancel listed the ready sessions")
+		}
+		r.SetURL(server)
+	}})
+	defer proxy.Close()
+	o.url = proxy.URL
+	o.sees(0, "runctl cancel --now "+job.Text("run_id"), "has ended as cancelled")
 }
 
 func TestRetryAllGoesOnPastASessionThatRefuses(t *testing.T) {
