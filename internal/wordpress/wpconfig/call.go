@@ -10,8 +10,8 @@ import (
 func (in *interpreter) call(n *node) value {
 	switch n.text { // these take variables, not values
 	case "isset":
-		for _, kid := range n.kids {
-			v, _ := in.lookup(kid)
+		for _, child := range n.children {
+			v, _ := in.lookup(child)
 			if u := firstUnknown(v); u != nil {
 				return u
 			} else if plain(v) == nil {
@@ -20,33 +20,33 @@ func (in *interpreter) call(n *node) value {
 		}
 		return true
 	case "empty":
-		if len(n.kids) == 1 {
-			v, _ := in.lookup(n.kids[0])
+		if len(n.children) == 1 {
+			v, _ := in.lookup(n.children[0])
 			return not(v)
 		}
 	case "unset", "global", "static":
 		u := unknownAt(n.at, "it uses a variable named by "+n.text)
-		for _, kid := range n.kids {
-			if kid.kind == nodeAssign {
-				kid = kid.kids[0]
+		for _, child := range n.children {
+			if child.kind == nodeAssign {
+				child = child.children[0]
 			}
 			if n.text == "unset" || in.locals != &in.globals {
-				in.assign(kid, u)
+				in.assign(child, u)
 			}
 			if n.text == "global" && in.locals != &in.globals {
-				in.globals.set(kid.text, &binding{value: u, at: n.at})
+				in.globals.set(child.text, &binding{value: u, at: n.at})
 			}
 		}
 		return nil
 	}
 
-	args := in.arguments(n.kids)
+	args := in.arguments(n.children)
 	if in.jump != jumpNone {
 		return nil
 	}
 	if function, ok := in.functions[n.text]; ok {
 		if function.value != nil {
-			in.passByReference(n.kids, firstUnknown(function.value), true)
+			in.passByReference(n.children, firstUnknown(function.value), true)
 		}
 		return in.callDeclared(function, args)
 	}
@@ -57,7 +57,7 @@ func (in *interpreter) call(n *node) value {
 		}
 	}
 	u := c.unsupported()
-	in.passByReference(n.kids, u, false)
+	in.passByReference(n.children, u, false)
 	return u
 }
 
@@ -178,7 +178,7 @@ func (in *interpreter) callDefining(c call) (value, bool) {
 			}
 			u = &unknown{at: c.at, why: err.Error(), fix: "correct that"}
 		}
-		in.lose(u)
+		in.markUnfollowed(u)
 		return u, true
 	case "exit":
 		// Where a request may end here, what matters is the requests that go on.
@@ -193,7 +193,7 @@ func (in *interpreter) callDefining(c call) (value, bool) {
 }
 
 func (in *interpreter) callMethod(n *node) value {
-	args := in.arguments(n.kids)
+	args := in.arguments(n.children)
 	c := call{name: n.text, at: n.at, args: args[1:]}
 	if d, ok := args[0].(*dotenv); ok {
 		return in.callDotenv(d, c)

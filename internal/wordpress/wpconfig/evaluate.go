@@ -25,23 +25,23 @@ func (in *interpreter) evaluate(n *node) value {
 	case nodeArray:
 		return in.makeArray(n)
 	case nodeAssign:
-		v := in.run(n.kids[1])
-		in.assign(n.kids[0], v)
+		v := in.run(n.children[1])
+		in.assign(n.children[0], v)
 		return v
 	case nodeUnary:
 		return in.unary(n)
 	case nodeBinary:
 		return in.binary(n)
 	case nodeTernary:
-		test := in.run(n.kids[0])
+		test := in.run(n.children[0])
 		switch u := firstUnknown(test); {
 		case u != nil:
-			in.maybe(condition(u, n.at), n.kids[1:]...)
+			in.maybe(condition(u, n.at), n.children[1:]...)
 			return u
 		case !truthy(test):
-			return in.run(n.kids[2])
-		case n.kids[1] != nil:
-			return in.run(n.kids[1])
+			return in.run(n.children[2])
+		case n.children[1] != nil:
+			return in.run(n.children[1])
 		}
 		return test
 	case nodeCall:
@@ -52,7 +52,7 @@ func (in *interpreter) evaluate(n *node) value {
 		return in.include(n)
 	case nodeOpaque:
 		u := unknownAt(n.at, "it comes from "+n.text)
-		for _, name := range n.kids {
+		for _, name := range n.children {
 			s, _ := toString(name.value, name.at)
 			in.define(s, &binding{value: u, at: name.at})
 		}
@@ -98,18 +98,18 @@ func (in *interpreter) lookup(n *node) (v value, ok bool) {
 		return nil, false
 	case n.kind != nodeIndex:
 		return in.run(n), true
-	case len(n.kids) != 2:
+	case len(n.children) != 2:
 		return unknownAt(n.at, "it reads from []"), true
 	}
 
-	key, u := toString(in.run(n.kids[1]), n.at)
+	key, u := toString(in.run(n.children[1]), n.at)
 	if u != nil {
 		return u, true
 	}
-	if isEnvArray(n.kids[0]) {
+	if isEnvArray(n.children[0]) {
 		return in.env.get(&in.env.arrays, key, nil, n.at), true
 	}
-	container, _ := in.lookup(n.kids[0])
+	container, _ := in.lookup(n.children[0])
 	switch container := container.(type) {
 	case array:
 		return container.Get(key)
@@ -135,17 +135,17 @@ func (in *interpreter) assign(target *node, v value) {
 	case nodeIndex:
 		in.assignElement(target, v)
 	case nodeArray, nodePair:
-		for _, kid := range target.kids {
-			in.assign(kid, unknownAt(target.at, "it comes from unpacking an array"))
+		for _, child := range target.children {
+			in.assign(child, unknownAt(target.at, "it comes from unpacking an array"))
 		}
 	}
 }
 
 func (in *interpreter) assignElement(target *node, v value) {
-	owner := target.kids[0]
+	owner := target.children[0]
 	key, u := "", unknownAt(target.at, "an array is appended to")
-	if len(target.kids) == 2 {
-		key, u = toString(in.run(target.kids[1]), target.at)
+	if len(target.children) == 2 {
+		key, u = toString(in.run(target.children[1]), target.at)
 	}
 
 	var names *table
@@ -173,15 +173,15 @@ func (in *interpreter) assignElement(target *node, v value) {
 
 func (in *interpreter) makeArray(n *node) value {
 	a, next := array{}, int64(0)
-	for _, element := range n.kids {
+	for _, element := range n.children {
 		key := strconv.FormatInt(next, 10)
 		if element.kind == nodePair {
 			var u *unknown
-			key, u = toString(in.run(element.kids[0]), element.at)
+			key, u = toString(in.run(element.children[0]), element.at)
 			if u != nil {
 				return u
 			}
-			element = element.kids[1]
+			element = element.children[1]
 		}
 		if len(a) == maxElements || element.kind == nodeUnary && element.text == "..." {
 			return unknownAt(n.at, "it comes from an array that is spread or very long")
@@ -195,11 +195,11 @@ func (in *interpreter) makeArray(n *node) value {
 }
 
 func (in *interpreter) unary(n *node) value {
-	v := in.run(n.kids[0])
+	v := in.run(n.children[0])
 	unsupported := unknownAt(n.at, "it uses the operator "+n.text)
 	switch n.text {
 	case "++", "--":
-		in.assign(n.kids[0], unsupported)
+		in.assign(n.children[0], unsupported)
 	case "&", "$": // from here on, a variable can change under another name
 		in.locals.forget(unsupported)
 	}
@@ -234,24 +234,24 @@ func (in *interpreter) binary(n *node) value {
 	var decisive bool // the truth of a left side that settles the result
 	switch n.text {
 	case "??":
-		left, _ := in.lookup(n.kids[0])
+		left, _ := in.lookup(n.children[0])
 		if u := firstUnknown(left); u != nil {
-			in.maybe(condition(u, n.at), n.kids[1])
+			in.maybe(condition(u, n.at), n.children[1])
 		}
 		if plain(left) != nil {
 			return left
 		}
-		return in.run(n.kids[1])
+		return in.run(n.children[1])
 	case "||", "or":
 		decisive = true
 	case "&&", "and":
 	default:
-		return operate(n.text, in.run(n.kids[0]), in.run(n.kids[1]), n.at)
+		return operate(n.text, in.run(n.children[0]), in.run(n.children[1]), n.at)
 	}
 
-	left := in.run(n.kids[0])
+	left := in.run(n.children[0])
 	if u := firstUnknown(left); u != nil {
-		if right := in.maybe(condition(u, n.at), n.kids[1]); firstUnknown(right) == nil && truthy(right) == decisive {
+		if right := in.maybe(condition(u, n.at), n.children[1]); firstUnknown(right) == nil && truthy(right) == decisive {
 			return decisive
 		}
 		return u
@@ -259,5 +259,5 @@ func (in *interpreter) binary(n *node) value {
 	if truthy(left) == decisive {
 		return decisive
 	}
-	return not(not(in.run(n.kids[1])))
+	return not(not(in.run(n.children[1])))
 }

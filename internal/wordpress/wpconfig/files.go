@@ -64,9 +64,9 @@ func unreadable(at position, err error) *unknown {
 }
 
 func (in *interpreter) include(n *node) value {
-	path, u := toString(in.run(n.kids[0]), n.at)
-	if last := n.kids[0]; u != nil && last.kind == nodeBinary && last.text == "." {
-		path, _ = last.kids[1].value.(string) // its end may be enough to know it by
+	path, u := toString(in.run(n.children[0]), n.at)
+	if last := n.children[0]; u != nil && last.kind == nodeBinary && last.text == "." {
+		path, _ = last.children[1].value.(string) // its end may be enough to know it by
 	}
 	switch {
 	case in.jump != jumpNone:
@@ -78,7 +78,7 @@ func (in *interpreter) include(n *node) value {
 		return unknownAt(n.at, "it comes from Composer")
 	case u != nil:
 		u = u.causes(n.at, "it may be set by an included file whose path is unknown", "include that file by a plain path")
-		in.lose(u)
+		in.markUnfollowed(u)
 		return u
 	}
 
@@ -96,7 +96,7 @@ func (in *interpreter) include(n *node) value {
 	program, err := in.parseFile(path)
 	if err != nil {
 		u = &unknown{at: n.at, why: "a file that may set it cannot be followed: " + err.Error(), fix: "fix that"}
-		in.lose(u)
+		in.markUnfollowed(u)
 		return u
 	}
 	return in.runFile(program)

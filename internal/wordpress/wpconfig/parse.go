@@ -36,11 +36,11 @@ const (
 )
 
 type node struct {
-	kind  nodeKind
-	at    position
-	text  string // a name or an operator
-	value value  // of a literal
-	kids  []*node
+	kind     nodeKind
+	at       position
+	text     string // a name or an operator
+	value    value  // of a literal
+	children []*node
 }
 
 const maxNesting = 200
@@ -120,12 +120,12 @@ func (p *parser) descend() func() {
 	return func() { p.depth-- }
 }
 
-func (p *parser) node(kind nodeKind, kids ...*node) *node {
-	return &node{kind: kind, at: p.peek().at, kids: kids}
+func (p *parser) node(kind nodeKind, children ...*node) *node {
+	return &node{kind: kind, at: p.peek().at, children: children}
 }
 
-func (n *node) add(kids ...*node) *node {
-	n.kids = append(n.kids, kids...)
+func (n *node) add(children ...*node) *node {
+	n.children = append(n.children, children...)
 	return n
 }
 
@@ -170,14 +170,14 @@ func (p *parser) statement() *node {
 	case p.accept("use"):
 		p.skipTo(";")
 	case p.accept("global", "static"):
-		return &node{kind: nodeCall, at: n.at, text: word, kids: p.list(";")}
+		return &node{kind: nodeCall, at: n.at, text: word, children: p.list(";")}
 	case p.accept("echo"):
 		return n.add(p.list(";")...)
 	case p.accept("const"):
 		for more := true; more; more = p.accept(",") {
 			name := p.next()
 			p.expect("=")
-			n.add(&node{kind: nodeCall, at: name.at, text: "define", kids: []*node{literal(name.text, name.at), p.expression(0)}})
+			n.add(&node{kind: nodeCall, at: name.at, text: "define", children: []*node{literal(name.text, name.at), p.expression(0)}})
 		}
 	case p.accept("return"):
 		n.kind = nodeReturn
@@ -316,7 +316,7 @@ func (p *parser) skipBody(what string) *node {
 	n := p.opaque(what, nil)
 	p.skipTo("{")
 	p.expect("{")
-	n.add(p.opaque(what, p.skipTo("}")).kids...)
+	n.add(p.opaque(what, p.skipTo("}")).children...)
 	p.expect("}")
 	return n
 }

@@ -29,7 +29,7 @@ func (p *parser) expression(above int) *node {
 		op := p.word()
 		p.next()
 		if op != "?" {
-			left = &node{kind: nodeBinary, at: left.at, text: op, kids: []*node{left, p.expression(precedence[op])}}
+			left = &node{kind: nodeBinary, at: left.at, text: op, children: []*node{left, p.expression(precedence[op])}}
 			continue
 		}
 		var then *node
@@ -37,7 +37,7 @@ func (p *parser) expression(above int) *node {
 			then = p.expression(0)
 		}
 		p.expect(":")
-		left = &node{kind: nodeTernary, at: left.at, kids: []*node{left, then, p.expression(bindTernary)}}
+		left = &node{kind: nodeTernary, at: left.at, children: []*node{left, then, p.expression(bindTernary)}}
 	}
 	return left
 }
@@ -69,22 +69,22 @@ func (p *parser) unary() *node {
 	p.next()
 	v := p.expression(bindAssign)
 	if op != "" {
-		v = &node{kind: nodeBinary, at: n.at, text: op, kids: []*node{target, v}}
+		v = &node{kind: nodeBinary, at: n.at, text: op, children: []*node{target, v}}
 	}
-	return &node{kind: nodeAssign, at: n.at, kids: []*node{target, v}}
+	return &node{kind: nodeAssign, at: n.at, children: []*node{target, v}}
 }
 
 func (p *parser) postfix(n *node) *node {
 	for {
 		switch at, word := n.at, p.word(); {
 		case p.accept("["):
-			n = &node{kind: nodeIndex, at: at, kids: append([]*node{n}, p.list("]")...)}
+			n = &node{kind: nodeIndex, at: at, children: append([]*node{n}, p.list("]")...)}
 		case p.accept("->", "?->", "::"):
 			n = p.member(n, word == "::")
 		case p.accept("("):
-			n = &node{kind: nodeMethod, at: at, text: "__invoke", kids: append([]*node{n}, p.list(")")...)}
+			n = &node{kind: nodeMethod, at: at, text: "__invoke", children: append([]*node{n}, p.list(")")...)}
 		case p.accept("++", "--"):
-			n = &node{kind: nodeUnary, at: at, text: word, kids: []*node{n}}
+			n = &node{kind: nodeUnary, at: at, text: word, children: []*node{n}}
 		default:
 			return n
 		}
@@ -92,7 +92,7 @@ func (p *parser) postfix(n *node) *node {
 }
 
 func (p *parser) member(owner *node, static bool) *node {
-	n := &node{kind: nodeIndex, at: owner.at, kids: []*node{owner}}
+	n := &node{kind: nodeIndex, at: owner.at, children: []*node{owner}}
 	if p.word() == "{" {
 		return n.add(p.skipBody("a computed property"))
 	}
@@ -101,7 +101,7 @@ func (p *parser) member(owner *node, static bool) *node {
 	case p.accept("("):
 		n.kind, n.text = nodeMethod, strings.ToLower(name.text)
 		if static && owner.kind == nodeConstant {
-			n.kind, n.text, n.kids = nodeCall, unqualified(owner.text)+"::"+n.text, nil
+			n.kind, n.text, n.children = nodeCall, unqualified(owner.text)+"::"+n.text, nil
 		}
 		return n.add(p.list(")")...)
 	case static || name.kind != tokenName:
@@ -187,7 +187,7 @@ func (p *parser) list(end string) []*node {
 		}
 		item := p.expression(0)
 		if p.accept("=>", ":") { // a key, or the name of an argument
-			item = &node{kind: nodePair, at: item.at, kids: []*node{item, p.expression(0)}}
+			item = &node{kind: nodePair, at: item.at, children: []*node{item, p.expression(0)}}
 		}
 		items = append(items, item)
 		if !p.accept(",") {
@@ -201,7 +201,7 @@ func (p *parser) list(end string) []*node {
 // template turns a double-quoted string into a concatenation.
 func (p *parser) template(t token) *node {
 	n, done := literal("", t.at), 0
-	join := func(part *node) { n = &node{kind: nodeBinary, at: t.at, text: ".", kids: []*node{n, part}} }
+	join := func(part *node) { n = &node{kind: nodeBinary, at: t.at, text: ".", children: []*node{n, part}} }
 	for _, m := range templatePart.FindAllStringIndex(t.text, -1) {
 		join(literal(t.text[done:m[0]], t.at))
 		done = m[1]

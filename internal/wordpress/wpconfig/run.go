@@ -96,8 +96,8 @@ func condition(u *unknown, at position) *unknown {
 	return u.causes(at, "it is set under a condition that cannot be decided", "set it outside the condition")
 }
 
-// land ends a jump of the given kind, and says why it may have been made earlier.
-func (in *interpreter) land(kind jump, outer *unknown) *unknown {
+// endJump ends a jump of the given kind, and says why it may have been made earlier.
+func (in *interpreter) endJump(kind jump, outer *unknown) *unknown {
 	if in.jump == kind {
 		in.jump = jumpNone
 	}
@@ -109,8 +109,8 @@ func (in *interpreter) land(kind jump, outer *unknown) *unknown {
 	return u
 }
 
-// lose records that code which we cannot follow runs here, and may set anything.
-func (in *interpreter) lose(u *unknown) {
+// markUnfollowed records that code which we cannot follow runs here, and may set anything.
+func (in *interpreter) markUnfollowed(u *unknown) {
 	in.constants.hidden = cmp.Or(in.constants.hidden, u)
 	in.locals.forget(u)
 	in.env.hide(u)
@@ -118,7 +118,7 @@ func (in *interpreter) lose(u *unknown) {
 
 // runFile follows a file and returns what it returns.
 func (in *interpreter) runFile(program *node) value {
-	for _, n := range program.kids { // a function may be called above its declaration
+	for _, n := range program.children { // a function may be called above its declaration
 		if n.kind == nodeFunction {
 			in.functions[n.text] = n
 		}
@@ -132,7 +132,7 @@ func (in *interpreter) runBody(body *node, result value) value {
 	if in.jump == jumpReturn {
 		result = in.result
 	}
-	if u := in.land(jumpReturn, outer); u != nil {
+	if u := in.endJump(jumpReturn, outer); u != nil {
 		return u
 	}
 	return result
@@ -146,7 +146,7 @@ func (in *interpreter) run(n *node) value {
 	if in.steps > maxSteps || in.depth > maxDepth {
 		u := unknownAt(n.at, "the file does too much to follow")
 		in.steps = maxSteps
-		in.lose(u)
+		in.markUnfollowed(u)
 		return u
 	}
 	if in.jump != jumpNone {
@@ -155,34 +155,34 @@ func (in *interpreter) run(n *node) value {
 
 	switch n.kind {
 	case nodeBlock:
-		for _, kid := range n.kids {
-			in.run(kid)
+		for _, child := range n.children {
+			in.run(child)
 		}
 	case nodeIf:
-		if test := in.run(n.kids[0]); firstUnknown(test) != nil {
-			in.maybe(condition(firstUnknown(test), n.at), n.kids[1:]...)
+		if test := in.run(n.children[0]); firstUnknown(test) != nil {
+			in.maybe(condition(firstUnknown(test), n.at), n.children[1:]...)
 		} else if truthy(test) {
-			in.run(n.kids[1])
+			in.run(n.children[1])
 		} else {
-			in.run(n.kids[2])
+			in.run(n.children[2])
 		}
 	case nodeSwitch:
 		outer := in.mayHave[jumpBreak]
 		in.runSwitch(n)
-		in.land(jumpBreak, outer)
+		in.endJump(jumpBreak, outer)
 	case nodeMaybe:
 		outer := in.mayHave[jumpBreak]
 		for range 2 { // the second time sees what the first may have changed
-			in.maybe(unknownAt(n.at, "it is set in a loop or a catch block"), n.kids...)
+			in.maybe(unknownAt(n.at, "it is set in a loop or a catch block"), n.children...)
 		}
-		in.land(jumpBreak, outer)
+		in.endJump(jumpBreak, outer)
 	case nodeFunction:
 		if in.uncertain() != nil && in.functions[n.text] != n {
-			n = &node{value: in.uncertain(), text: n.text, kids: n.kids}
+			n = &node{value: in.uncertain(), text: n.text, children: n.children}
 		}
 		in.functions[n.text] = n
 	case nodeReturn:
-		in.result = in.run(n.kids[0])
+		in.result = in.run(n.children[0])
 		if in.jump == jumpNone {
 			in.jump = jumpReturn
 		}
@@ -195,17 +195,17 @@ func (in *interpreter) run(n *node) value {
 }
 
 func (in *interpreter) runSwitch(n *node) {
-	subject, cases := in.run(n.kids[0]), n.kids[1:]
+	subject, cases := in.run(n.children[0]), n.children[1:]
 	first := len(cases)
 	for i, c := range cases {
-		if len(c.kids) == 1 {
+		if len(c.children) == 1 {
 			first = i // the default, unless a later label matches
 			continue
 		}
-		match := equal(subject, in.run(c.kids[1]), false, c.at)
+		match := equal(subject, in.run(c.children[1]), false, c.at)
 		if u := firstUnknown(match); u != nil {
 			for _, c := range cases {
-				in.maybe(condition(u, n.at), c.kids[0])
+				in.maybe(condition(u, n.at), c.children[0])
 			}
 			return
 		}
@@ -215,7 +215,7 @@ func (in *interpreter) runSwitch(n *node) {
 		}
 	}
 	for _, c := range cases[first:] {
-		in.run(c.kids[0])
+		in.run(c.children[0])
 	}
 }
 
@@ -224,21 +224,21 @@ func (in *interpreter) callDeclared(function *node, args []value) value {
 	caller := in.locals
 	in.locals = &table{}
 	defer func() { in.locals = caller }()
-	for i, parameter := range function.kids[1:] {
+	for i, parameter := range function.children[1:] {
 		switch {
 		case i >= len(args):
 			in.run(parameter) // assigns its default
 		case parameter.kind == nodeAssign:
-			in.assign(parameter.kids[0], args[i])
+			in.assign(parameter.children[0], args[i])
 		default:
 			in.assign(parameter, args[i])
 		}
 	}
 	if u := firstUnknown(function.value); u != nil {
 		outer := in.mayHave[jumpReturn]
-		in.maybe(u, function.kids[0])
-		in.land(jumpReturn, outer)
+		in.maybe(u, function.children[0])
+		in.endJump(jumpReturn, outer)
 		return u
 	}
-	return in.runBody(function.kids[0], nil)
+	return in.runBody(function.children[0], nil)
 }
