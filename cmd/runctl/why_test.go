@@ -155,7 +155,7 @@ func TestWhyNamesStepsThatFailedOrNeverFinished(t *testing.T) {
 	job := c.Take("hi", 1)
 	job.Call("steps", Obj{"name": "refund", "status": "begun"}).Want(200)
 	job.Call("steps", Obj{"name": "email", "status": "failed", "error": "no route"}).Want(200)
-	job.Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+	job.GiveUp()
 	const unknown = `The step "refund" was begun and never finished, so its outcome is unknown.`
 	o.sees(0, o.why("s", "failed", unknown, `The step "email" failed.`), "Sent 1 again")
 

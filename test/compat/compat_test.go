@@ -153,10 +153,3 @@ func dig(t *testing.T, text string, path ...string) phpserial.Array {
 	}
 	return array
 }
-
-func sweep(t *testing.T, replica *Replica) {
-	t.Helper()
-	if _, err := replica.Server.Sweeper.Sweep(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-}

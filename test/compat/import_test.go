@@ -196,7 +196,7 @@ func TestImportCarriesOurOwnRowsAfterAnyInterruption(t *testing.T) {
 		}
 		// The old layout is whole, and the next import sees what it does meanwhile.
 		replica = env.Start(t)
-		sweep(t, replica)
+		replica.Sweep(t)
 		for _, s := range scenes {
 			s.check(replica)
 			c := s.client(replica)
@@ -207,7 +207,7 @@ func TestImportCarriesOurOwnRowsAfterAnyInterruption(t *testing.T) {
 
 	runImport(t, env, true, "", "Imported: runs 3, events 6, messages 3")
 	replica = onRows(t, env)
-	sweep(t, replica)
+	replica.Sweep(t)
 	for _, s := range scenes {
 		s.check(replica)
 		c := s.client(replica)
@@ -217,9 +217,9 @@ func TestImportCarriesOurOwnRowsAfterAnyInterruption(t *testing.T) {
 	}
 
 	env.Advance(2 * time.Hour)
-	sweep(t, replica)
+	replica.Sweep(t)
 	env.Advance(2 * env.Config.Retention)
-	sweep(t, replica)
+	replica.Sweep(t)
 	var left []string
 	if err := env.DB.Select(&left, "SELECT option_name FROM wp_options WHERE option_name REGEXP '^runctl_(run|event|message|head|claim|ack|replay)_|agents_api_run_lock'"); err != nil || len(left) > 0 {
 		t.Errorf("after retention there remain %v (%v)", left, err)

@@ -77,13 +77,6 @@ func findWork(c *Client, id string) {
 	c.Get("/v1/sessions/"+id+"/messages").Has("messages.*.message", []string{"waiting"})
 }
 
-func sweepOnce(t *testing.T, r *Replica) {
-	t.Helper()
-	if swept, err := r.Server.Sweeper.Sweep(t.Context()); !swept || err != nil {
-		t.Fatalf("swept %t: %v", swept, err)
-	}
-}
-
 func wantRows(t *testing.T, env *Env, want int, from string, args ...any) {
 	t.Helper()
 	var n int
@@ -147,7 +140,7 @@ func TestStateLeftInTheNetworksTablesIsKept(t *testing.T) {
 	if !strings.Contains(single.Log(), "--multisite") {
 		t.Errorf("the start did not warn:\n%s", single.Log())
 	}
-	sweepOnce(t, single)
+	single.Sweep(t)
 	single.Stop()
 	report := doctorSays(t, env, teamRow+" in wp_sitemeta", "--multisite=true", "wp_2_options holds state of site 2")
 	runImport(t, env, false, "--multisite=false", teamRow, "nothing was changed")
@@ -216,7 +209,7 @@ func TestStateOpensAfterTheMainSiteChanges(t *testing.T) {
 		name := env.Config.Layout
 		env.Config.Layout = ""
 		after := env.Start(t)
-		sweepOnce(t, after)
+		after.Sweep(t)
 		findWork(inTeam(after), "s")
 		findWork(after.As("user:2").With("Runctl-Site", "1"), "one")
 		doctorSays(t, env, "main site is 2", "rows are in wp_options")
@@ -238,7 +231,7 @@ func TestStateOpensAfterTheMainSiteChanges(t *testing.T) {
 		findWork(inTeam(last), "s")
 
 		inTeam(last).Delete("/v1/sessions/s").Want(204)
-		sweepOnce(t, last)
+		last.Sweep(t)
 		wantRows(t, env, 1, "wp_options WHERE option_name LIKE 'runctl_head%'") // site 1's own
 	})
 }

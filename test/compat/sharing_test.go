@@ -112,7 +112,7 @@ func TestOnlyWhatCameThroughRunctlExpires(t *testing.T) {
 	php.do("finish", "theirs", "completed")
 
 	env.Advance(2 * env.Config.Retention)
-	sweep(t, replica)
+	replica.Sweep(t)
 	wantKeys(t, env, "runs", "theirs")
 	wantKeys(t, env, "events", "theirs")
 	alice.Get("/v1/sessions/s/messages").Has("messages.*.message", "[their message]")
@@ -132,7 +132,7 @@ func TestAdoptedRunsStallAndArePruned(t *testing.T) {
 	after := func(d time.Duration, silent, paused any) {
 		t.Helper()
 		env.Advance(d)
-		sweep(t, replica)
+		replica.Sweep(t)
 		for id, want := range map[string]any{"silent": silent, "paused": paused} {
 			if got, _ := dig(t, siteRow(t, env), "runs", id).Get("status"); got != want {
 				t.Errorf("run %s is %v, want %v", id, got, want)

@@ -124,7 +124,7 @@ func TestDumpedRowsAreWrittenBackByteForByte(t *testing.T) {
 		}
 		alice.Delete(messages + "/" + id).Want(204)
 		env.Advance(100 * env.Config.Retention)
-		sweep(t, replica)
+		replica.Sweep(t)
 		if siteRow(t, env) != before {
 			t.Error("the row changed")
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/runctl/runctl/internal/layout"
 	"github.com/runctl/runctl/internal/server"
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/internal/testwait"
 )
 
 // Key is the API key of every test server.
@@ -141,6 +142,18 @@ func (e *Env) TryStart(t testing.TB) (*Replica, error) {
 
 // Log returns what the replica has logged, as JSON lines.
 func (r *Replica) Log() string { return r.log.String() }
+
+// Sweep has the replica sweep once, after any sweep that is under way.
+func (r *Replica) Sweep(t testing.TB) {
+	t.Helper()
+	testwait.Until(t, "a sweep", func() bool {
+		swept, err := r.Server.Sweeper.Sweep(t.Context())
+		if err != nil {
+			t.Fatalf("sweep: %v", err)
+		}
+		return swept
+	})
+}
 
 type lockedBuffer struct {
 	mu  sync.Mutex

@@ -27,7 +27,7 @@ const (
 func StartChat(t *testing.T, env *servertest.Env) *Chat {
 	t.Helper()
 	ra, rb := env.Start(t), env.Start(t)
-	return &Chat{env, ra, rb, ra.As(Alice), rb.As(Alice)}
+	return &Chat{Env: env, ReplicaA: ra, ReplicaB: rb, A: ra.As(Alice), B: rb.As(Alice)}
 }
 
 // NewChat starts the replicas, and creates the session "s".
@@ -77,9 +77,7 @@ func (c *Chat) Finish(run string) {
 // Sweep has replica A sweep once.
 func (c *Chat) Sweep(t *testing.T) {
 	t.Helper()
-	if led, err := c.ReplicaA.Server.Sweeper.Sweep(t.Context()); err != nil || !led {
-		t.Fatalf("sweep: led %v, error %v", led, err)
-	}
+	c.ReplicaA.Sweep(t)
 }
 
 // Token returns a browser token for one of Alice's sessions.

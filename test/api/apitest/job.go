@@ -43,7 +43,8 @@ type Job struct {
 // Take asks for a job, with a client that names no owner. The caller checks the status.
 func Take(c *servertest.Client, body servertest.Obj) Job {
 	reply := c.Post("/v1/jobs/take", body)
-	return Job{reply, "/v1/runs/" + reply.Text("run_id"), c.As(reply.Text("owner")).With("Runctl-Workspace", reply.Text("workspace")).With("Idempotency-Key", "")}
+	worker := c.As(reply.Text("owner")).With("Runctl-Workspace", reply.Text("workspace")).With("Idempotency-Key", "")
+	return Job{Reply: reply, Path: "/v1/runs/" + reply.Text("run_id"), worker: worker}
 }
 
 // Take gets a job from replica B, which must be for that message and attempt.

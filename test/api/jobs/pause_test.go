@@ -20,7 +20,7 @@ func TestAPausedJobGoesOnWithAnotherWorkerAfterOneAnswer(t *testing.T) {
 		c.NoJob()
 
 		c.Browser(c.Token("s")).Post(job.Path+"/resume", Obj{"pause_id": pause}).Refused(403, "scope_forbidden")
-		page := c.Browser(c.A.Post("/v1/tokens", Obj{"session_id": "s", "allow": []string{"resume"}}).Text("token"))
+		page := resumingPage(c)
 		run := page.Get(job.Path).Has("status", "approval_required").Has("pause.id", pause).Has("pause.request.name", "delete_post")
 		events := page.Get(job.Path+"/events").Has("events.1.metadata.pause.id", pause)
 		if strings.Contains(string(run.Body)+string(events.Body), "for workers") {

@@ -45,7 +45,7 @@ func TestAMessageThatAlwaysFailsLetsItsQueueMoveOn(t *testing.T) {
 		page.Post("/v1/sessions/s/messages/"+id+"/retry", nil).Refused(404, "not_found")
 		good.End("completed")
 		c.Take("later", 1).End("budget_exceeded")
-		c.Take("bad", 1).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+		c.Take("bad", 1).GiveUp()
 		page.Delete("/v1/sessions/s/messages/" + id).Want(204)
 		c.A.Get("/v1/sessions/s").Has("failed", 0)
 		WantNoRows(t, c.Env, "due", "message")
@@ -87,7 +87,7 @@ func TestFailedMessagesMakeRoomAndExpire(t *testing.T) {
 		for _, letter := range "abcdefghi" { // the ninth passes 8 MiB
 			text := strings.Repeat(string(letter), 1_000_000)
 			ids = append(ids, Submit(c.A, "s", text))
-			c.Take(text, 1).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+			c.Take(text, 1).GiveUp()
 		}
 		c.A.Get(failedMessages).Has("messages.*.queued_message_id", ids[1:])
 		c.ReplicaA.AwaitMetric(`runctl_messages_dropped_total{reason="displaced"}`, 1)
@@ -105,7 +105,7 @@ func TestEraseLeavesNoJobBehind(t *testing.T) {
 		for _, text := range []string{"failed", "held", "waiting"} {
 			Submit(c.A, "s", text)
 		}
-		c.Take("failed", 1).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+		c.Take("failed", 1).GiveUp()
 		job := c.Take("held", 1)
 		c.A.Delete("/v1/sessions/s").Want(204)
 		job.Call("finish", nil).Refused(404, "not_found")

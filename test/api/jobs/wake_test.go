@@ -165,7 +165,8 @@ func TestWokenJobsFillTheLimitAndNeverPassIt(t *testing.T) {
 			func(job Job) { c.A.Delete("/v1/sessions/" + job.Text("session_id")).Want(204) },
 			func(job Job) { c.A.Post(job.Path+"/cancel", Obj{"grace_seconds": 0}).Want(200) },
 		} {
-			if c.A.Get("/v1/status").Has("wakes.running", 2).Has("jobs.running", 2); len(site.wakes) > 0 {
+			c.A.Get("/v1/status").Has("wakes.running", 2).Has("jobs.running", 2)
+			if len(site.wakes) > 0 {
 				t.Fatal("a wake was sent with no place for it")
 			}
 			free(running[0])

@@ -263,22 +263,15 @@ func TestLeaseFencesGrow(t *testing.T) {
 			release(a.Client, name, tokenA).Want(204)
 
 			env.Advance(env.Config.Retention + time.Hour)
-			sweep(t, a)
+			a.Sweep(t)
 			if len(rowsLike(t, env, "runctl_fence%")) == 0 {
 				t.Error("a fence was forgotten while it was within retention")
 			}
 			env.Advance(24 * time.Hour)
-			sweep(t, a)
+			a.Sweep(t)
 			take(b, "a sweep", tokenA)
 		}
 	})
-}
-
-func sweep(t *testing.T, r *Replica) {
-	t.Helper()
-	if led, err := r.Server.Sweeper.Sweep(t.Context()); !led || err != nil {
-		t.Fatalf("sweep: led %t, %v", led, err)
-	}
 }
 
 func TestLeaseRetention(t *testing.T) {
@@ -298,16 +291,16 @@ func TestLeaseRetention(t *testing.T) {
 		putRow(env, workerLock+"_php", phpLease(time.Now()))
 
 		env.Advance(env.Config.Retention - time.Hour)
-		sweep(t, r)
+		r.Sweep(t)
 		if got := c.Get("/v1/leases").Texts("leases.*.name"); len(got) != 5 {
 			t.Errorf("within retention, listed %v", got)
 		}
 		env.Advance(2 * time.Hour)
-		sweep(t, r)
+		r.Sweep(t)
 		c.Get("/v1/leases").Has("leases.*.name", []string{workerLock + "_php", "long"}).Has("leases.1.fence", fence)
 
 		release(c, "long", tokenA).Want(204)
-		sweep(t, r)
+		r.Sweep(t)
 		for name := range rowsLike(t, env, "runctl%") {
 			if !strings.HasSuffix(name, "_guard") && name != "runctl_marker" && !strings.HasPrefix(name, "runctl_value_") {
 				t.Errorf("%s outlived retention", name)

@@ -24,9 +24,7 @@ func TestMainJob(t *testing.T) {
 		alice.Get("/v1/runs/r/events").Want(200).Has("events.*.type", []string{"run_started", "run_finished"})
 
 		env.Advance(env.Config.Retention + time.Minute)
-		if _, err := replica.Server.Sweeper.Sweep(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		replica.Sweep(t)
 		alice.Get("/v1/runs/r").Refused(404, "not_found")
 	})
 }

@@ -41,9 +41,7 @@ func TestReservationsReplayOutlastsAShortRetention(t *testing.T) {
 		alice.Post("/v1/runs/"+id+"/finish", Obj{"claim_token": "t"}).Want(200)
 
 		env.Advance(30 * time.Minute)
-		if _, err := replica.Server.Sweeper.Sweep(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		replica.Sweep(t)
 		reserve().Has("run_id", id)
 	})
 }

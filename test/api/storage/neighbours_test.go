@@ -35,9 +35,7 @@ func writeLeaseRows(backend *Client) {
 func sweepPastRetention(t *testing.T, env *Env, replica *Replica) {
 	t.Helper()
 	env.Advance(env.Config.Retention + 2*time.Hour)
-	if _, err := replica.Server.Sweeper.Sweep(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	replica.Sweep(t)
 }
 
 func TestWordPressKeepsItsSchemaAndOptions(t *testing.T) {

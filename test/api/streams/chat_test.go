@@ -109,7 +109,8 @@ func TestChatSendsAMessageOnceAndStreamsItsJob(t *testing.T) {
 		job.End("completed")
 		first.expect("finish")
 		for _, s := range []replyStream{repeat, reloaded, ask(t, browser, body)} {
-			if s.expect("message-metadata data-usage finish"); s.messageID != first.messageID {
+			s.expect("message-metadata data-usage finish")
+			if s.messageID != first.messageID {
 				t.Errorf("the reply is to %s, want %s", s.messageID, first.messageID)
 			}
 		}
@@ -160,7 +161,7 @@ func TestChatHidesOnlyTheAttemptsThatShowedNothing(t *testing.T) {
 		ask(t, c.B, say("m", "hello")).expect(wholeReply)
 
 		ask(t, c.B, regenerate("m", "hello"))
-		c.Take("hello", 1).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+		c.Take("hello", 1).GiveUp()
 
 		s = ask(t, c.B, regenerate("m", "hello"))
 		c.A.Get("/v1/sessions/s").Has("failed", 0).Has("queued", 1)
@@ -184,7 +185,8 @@ func TestChatApprovals(t *testing.T) {
 
 			c.Browser(c.Token("s")).Post("/v1/chat", approve(pause, approved)).Refused(403, "scope_forbidden")
 			browser.Post("/v1/chat", approve("pause_old", approved)).Refused(409, "status_changed")
-			if s = ask(t, browser, approve(pause, approved)); s.messageID != "mine" {
+			s = ask(t, browser, approve(pause, approved))
+			if s.messageID != "mine" {
 				t.Errorf("the reply goes on in %s", s.messageID)
 			}
 			browser.Post("/v1/chat", approve(pause, approved)).Refused(409, "status_changed")

@@ -88,7 +88,7 @@ func TestSessionStreamHasEveryJobAndTheQueue(t *testing.T) {
 		for _, text := range []string{"one", "three"} {
 			job := c.Take(text, 1)
 			job.Call("events", Obj{"type": "session", "metadata": Obj{"password": "x"}}).Want(201)
-			job.Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+			job.GiveUp()
 			events := s.events(3)
 			if e := events[0]; e.Type != "run_started" || e.Message != text || e.RunID != job.Text("run_id") {
 				t.Errorf("the job begins with %+v", e)
@@ -164,13 +164,15 @@ func TestSessionStreamResumesWithNoGapOrRepeat(t *testing.T) {
 				c.Emit(id, strings.Repeat("x", random.IntN(3)*random.IntN(3)*5000))
 			}
 			written[id]++
-			if unread++; random.IntN(40) == 0 || step%100 < 10 {
+			unread++
+			if random.IntN(40) == 0 || step%100 < 10 {
 				catchUp(random.IntN(unread + 1))
 				s.Body.Close()
 				s = follow(t, []*Client{c.A, c.B}[random.IntN(2)], s.LastID)
 			}
 		}
-		if catchUp(unread); len(read) < 20 || fmt.Sprint(read) != fmt.Sprint(written) {
+		catchUp(unread)
+		if len(read) < 20 || fmt.Sprint(read) != fmt.Sprint(written) {
 			t.Errorf("read %v, and wrote %v", read, written)
 		}
 	})
@@ -184,7 +186,8 @@ func TestSessionStreamLeavesOutSweptRuns(t *testing.T) {
 			c.Start("s", strconv.Itoa(i))
 			c.Finish(strconv.Itoa(i))
 		}
-		if c.Sweep(t); len(RowNames(t, c.Env, "history")) != 1 {
+		c.Sweep(t)
+		if len(RowNames(t, c.Env, "history")) != 1 {
 			t.Fatal("the ids of runs that exist were swept")
 		}
 		c.Env.Advance(c.Env.Config.Retention + time.Hour)

@@ -126,7 +126,7 @@ func TestTheTurnsBeforeAJobStayTheSame(t *testing.T) {
 func TestARetriedMessageIsOneTurn(t *testing.T) {
 	EachJobChat(t, func(t *testing.T, c *Chat) {
 		id := Submit(c.A, "s", "fails")
-		c.Take("fails", 1).Call("finish", Obj{"status": "failed", "retry": false}).Want(200)
+		c.Take("fails", 1).GiveUp()
 		converse(c, "a")
 		Submit(c.A, "s", "b")
 		job := c.Take("b", 1)
