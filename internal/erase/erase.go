@@ -47,34 +47,35 @@ func Session(ctx context.Context, sessions *control.Service, c control.Caller, i
 type eraser struct {
 	*control.Service
 	// id is that of the Erasure, or empty if nothing is left to delete.
-	id      string
-	ref     layout.Ref
-	remains layout.Remains
+	id  string
+	ref layout.Ref
+	// states has the remains of this erase's state, and of those whose erases have not ended.
+	states []layout.Remains
 	// unnamed says that an earlier erase has left rows whose names are not known.
 	unnamed bool
-	found   findings
 }
 
 // begin runs in the transaction that removes the state.
 func (e *eraser) begin(ses *control.AnySession) error {
-	*e = eraser{Service: e.Service, ref: ses.Op.Ref, remains: ses.Stored.Remains()}
+	*e = eraser{Service: e.Service, ref: ses.Op.Ref}
 	key := head.ErasureKey(e.ref)
 	earlier, err := record.Get[head.Erasure](ses.Tx, key)
 	if err != nil {
 		return err
 	}
-	if e.remains.Empty() {
-		if earlier != nil {
-			e.join(earlier)
-		}
+	if earlier != nil {
+		e.join(earlier)
+	}
+	remains := ses.Stored.Remains()
+	if remains.Empty() {
 		return nil
 	}
 
 	e.id = record.NewID("")
-	e.unnamed = earlier != nil
+	e.states = append(e.states, remains)
 	erasure := head.Erasure{Head: e.ref.Hash(), At: ses.Now, ID: e.id}
 	if !e.unnamed {
-		erasure.Name(e.remains)
+		erasure.Name(e.states)
 	}
 	if err := ses.Tx.RequireUnchanged(key); err != nil {
 		return err
@@ -85,14 +86,17 @@ func (e *eraser) begin(ses *control.AnySession) error {
 // join takes up an earlier erase, which may still be at work. Whichever is done first ends it.
 func (e *eraser) join(earlier *head.Erasure) {
 	e.id = earlier.ID
-	e.remains = earlier.Remains(e.ref.Scope.Table())
-	e.unnamed = e.remains.Empty()
+	e.states = earlier.Remains(e.ref.Scope.Table())
+	e.unnamed = len(e.states) == 0
 }
 
-// finish deletes the rows that the state has left.
+// finish deletes the rows that the states have left.
 func (e *eraser) finish(ctx context.Context) error {
-	if err := e.deleteRemains(ctx); err != nil {
-		return err
+	for _, remains := range e.states {
+		state := &stateEraser{eraser: e, remains: remains}
+		if err := state.deleteRemains(ctx); err != nil {
+			return err
+		}
 	}
 	if e.unnamed {
 		if err := e.collectAll(ctx); err != nil {

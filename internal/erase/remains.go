@@ -16,6 +16,13 @@ import (
 // pageRows bounds the rows that one transaction reads or deletes.
 const pageRows = 64
 
+// A stateEraser deletes the rows of one erased state.
+type stateEraser struct {
+	*eraser
+	remains layout.Remains
+	found   findings
+}
+
 // findings are what the state's runs show of rows that have no known name.
 type findings struct {
 	// unlisted says that a run is older than the history, which then lacks others.
@@ -35,7 +42,7 @@ func (f *findings) note(r *rows.RunRow) {
 
 // deleteRemains searches only the kinds of which the state may have rows with no known name.
 // The named rows go last, so that another try learns from them what is left to search.
-func (e *eraser) deleteRemains(ctx context.Context) error {
+func (e *stateEraser) deleteRemains(ctx context.Context) error {
 	if err := e.readRuns(ctx, e.remains.Rows); err != nil {
 		return err
 	}
@@ -53,7 +60,7 @@ func (e *eraser) deleteRemains(ctx context.Context) error {
 }
 
 // readRuns gathers the findings of the runs among some rows, and of those in their history.
-func (e *eraser) readRuns(ctx context.Context, keys []store.Key) error {
+func (e *stateEraser) readRuns(ctx context.Context, keys []store.Key) error {
 	keys = slices.DeleteFunc(slices.Clone(keys), func(key store.Key) bool { return !rows.RunKind.Names(key) && !rows.HistoryKind.Names(key) })
 	for page := range slices.Chunk(keys, pageRows) {
 		referred, err := e.referredBy(ctx, page)
@@ -69,7 +76,7 @@ func (e *eraser) readRuns(ctx context.Context, keys []store.Key) error {
 
 // deleteReplays searches by the state's epoch, unless a run may have begun as a reservation.
 // The replays of that time have the reservation's epoch.
-func (e *eraser) deleteReplays(ctx context.Context) error {
+func (e *stateEraser) deleteReplays(ctx context.Context) error {
 	site := e.ref.Scope.Home
 	if e.found.unlisted {
 		return e.collect(ctx, site, "", head.CollectReplays)
@@ -87,7 +94,7 @@ func (e *eraser) deleteReplays(ctx context.Context) error {
 }
 
 // anyReserved reports whether the reservation of any of the runs still has its head.
-func (e *eraser) anyReserved(ctx context.Context, runIDs []string) (reserved bool, err error) {
+func (e *stateEraser) anyReserved(ctx context.Context, runIDs []string) (reserved bool, err error) {
 	heads := make([]store.Key, len(runIDs))
 	for i, id := range runIDs {
 		heads[i] = head.Key(layout.Ref{Scope: e.ref.Scope, Session: run.PendingPrefix + id})
@@ -96,7 +103,7 @@ func (e *eraser) anyReserved(ctx context.Context, runIDs []string) (reserved boo
 	return len(existing) > 0, err
 }
 
-func (e *eraser) deleteUnlistedRuns(ctx context.Context) error {
+func (e *stateEraser) deleteUnlistedRuns(ctx context.Context) error {
 	return e.Store.WalkContaining(ctx, e.ref.Scope.Table(), rows.RunKind.Prefix(), e.remains.Epoch, func(page []store.Row) error {
 		keys := make([]store.Key, len(page))
 		for i, row := range page {
@@ -107,7 +114,7 @@ func (e *eraser) deleteUnlistedRuns(ctx context.Context) error {
 }
 
 // deleteRows deletes rows, each after those that it refers to.
-func (e *eraser) deleteRows(ctx context.Context, keys []store.Key) error {
+func (e *stateEraser) deleteRows(ctx context.Context, keys []store.Key) error {
 	for page := range slices.Chunk(keys, pageRows) {
 		referred, err := e.referredBy(ctx, page)
 		if err != nil {
@@ -124,7 +131,7 @@ func (e *eraser) deleteRows(ctx context.Context, keys []store.Key) error {
 }
 
 // referredBy returns the rows that some rows refer to. It reads only those that can refer to any.
-func (e *eraser) referredBy(ctx context.Context, page []store.Key) (referred []store.Key, err error) {
+func (e *stateEraser) referredBy(ctx context.Context, page []store.Key) (referred []store.Key, err error) {
 	keys := slices.DeleteFunc(slices.Clone(page), func(key store.Key) bool { return !catalog.MayNeed(key) && !rows.HistoryKind.Names(key) })
 	if len(keys) == 0 {
 		return nil, nil
@@ -153,7 +160,7 @@ func (e *eraser) referredBy(ctx context.Context, page []store.Key) (referred []s
 }
 
 // follow returns the rows that one row refers to, and notes what it shows.
-func (e *eraser) follow(row store.Row) []store.Key {
+func (e *stateEraser) follow(row store.Row) []store.Key {
 	site := e.ref.Scope.Home
 	if rows.HistoryKind.Names(row.Key) {
 		page, err := record.Decode[rows.HistoryRow](row.Key, row.Value)
@@ -174,7 +181,7 @@ func (e *eraser) follow(row store.Row) []store.Key {
 }
 
 // ownRun returns nil for a row that is corrupt, or whose id another session has used since.
-func (e *eraser) ownRun(row store.Row) *rows.RunRow {
+func (e *stateEraser) ownRun(row store.Row) *rows.RunRow {
 	r, err := record.Decode[rows.RunRow](row.Key, row.Value)
 	if err != nil || r.Session.Epoch != e.remains.Epoch {
 		return nil
@@ -184,7 +191,7 @@ func (e *eraser) ownRun(row store.Row) *rows.RunRow {
 
 // deletePage deletes rows, but leaves of each run what keeps its id reserved. The names of
 // all others come from an epoch or a log, so they are never used again.
-func (e *eraser) deletePage(ctx context.Context, page []store.Key) error {
+func (e *stateEraser) deletePage(ctx context.Context, page []store.Key) error {
 	runs := slices.DeleteFunc(slices.Clone(page), func(key store.Key) bool { return !rows.RunKind.Names(key) })
 	return e.update(ctx, runs, func(tx *store.Tx) error {
 		for _, key := range page {
@@ -201,7 +208,7 @@ func (e *eraser) deletePage(ctx context.Context, page []store.Key) error {
 	})
 }
 
-func (e *eraser) reduceRun(tx *store.Tx, key store.Key) error {
+func (e *stateEraser) reduceRun(tx *store.Tx, key store.Key) error {
 	value, _, err := tx.Get(key)
 	r := e.ownRun(store.Row{Key: key, Value: value})
 	if r == nil {

@@ -22,7 +22,13 @@ type Erasure struct {
 	At   time.Time `json:"at"`
 	// ID tells the erase that wrote the row from any other.
 	ID string `json:"id"`
-	// The rest are the state's [layout.Remains], if they are known and few enough.
+	// States has the remains of each state whose erase has not ended. It is empty if they
+	// had too many names to keep.
+	States []ErasedState `json:"states,omitempty"`
+}
+
+// An ErasedState is the stored form of a state's [layout.Remains].
+type ErasedState struct {
 	Epoch   string   `json:"epoch,omitzero"`
 	Rows    []string `json:"rows,omitempty"`
 	RunIDs  []string `json:"runs,omitempty"`
@@ -32,30 +38,41 @@ type Erasure struct {
 // maxErasureNames keeps an [Erasure] far below the smallest max_allowed_packet.
 const maxErasureNames = 1000
 
-// Name keeps the remains, so that another try needs no search.
-func (e *Erasure) Name(remains layout.Remains) {
-	if len(remains.Rows)+len(remains.RunIDs) > maxErasureNames {
+// Name keeps the remains of the states, so that another try needs no search.
+func (e *Erasure) Name(states []layout.Remains) {
+	names := len(states) // for their epochs
+	for _, remains := range states {
+		names += len(remains.Rows) + len(remains.RunIDs)
+	}
+	if names > maxErasureNames {
 		return
 	}
-	e.Epoch, e.RunIDs, e.Replays = remains.Epoch, remains.RunIDs, remains.Replays
-	for _, key := range remains.Rows {
-		e.Rows = append(e.Rows, key.Name)
+	for _, remains := range states {
+		state := ErasedState{Epoch: remains.Epoch, RunIDs: remains.RunIDs, Replays: remains.Replays}
+		for _, key := range remains.Rows {
+			state.Rows = append(state.Rows, key.Name)
+		}
+		e.States = append(e.States, state)
 	}
 }
 
-// Remains returns what [Erasure.Name] has kept, which is empty if it kept nothing.
-func (e Erasure) Remains(table store.Table) layout.Remains {
-	remains := layout.Remains{Epoch: e.Epoch, RunIDs: e.RunIDs, Replays: e.Replays}
-	for _, name := range e.Rows {
-		remains.Rows = append(remains.Rows, store.Key{Table: table, Name: name})
+// Remains returns what [Erasure.Name] has kept.
+func (e Erasure) Remains(table store.Table) (states []layout.Remains) {
+	for _, state := range e.States {
+		remains := layout.Remains{Epoch: state.Epoch, RunIDs: state.RunIDs, Replays: state.Replays}
+		for _, name := range state.Rows {
+			remains.Rows = append(remains.Rows, store.Key{Table: table, Name: name})
+		}
+		states = append(states, remains)
 	}
-	return remains
+	return states
 }
 
 // Valid implements [record.Shape].
 func (e Erasure) Valid() bool {
 	foreign := func(name string) bool { return !strings.HasPrefix(name, store.Prefix) }
-	return e.Head != "" && e.ID != "" && !e.At.IsZero() && !slices.ContainsFunc(e.Rows, foreign)
+	namesForeignRow := func(state ErasedState) bool { return slices.ContainsFunc(state.Rows, foreign) }
+	return e.Head != "" && e.ID != "" && !e.At.IsZero() && !slices.ContainsFunc(e.States, namesForeignRow)
 }
 
 // ErasureKey names the [Erasure] of an owner's state.

@@ -176,9 +176,10 @@ func TestAnEraseThatIsTriedAgainSweepsNoOtherSession(t *testing.T) {
 	c.A.With("Idempotency-Key", "k").Post("/v1/runs", Obj{"session_id": "other", "run_id": "harmless"}).Want(201)
 	c.Env.Advance(c.Env.Config.Retention + time.Minute) // so its replay is garbage
 	allow := refuseDeletes(c.Env, "event")
-	if reply := c.A.Delete("/v1/sessions/s"); reply.Status < 500 {
-		t.Fatalf("the erase answered %d, with its text still stored", reply.Status)
-	}
+	c.A.Delete("/v1/sessions/s").Refused(503, "outcome_unknown")
+	c.Open("s") // so that the next try erases a second state
+	c.A.Post("/v1/sessions/s/messages", Obj{"message": large, "without_run": true}).Want(202)
+	c.A.Delete("/v1/sessions/s").Refused(503, "outcome_unknown")
 	allow()
 	c.B.Delete("/v1/sessions/s").Want(204)
 	wantNoText(t, c)
