@@ -7,7 +7,7 @@ FUZZTIME    ?= 1m
 
 soak: ## Check histories under faults, for long (SOAK_CALLS, SOAK_FAULTS, SEED, MYSQLD)
 	mkdir -p .cache/soak
-	MYSQLD='$(MYSQLD)' go test -count=1 -v -timeout=0 -parallel=3 -artifacts -outputdir='$(CURDIR)/.cache/soak' ./test/fault \
+	MYSQLD='$(MYSQLD)' go test -count=1 -v -timeout=0 -parallel=2 -artifacts -outputdir='$(CURDIR)/.cache/soak' ./test/fault \
 		-run '^TestSoak$$' -seed=$(SEED) -soak.calls=$(SOAK_CALLS) -soak.faults=$(SOAK_FAULTS)
 
 test-cluster: ## Check histories on a three-node Galera cluster (needs galera-4, rsync and haproxy)
