@@ -50,7 +50,7 @@ const (
 func (k Kind) Prefix() string { return store.Prefix + string(k) + "_" }
 
 // Key names the row of this kind that has the hash.
-func (k Kind) Key(t store.Table, hash string) store.Key { return t.Key(store.Prefix + string(k) + "_" + hash) }
+func (k Kind) Key(t store.Table, hash string) store.Key { return t.Key(k.Prefix() + hash) }
 
 // Names reports whether key names a row of this kind.
 func (k Kind) Names(key store.Key) bool { return strings.HasPrefix(key.Name, k.Prefix()) }
