@@ -22,8 +22,15 @@
 // the check of row counts before COMMIT; asking the source at a take and at a
 // resume; voiding the claim token at a pause; recognising a stored seq; a take's
 // receipt; writing the index entry with the head; using a wake up at its take;
-// the check of --wake-limit at a take; and returning a stalled job's message.
+// the check of --wake-limit at a take; returning a stalled job's message; keeping
+// a once that failed; refusing to begin a step after a cancel; and the limit on a
+// provider's silence.
+//
+// It meets some moments of a model call only by chance, so tests in test/api/infer
+// arrange them: TestEachCommitMayLoseItsReply for an append or an end that is
+// repeated, and those in stop_test.go for a cancel.
 //
 // The seed fixes each round's choices and the order of faults, but not how
-// processes interleave. A failure therefore prints the whole history.
+// processes interleave. A failure therefore prints the whole history. With go
+// test's -artifacts flag, the replicas' logs and a failed run's rows are kept.
 package fault
