@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 )
@@ -50,11 +51,11 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 		prefetch = nil
 		seen, err = t.sendAndRead(ctx, append(begin, t.createLocks(mutexes)...), mutexes)
 	case wait || t.Embedded():
-		seen, err = t.sendAndRead(ctx, append(begin, t.takeLocks(mutexes, free)...), slices.Concat(mutexes, prefetch))
+		seen, err = t.sendAndRead(ctx, append(begin, t.takeLocks(byName(mutexes), free)...), slices.Concat(mutexes, prefetch))
 	default:
 		seen, err = t.takeAtOnce(ctx, mutexes, prefetch)
 	}
-	if causeOf(err) == causeRowLocked && !t.Embedded() {
+	if errors.Is(err, errStaleID) || (causeOf(err) == causeRowLocked && !t.Embedded()) {
 		mutexes, seen, err = t.skipLocked(ctx, mutexes)
 	}
 	// A row that is missing is created, and may then turn out to be free.
@@ -69,21 +70,37 @@ func (t *transaction) acquire(ctx context.Context, calls []*call) error {
 	return err
 }
 
-// takeAtOnce begins, takes the mutexes that are free, and reads rows. It fails if another
-// transaction has the row of a mutex. A row that was free as it was locked can only have
-// been taken by us, so it is not read again.
+// errStaleID says that a mutex was not where its id led, so another row may have been taken.
+var errStaleID = errors.New("a mutex row has a new id")
+
+// takeAtOnce begins, takes the mutexes that are free, and reads rows, by their ids where those
+// are known. It fails if another transaction has the row of a mutex. A row that was free as it
+// was locked can only have been taken by us, so it is not read again.
 func (t *transaction) takeAtOnce(ctx context.Context, mutexes, prefetch []Key) (*snapshot, error) {
-	locked, lock := t.lockRows(mutexes, "NOWAIT")
-	trip := slices.Concat([]statement{{sql: t.dialect.begin}}, lock, t.takeLocks(mutexes, free))
 	// Reading one mutex gives the time since all were taken, even if no other row exists.
-	seen, err := t.sendAndRead(ctx, trip, slices.Concat(mutexes[:1], prefetch))
+	keys := append(prefetch, mutexes[0])
+	locks, rows := t.knownIDs.search(mutexes), t.knownIDs.search(keys)
+	locked, seen := newSnapshot(mutexes), newSnapshot(keys)
+	err := t.sendTrip(ctx, slices.Concat(
+		[]statement{{sql: t.dialect.begin}},
+		t.lockRows(locked, locks.lookups, "NOWAIT"),
+		t.takeLocks(locks.lookups, free),
+		t.readInto(seen, rows.lookups),
+	))
+	if err != nil {
+		return nil, err
+	}
+	t.knownIDs.settle(rows, seen)
+	if t.knownIDs.settle(locks, locked) {
+		return nil, errStaleID
+	}
 	for mutex, row := range locked.rows {
 		if row.value == free {
 			row.value = t.token
 		}
 		seen.rows[mutex] = row
 	}
-	return seen, err
+	return seen, nil
 }
 
 // rowsUnderMutex returns the rows that were read for the calls that have their mutexes. The
@@ -104,17 +121,22 @@ func (t *transaction) rowsUnderMutex(calls []*call, seen *snapshot) []Key {
 // sendAndRead runs statements and then reads rows, in one trip.
 func (t *transaction) sendAndRead(ctx context.Context, trip []statement, keys []Key) (*snapshot, error) {
 	seen, reads := t.reading(keys)
-	err := t.send(ctx, t.db, append(trip, reads...)...)
+	return seen, t.sendTrip(ctx, append(trip, reads...))
+}
+
+// sendTrip sends statements, and tells the scheduler if the server answered.
+func (t *transaction) sendTrip(ctx context.Context, trip []statement) error {
+	err := t.send(ctx, t.db, trip...)
 	if err == nil || causeOf(err) != causeConnection {
 		t.calls.noteAnswer()
 	}
-	return seen, err
+	return err
 }
 
 // skipLocked begins again, and returns the mutexes whose rows no other transaction has.
 func (t *transaction) skipLocked(ctx context.Context, mutexes []Key) ([]Key, *snapshot, error) {
-	ours, lock := t.lockRows(mutexes, "SKIP LOCKED")
-	trip := append([]statement{rollback, {sql: t.dialect.begin}}, lock...)
+	ours := newSnapshot(mutexes)
+	trip := append([]statement{rollback, {sql: t.dialect.begin}}, t.lockRows(ours, byName(mutexes), "SKIP LOCKED")...)
 	seen, err := t.sendAndRead(ctx, trip, mutexes)
 	if causeOf(err) == causeRowLocked { // it waits for no row, so a whole table is locked
 		err = &lockedTableError{error: err}
@@ -141,7 +163,7 @@ func (t *transaction) judgeLocks(mutexes []Key, seen *snapshot) []statement {
 	}
 	trip := t.createLocks(missing)
 	for value, mutexes := range takeable {
-		trip = append(trip, t.takeLocks(mutexes, value)...)
+		trip = append(trip, t.takeLocks(byName(mutexes), value)...)
 		if value != free {
 			t.expired = append(t.expired, mutexes...)
 		}

@@ -38,27 +38,23 @@ func MutexLive(value string, now time.Time) bool {
 	return expiry > float64(now.UnixMicro())/1e6
 }
 
-// lockRows returns the statements that lock mutex rows without waiting, and the snapshot of
-// those that they lock.
-func (t *transaction) lockRows(mutexes []Key, option string) (locked *snapshot, trip []statement) {
-	locked = newSnapshot(mutexes)
-	for table, names := range byTable(mutexes) {
-		list, args := in(names)
+// lockRows returns the statements that lock mutex rows without waiting, and add them to locked.
+func (t *transaction) lockRows(locked *snapshot, mutexes []lookup, option string) (trip []statement) {
+	for _, l := range mutexes {
 		trip = append(trip, statement{
-			sql:  "SELECT option_id,option_name,option_value,0 FROM " + t.checkedSchema(table).byName + " WHERE option_name" + list + " FOR UPDATE " + option,
-			args: args, table: table, scan: t.scanInto(locked, table),
+			sql:  "SELECT option_id,option_name,option_value,0 FROM " + l.in(t.checkedSchema(l.table)) + " WHERE " + l.condition + " FOR UPDATE " + option,
+			args: l.args, table: l.table, scan: t.scanInto(locked, l.table),
 		})
 	}
-	return locked, trip
+	return trip
 }
 
 // takeLocks returns the statements that set mutex rows to our token, where they hold exactly seen.
-func (t *transaction) takeLocks(mutexes []Key, seen string) (trip []statement) {
-	for table, names := range byTable(mutexes) {
-		list, args := in(names)
+func (t *transaction) takeLocks(mutexes []lookup, seen string) (trip []statement) {
+	for _, l := range mutexes {
 		trip = append(trip, statement{
-			sql:  "UPDATE " + t.checkedSchema(table).byName + " SET option_value=? WHERE " + t.bytesOf("option_value") + "=? AND option_name" + list,
-			args: append([]any{t.token, []byte(seen)}, args...),
+			sql:  "UPDATE " + l.in(t.checkedSchema(l.table)) + " SET option_value=? WHERE " + t.bytesOf("option_value") + "=? AND " + l.condition,
+			args: append([]any{t.token, []byte(seen)}, l.args...),
 		})
 	}
 	return trip
@@ -87,6 +83,7 @@ func (t *transaction) fence() (trip []statement) {
 	for mutex := range t.lockIDs {
 		if slices.Contains(t.deletedMutexes, mutex) {
 			deleted = append(deleted, mutex)
+			t.knownIDs.forget(mutex)
 		} else {
 			freed = append(freed, mutex)
 		}

@@ -105,20 +105,21 @@ func (s *Store) fetch(ctx context.Context, db database, keys []Key) (*snapshot, 
 	return snap, s.send(ctx, db, reads...)
 }
 
-// reading returns the statements that read rows, and the snapshot that they fill.
-func (s *Store) reading(keys []Key) (snap *snapshot, reads []statement) {
-	snap = newSnapshot(keys)
-	for t, names := range byTable(keys) {
-		cols := columnsOf(t)
-		for chunk := range slices.Chunk(names, maxRows) {
-			list, args := in(chunk)
-			reads = append(reads, statement{
-				sql: "SELECT " + cols.id + "," + cols.name + "," + cols.value + "," + s.dialect.clock + from(t) + cols.name + list, args: args, table: t,
-				scan: s.scanInto(snap, t),
-			})
-		}
+// reading returns the statements that read rows by their names, and the snapshot that they fill.
+func (s *Store) reading(keys []Key) (*snapshot, []statement) {
+	snap := newSnapshot(keys)
+	return snap, s.readInto(snap, byName(keys))
+}
+
+func (s *Store) readInto(snap *snapshot, lookups []lookup) (reads []statement) {
+	for _, l := range lookups {
+		cols := columnsOf(l.table)
+		reads = append(reads, statement{
+			sql:  "SELECT " + cols.id + "," + cols.name + "," + cols.value + "," + s.dialect.clock + from(l.table) + l.condition,
+			args: l.args, table: l.table, scan: s.scanInto(snap, l.table),
+		})
 	}
-	return snap, reads
+	return reads
 }
 
 // scanInto returns the scan that adds a table's rows to snap. Each has an id, a name, a value and the time.
@@ -135,6 +136,9 @@ func (s *Store) scanInto(snap *snapshot, t Table) func(*sql.Rows) error {
 		}
 		key := t.Key(canonical(name))
 		row := snap.rows[key]
+		if slices.Contains(row.ids, id) { // another row's stale id has led to it too
+			return nil
+		}
 		if !row.exists() || id < slices.Min(row.ids) {
 			row.value = value.String
 		}

@@ -107,6 +107,7 @@ type Store struct {
 	metrics        *metrics
 	generation     atomic.Int64 // see [connector]
 	availability   availability
+	knownIDs       knownIDs
 
 	schemas  sync.Map // Table to schema
 	guarded  sync.Map // the Key of a first guard to struct{}
@@ -120,7 +121,7 @@ type Store struct {
 // Open connects to the database, and refuses a server that cannot give the
 // store's guarantees. It writes no row.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	s := &Store{opts: opts, onCommit: func([]Key) {}, onPanic: func(err error) { panic(err) }}
+	s := &Store{opts: opts, knownIDs: newKnownIDs(), onCommit: func([]Key) {}, onPanic: func(err error) { panic(err) }}
 	open := s.openMySQL
 	if opts.MySQL == nil {
 		open = s.openSQLite

@@ -53,6 +53,9 @@ func (t *transaction) writes(ctx context.Context) (trip []statement, err error) 
 		if c.dirty {
 			dirty = append(dirty, key)
 		}
+		if c.dirty && c.value == nil {
+			t.knownIDs.forget(key)
+		}
 	}
 	for table, names := range byTable(dirty) {
 		edits := map[editKind][]edit{}
