@@ -61,3 +61,6 @@ func (c *Cache[T]) Get(tx *store.Tx, key store.Key) (*T, error) {
 	}
 	return data, err
 }
+
+// Forget frees the entry of a row that is about to change.
+func (c *Cache[T]) Forget(key store.Key) { c.entries.Remove(key) }

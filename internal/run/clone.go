@@ -4,7 +4,7 @@ import "slices"
 
 // Clone returns a run that can be changed without changing r. They share only raw JSON,
 // which is never changed in place.
-func (r *Run) Clone() *Run {
+func (r *Run) Clone() Run {
 	clone := *r
 	clone.Writers = slices.Clone(r.Writers)
 	if r.Job != nil {
@@ -13,7 +13,7 @@ func (r *Run) Clone() *Run {
 		job.Calls, job.Handovers = slices.Clone(job.Calls), slices.Clone(job.Handovers)
 		clone.Job = &job
 	}
-	return &clone
+	return clone
 }
 
 func (p *Pause) clone() *Pause {

@@ -55,6 +55,7 @@ type search struct {
 }
 
 func (k knownIDs) search(keys []Key) (s search) {
+	s.hinted = make([]Key, 0, len(keys))
 	ids := map[Table][]int64{}
 	for _, key := range keys {
 		if id, known := k.ids.Peek(key); known {

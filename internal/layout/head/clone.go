@@ -16,12 +16,13 @@ func (h *Head) Clone() *Head {
 	return &clone
 }
 
-func (o OwnerState) clone() *OwnerState {
-	o.Saved = o.Clone()
-	o.Sent, o.Notes = slices.Clone(o.Sent), maps.Clone(o.Notes)
-	o.Queue = o.Queue.clone()
-	o.RecentRuns = slices.Clone(o.RecentRuns)
-	return &o
+func (o *OwnerState) clone() *OwnerState {
+	clone := *o
+	clone.Saved = o.Clone()
+	clone.Sent, clone.Notes = slices.Clone(o.Sent), maps.Clone(o.Notes)
+	clone.Queue = o.Queue.clone()
+	clone.RecentRuns = slices.Clone(o.RecentRuns)
+	return &clone
 }
 
 func (q Queue) clone() Queue {

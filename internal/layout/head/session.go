@@ -168,10 +168,12 @@ func (s *Session) Write() error {
 		return nil
 	}
 	s.changed = false
+	key := s.Key()
+	cache.Forget(key)
 	if len(s.Head.Owners) == 0 {
-		return s.Tx.Delete(s.Key())
+		return s.Tx.Delete(key)
 	}
 	s.Stored.Saved = s.state.Saved
 	s.Head.Revision++
-	return s.Tx.Put(s.Key(), record.Decoded[Head]{Key: s.Key(), Data: s.Head.Clone()})
+	return s.Tx.Put(key, record.Decoded[Head]{Key: key, Data: s.Head.Clone()})
 }

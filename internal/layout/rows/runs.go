@@ -76,7 +76,7 @@ func getRunRow(tx *store.Tx, key store.Key) (*RunRow, error) {
 
 func (r *RunRow) clone() *RunRow {
 	clone := *r
-	clone.Run, clone.OpenChunk = *r.Run.Clone(), slices.Clone(r.OpenChunk)
+	clone.Run, clone.OpenChunk = r.Run.Clone(), slices.Clone(r.OpenChunk)
 	return &clone
 }
 
@@ -170,5 +170,7 @@ func (s *Session) PutRun(r *run.Run, events []run.Event) error {
 
 func (s *Session) writeRun(row *RunRow) error {
 	row.stored = row.Run.Events
-	return record.Put(s.Tx, RunKey(s.Ref.Scope, row.Run.ID), *row)
+	key := RunKey(s.Ref.Scope, row.Run.ID)
+	runCache.Forget(key)
+	return record.Put(s.Tx, key, *row)
 }
