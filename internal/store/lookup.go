@@ -7,8 +7,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// maxKnownIDs is enough for the rows of a few thousand sessions that are at work.
-const maxKnownIDs = 16 << 10
+// maxKnownIDs is enough for the rows of two thousand sessions that are at work.
+const maxKnownIDs = 8 << 10
 
 // A lookup finds some rows of one table, by their names or by their ids.
 type lookup struct {
