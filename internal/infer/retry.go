@@ -19,7 +19,7 @@ const (
 
 // temporaryErrors may pass if the same transaction is tried again.
 var temporaryErrors = []error{
-	store.ErrUnavailable, store.ErrReadOnly, store.ErrOutcomeUnknown, store.ErrLockTimeout, store.ErrLockLost, context.DeadlineExceeded,
+	store.ErrUnavailable, store.ErrOutcomeUnknown, store.ErrLockTimeout, store.ErrLockLost, context.DeadlineExceeded,
 }
 
 func isTemporary(err error) bool {
