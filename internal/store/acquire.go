@@ -91,7 +91,8 @@ func (t *transaction) takeAtOnce(ctx context.Context, mutexes, prefetch []Key) (
 		return nil, err
 	}
 	t.knownIDs.settle(rows, seen)
-	if t.knownIDs.settle(locks, locked) {
+	stale := t.knownIDs.settle(locks, locked)
+	if stale {
 		return nil, errStaleID
 	}
 	for mutex, row := range locked.rows {
