@@ -12,7 +12,7 @@ import (
 const (
 	clientsPerRound = 4
 	// roundsPerReplica is how many consecutive rounds start on one replica, unless they are
-	// spread. They then share its queries and commits, which makes a long run much cheaper.
+	// spread. They can then share its queries and commits.
 	roundsPerReplica = 512
 	// patience is how long a call may go unanswered before the test fails.
 	patience = 90 * time.Second
