@@ -102,7 +102,7 @@ func prepareCalls(m *model, replica *process, n, tokens, perSecond int) ([]model
 	calls := make([]modelCall, n)
 	for i, j := range jobs {
 		call := modelCall{job: j, answer: m.expect(tokens, perSecond), worker: &client{addr: replica.addr}, reader: &client{addr: replica.addr}}
-		call.lines, err = call.reader.openStream("/v1/runs/" + j.RunID)
+		call.lines, err = call.reader.stream("/v1/runs/" + j.RunID)
 		if err != nil {
 			return nil, err
 		}

@@ -76,7 +76,8 @@ func (c *client) post(t *timer, path, body string, status int) (reply []byte, er
 	return reply, err
 }
 
-// stream opens the event stream of a run or a session, given its path. Closing the client ends it.
+// stream opens the event stream of a run or a session, given its path. Closing the client
+// ends it, and so do five minutes, so that a stuck job fails its trial.
 func (c *client) stream(path string) (*bufio.Scanner, error) {
 	resp, err := c.send(http.MethodGet, path+"/events", "text/event-stream", "")
 	if err != nil {
@@ -85,7 +86,7 @@ func (c *client) stream(path string) (*bufio.Scanner, error) {
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("a stream got %s", resp.Status)
 	}
-	return bufio.NewScanner(resp.Body), nil
+	return bufio.NewScanner(resp.Body), c.conn.SetDeadline(time.Now().Add(5 * time.Minute))
 }
 
 func (c *client) close() {

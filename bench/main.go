@@ -98,8 +98,8 @@ func run(opts options, only, chart string) error {
 		return errors.New("-repeats and -divide must be at least 1")
 	}
 	// An interrupt reaches the servers too. The call that then fails ends the
-	// run, and the lab is cleared away.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT)
+	// run, and the lab is cleared away. A closed pipe must not skip that either.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGPIPE)
 
 	l, err := newLab(opts)
 	defer l.close()

@@ -134,12 +134,3 @@ func (a *answer) read(lines *bufio.Scanner) (got reading, _ error) {
 	}
 	return got, errors.Join(errors.New("a stream ended before its run"), lines.Err())
 }
-
-// openStream opens a stream that ends after five minutes, so that a stuck job fails the trial.
-func (c *client) openStream(path string) (*bufio.Scanner, error) {
-	lines, err := c.stream(path)
-	if err != nil {
-		return nil, err
-	}
-	return lines, c.conn.SetDeadline(time.Now().Add(5 * time.Minute))
-}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -93,7 +92,7 @@ func (r *report) print(w io.Writer) {
 	}
 	fmt.Fprint(w, "\n| CPU for each call, in µs | runctl | MariaDB | the callers |\n| --- | ---: | ---: | ---: |\n")
 	for _, name := range r.names {
-		if samples := r.samples[name]; samples[0].cpu != nil && !strings.HasPrefix(name, "etcd") && !strings.HasPrefix(name, "Redis") {
+		if samples := r.samples[name]; samples[0].cpu != nil {
 			cpu := func(i int) int64 { return median(samples, func(s sample) int64 { return s.cpu[i].Microseconds() }) }
 			fmt.Fprintf(w, "| %s | %d | %d | %d |\n", name, cpu(0), cpu(1), cpu(2))
 		}

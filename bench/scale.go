@@ -7,29 +7,6 @@ import (
 
 const manyPosts = 100_000
 
-// compare adds repeats of callers that take turns.
-func (l *lab) compare(r *report, rounds int, names []string, callers ...caller) error {
-	samples, err := alternate(rounds, callers...)
-	for i, s := range samples {
-		r.add(names[i], s)
-		progress("%s: p50 %s", names[i], millis(s.p50))
-	}
-	return err
-}
-
-// open makes a site, and a workload on a replica of its own that does not sweep.
-func (l *lab) open(name string, posts int) (*site, *workload, error) {
-	s, err := l.newSite(name, posts)
-	if err != nil {
-		return nil, nil, err
-	}
-	replica, err := s.serve("rows", noSweeps)
-	if err != nil {
-		return nil, nil, err
-	}
-	return s, newWorkload(replica), openEverySession(replica)
-}
-
 // scale shows that a call costs the same however much is stored.
 func (l *lab) scale(r *report) error {
 	names := []string{
@@ -68,52 +45,4 @@ func (l *lab) scale(r *report) error {
 	r.atMost("first call on a new session among 100,000 posts, against a usual call", names[3], names[2], 10)
 	r.atMost("a take among "+grouped(float64(l.storedRuns))+" more idle sessions, p50", names[5], names[4], 1.25)
 	return errors.Join(small.verify(), old.verify(), wide.verify())
-}
-
-// depth shows that a call costs the same however long its queue or its log.
-func (l *lab) depth(r *report) error {
-	messages, events := []string{"the first queued message", "the 1,000th queued message"}, []string{"a run's first 200 events", "its last 200 of 10,000"}
-	_, w, err := l.open("depth", sessions)
-	if err != nil {
-		return err
-	}
-	c, untimed := w.client(), new(timer)
-	// topUp keeps a queue at its depth: it adds a message, and takes one.
-	topUp := func(session string) caller {
-		return func(t *timer) error {
-			if err := w.enqueue(c, t, session); err != nil {
-				return err
-			}
-			return w.claim(c, untimed, session, `{"limit":1}`)
-		}
-	}
-	report := func(id string) caller {
-		return func(t *timer) error {
-			_, err := c.post(t, "/v1/runs/"+id+"/events", `{"claim_token":"t","type":"progress","message":"`+filler+`"}`, 201)
-			return err
-		}
-	}
-	if _, err := alternate(999, func(t *timer) error { return w.enqueue(c, t, "s-2") }); err != nil {
-		return err
-	}
-	for range l.repeats {
-		fresh, freshErr := w.start(c, untimed, "s-3")
-		long, longErr := w.start(c, untimed, "s-4")
-		_, fillErr := alternate(9799, report(long))
-		if err := errors.Join(freshErr, longErr, fillErr); err != nil {
-			return err
-		}
-		if err := l.compare(r, 200, messages, topUp("s-1"), topUp("s-2")); err != nil {
-			return err
-		}
-		if err := l.compare(r, 200, events, report(fresh), report(long)); err != nil {
-			return err
-		}
-	}
-	r.atMost("the 1,000th queued message against the first, p50", messages[1], messages[0], 1.5)
-	r.atMost("the 10,000th event against the first, p50", events[1], events[0], 1.5)
-	if err := w.claim(c, untimed, "s-2", "{}"); err != nil {
-		return err
-	}
-	return w.verify()
 }

@@ -10,28 +10,6 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
-// A trial is a named measurement that can be repeated.
-type trial struct {
-	name string
-	run  func() (sample, error)
-}
-
-// interleave runs every trial once, and then all again, so that a noisy minute
-// touches each of them.
-func (l *lab) interleave(r *report, trials []trial) error {
-	for repeat := range l.repeats {
-		for _, t := range trials {
-			s, err := t.run()
-			if err != nil {
-				return fmt.Errorf("%s: %w", t.name, err)
-			}
-			r.add(t.name, s)
-			progress("%d/%d %s: %.0f calls/s, p50 %s", repeat+1, l.repeats, t.name, s.rate, millis(s.p50))
-		}
-	}
-	return nil
-}
-
 // The names of the trials that the chart shows too.
 const (
 	spreadOurs  = "runctl, 64 callers on 1,000 sessions"
@@ -69,23 +47,28 @@ func (l *lab) throughput(r *report) error {
 			return w.measure(l.duration, n, func(i int) caller { return newCaller(w, i) }, metered...)
 		}
 	}
-	theirs := func(n int, newCaller func(int) caller) func() (sample, error) {
-		return func() (sample, error) { return drive(l.duration, many(n, newCaller), metered...) }
+	floor := func(n, among int) func() (sample, error) {
+		return func() (sample, error) {
+			return drive(l.duration, many(n, func(int) caller { return s.floor(among) }), metered...)
+		}
+	}
+	theirs := func(newCaller func(int) caller) func() (sample, error) {
+		return func() (sample, error) { return drive(l.duration, many(crowd, newCaller)) }
 	}
 	cycle := func(w *workload, _ int) caller { return w.cycle(sessions) }
 	trials := []trial{
 		{spreadOurs, ours(crowd, cycle)},
-		{spreadFloor, theirs(crowd, func(int) caller { return s.floor(sessions) })},
-		{spreadEtcd, theirs(crowd, func(i int) caller { return rival.guardedPut(i, sessions) })},
-		{spreadRedis, theirs(crowd, cache.cycle)},
+		{spreadFloor, floor(crowd, sessions)},
+		{spreadEtcd, theirs(func(i int) caller { return rival.guardedPut(i, sessions) })},
+		{spreadRedis, theirs(cache.cycle)},
 		{"runctl's HTTP alone, 64 callers on /healthz", ours(crowd, (*workload).ping)},
 		{hotOurs, ours(crowd, func(w *workload, _ int) caller { return w.relay("s-1") })},
-		{hotFloor, theirs(crowd, func(int) caller { return s.floor(1) })},
-		{hotEtcd, theirs(crowd, func(i int) caller { return rival.guardedPut(i, 1) })},
+		{hotFloor, floor(crowd, 1)},
+		{hotEtcd, theirs(func(i int) caller { return rival.guardedPut(i, 1) })},
 		{loneOurs, ours(1, cycle)},
-		{loneFloor, theirs(1, func(int) caller { return s.floor(sessions) })},
+		{loneFloor, floor(1, sessions)},
 		{leaseOurs, ours(crowd, (*workload).lease)},
-		{leaseEtcd, theirs(crowd, rival.lease)},
+		{leaseEtcd, theirs(rival.lease)},
 	}
 	if l.release != "" {
 		old, err := l.serveRelease("throughput")
@@ -115,23 +98,6 @@ func (l *lab) throughput(r *report) error {
 	waits, statements, err := s.lockWaitsDuring(ours(crowd, cycle))
 	r.within(fmt.Sprintf("lock waits in %s of WordPress's option reads and writes during that load", grouped(float64(statements))), float64(waits), 0)
 	return err
-}
-
-// openEverySession runs a cycle's first call in each session, so that every
-// repeat meets the same rows.
-func openEverySession(replica *process) error {
-	w := newWorkload(replica)
-	c := w.client()
-	for n := 1; n <= sessions; n++ {
-		id, err := w.start(c, new(timer), fmt.Sprint("s-", n))
-		if err == nil {
-			_, err = c.post(new(timer), "/v1/runs/"+id+"/finish", `{"claim_token":"t"}`, 200)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return w.verify()
 }
 
 // lockWaitsDuring runs WordPress's own option statements beside a load, on

@@ -127,7 +127,7 @@ func (wp *wordPress) arrive() (*chatPage, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.lines, err = v.reader.openStream(v.path)
+	v.lines, err = v.reader.stream(v.path)
 	return v, err
 }
 

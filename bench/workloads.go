@@ -167,21 +167,48 @@ func (w *workload) verify() error {
 	if len(w.balance) > 0 {
 		return fmt.Errorf("%d messages were lost or repeated", len(w.balance))
 	}
-	var next atomic.Int64
-	errs := make([]error, len(w.clients))
-	var wg sync.WaitGroup
-	for i, c := range w.clients {
-		wg.Go(func() {
-			defer c.close()
-			for n := next.Add(1); n <= int64(len(w.runs)) && errs[i] == nil; n = next.Add(1) {
-				var reply []byte
-				reply, errs[i] = c.call(http.MethodGet, "/v1/runs/"+w.runs[n-1], "", 200)
-				if errs[i] == nil && !strings.Contains(string(reply), `"status":"completed"`) {
-					errs[i] = fmt.Errorf("a finished run reads as %s", reply)
-				}
+	return inParallel(len(w.clients), func(first int) error {
+		c := w.clients[first]
+		defer c.close()
+		for i := first; i < len(w.runs); i += len(w.clients) {
+			reply, err := c.call(http.MethodGet, "/v1/runs/"+w.runs[i], "", 200)
+			if err != nil {
+				return err
 			}
-		})
+			if !strings.Contains(string(reply), `"status":"completed"`) {
+				return fmt.Errorf("a finished run reads as %s", reply)
+			}
+		}
+		return nil
+	})
+}
+
+// open makes a site, and a workload on a replica of its own that does not sweep.
+func (l *lab) open(name string, posts int) (*site, *workload, error) {
+	s, err := l.newSite(name, posts)
+	if err != nil {
+		return nil, nil, err
 	}
-	wg.Wait()
-	return errors.Join(errs...)
+	replica, err := s.serve("rows", noSweeps)
+	if err != nil {
+		return nil, nil, err
+	}
+	return s, newWorkload(replica), openEverySession(replica)
+}
+
+// openEverySession runs a cycle's first call in each session, so that every
+// repeat meets the same rows.
+func openEverySession(replica *process) error {
+	w := newWorkload(replica)
+	c := w.client()
+	for n := 1; n <= sessions; n++ {
+		id, err := w.start(c, new(timer), fmt.Sprint("s-", n))
+		if err == nil {
+			_, err = c.post(new(timer), "/v1/runs/"+id+"/finish", `{"claim_token":"t"}`, 200)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.verify()
 }
