@@ -10,6 +10,7 @@ import (
 type retryCommand struct {
 	Session *string `arg:"" optional:"" help:"The session's id."`
 	All     bool    `help:"Those of every session."`
+	Anyway  bool    `help:"Also those whose tool has run, and may run again."`
 	Filter  filter  `embed:""`
 	Format  format  `embed:""`
 }
@@ -43,7 +44,7 @@ func (c *retryCommand) Run(ctx context.Context, api client) error {
 	var done []retried
 	var failures error
 	for _, s := range found {
-		ids, err := retryFailed(ctx, api, s)
+		ids, err := c.retryFailed(ctx, api, s)
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("retry %s: %w", s.describe(), withOwnerHint(err)))
 		}
@@ -64,26 +65,35 @@ func (c *retryCommand) Run(ctx context.Context, api client) error {
 	return failures
 }
 
-func retryFailed(ctx context.Context, api client, s session) (ids []string, err error) {
+func (c *retryCommand) retryFailed(ctx context.Context, api client, s session) (ids []string, err error) {
 	api, err = api.asOwnerOf(s)
 	if err != nil {
 		return nil, err
 	}
 	var failed struct {
 		Messages []struct {
-			ID string `json:"queued_message_id"`
+			ID      string `json:"queued_message_id"`
+			RetryBy string `json:"retry_by"`
 		} `json:"messages"`
 	}
 	if err := api.get(ctx, route("sessions", s.ID, "messages"), url.Values{"state": {"failed"}}, &failed); err != nil {
 		return nil, err
 	}
+	left := 0
 	for _, m := range failed.Messages {
+		if m.RetryBy == "operator" && !c.Anyway {
+			left++
+			continue
+		}
 		switch err := api.post(ctx, route("sessions", s.ID, "messages", m.ID, "retry"), nil, nil); {
 		case err == nil:
 			ids = append(ids, m.ID)
 		case !refused(err, "not_found"): // not_found means that it has just been retried or withdrawn
 			return ids, err
 		}
+	}
+	if left > 0 {
+		return ids, fmt.Errorf("left %d whose tool has run, and may run again. If that is safe, run: %s", left, s.command("retry", s.ID, "--anyway"))
 	}
 	return ids, nil
 }

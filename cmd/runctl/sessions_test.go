@@ -154,6 +154,25 @@ func TestRetryAllGoesOnPastASessionThatRefuses(t *testing.T) {
 	o.sees(0, "runctl retry --all --owner "+Bob, "No message has failed")
 }
 
+func TestRetryRepeatsAToolOnlyIfToldTo(t *testing.T) {
+	t.Parallel()
+	c, o := single(t, SQLite(t))
+	Submit(c.A, "s", "pay")
+	job := c.Take("pay", 1)
+	job.Call("heartbeat", Obj{"retry_by": "operator"}).Want(200)
+	job.GiveUp()
+	Submit(c.A, "s", "hi")
+	fail(c, "hi")
+
+	const command = "runctl retry s --anyway --site 1 --owner=user:2"
+	o.sees(1, "runctl retry --all", "Sent 1 again", "left 1 whose tool has run", command)
+	c.Take("hi", 1).End("completed")
+	o.sees(1, "runctl retry s", command)
+	c.A.Get("/v1/sessions/s/messages?state=failed").Has("messages.*.message", "[pay]")
+	o.sees(0, command, "Sent 1 again")
+	c.Take("pay", 1)
+}
+
 func TestUsersTextActsOnNeitherTerminalNorShell(t *testing.T) {
 	t.Parallel()
 	const escapes = "\x1b]0;title\a\u009b2J\r\n\x7f\u202e\U000e0001"
