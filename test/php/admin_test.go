@@ -98,6 +98,7 @@ func testAdminPage(t *testing.T, s *chatSite) {
 	unwanted := s.submit(t, "visitor:c", "later")
 	o.sees(t, unwanted, "A message has failed", "1 failed")
 	o.presses(t, unwanted, "discard", "1 failed message was discarded")
+	o.checkReload(t, unwanted)
 	paid := s.submit(t, "visitor:c", "pay")
 	o.sees(t, paid, "A message has failed")
 	o.presses(t, paid, "retry", "A tool ran before that message failed")
@@ -120,6 +121,22 @@ func testAdminPage(t *testing.T, s *chatSite) {
 	s.server.Stop()
 	o.open(t, s.home+adminPage)
 	o.await(t, ".notice-error", "runctl is not answering")
+}
+
+// checkReload reloads the page that Discard has led to, once another message of that chat has failed.
+func (o operator) checkReload(t *testing.T, c chat) {
+	path := "/v1/sessions/" + c.id + "/messages"
+	failed := func() int {
+		return len(call[struct{ Messages []any }](t, c, http.MethodGet, path+"?state=failed", "").Messages)
+	}
+	call[any](t, c, http.MethodPost, path, `{"message":"later","without_run":true}`)
+	testwait.UntilWithin(t, patience, "the message to fail", func() bool { return failed() == 1 })
+	o.do(t, chromedp.Reload())
+	wantNoText(t, o.text(".wrap"), "discarded")
+	if failed() != 1 {
+		t.Error("the reload has discarded the message")
+	}
+	o.presses(t, c, "discard", "1 failed message was discarded")
 }
 
 // checkColumns narrows the window down to a phone's. Every cell must stay visible, and keep its text within it.

@@ -25,8 +25,7 @@ final class Html
     /** @param array<string, string|null> $query */
     public static function url(array $query = [], ?int $site = null): string
     {
-        $query = http_build_query(['page' => Page::SLUG] + $query, '', '&', PHP_QUERY_RFC3986);
-        return self::text(get_admin_url($site, "tools.php?$query"));
+        return self::text(Page::url($query, $site));
     }
 
     /** @param string $type `success`, `warning` or `error`. */

@@ -35,7 +35,7 @@ final class Page
             .runctl #the-list .toggle-row, .runctl thead, .runctl tfoot { display: none; }
         }';
 
-    /** What the request's action came to, as HTML. */
+    /** What the user's last action came to, as HTML. */
     private string $outcome = '';
 
     public function register(): void
@@ -54,12 +54,41 @@ final class Page
         return runctl(timeout: 5, retryFor: 0);
     }
 
+    /** @param array<string, string|null> $query */
+    public static function url(array $query = [], ?int $site = null): string
+    {
+        $query = http_build_query(['page' => self::SLUG] + $query, '', '&', PHP_QUERY_RFC3986);
+        return get_admin_url($site, "tools.php?$query");
+    }
+
     private function load(): void
     {
         wp_add_inline_style('list-tables', self::STYLE);
-        if (isset($_POST['runctl_action'])) {
-            $this->outcome = Actions::perform();
-        }
+        $this->outcome = match ($_POST['runctl_action'] ?? null) {
+            null => self::takeOutcome(),
+            'messages' => Actions::perform(), // It changes nothing, and users' text must not be stored.
+            default => self::redirectWith(Actions::perform()),
+        };
+    }
+
+    /** Has the browser ask for the page again, so that a reload does not repeat the action. */
+    private static function redirectWith(string $outcome): never
+    {
+        set_transient(self::outcomeName(), $outcome, MINUTE_IN_SECONDS);
+        wp_safe_redirect(self::url(wp_unslash($_GET)), 303);
+        exit;
+    }
+
+    private static function takeOutcome(): string
+    {
+        $outcome = (string) get_transient(self::outcomeName());
+        delete_transient(self::outcomeName());
+        return $outcome;
+    }
+
+    private static function outcomeName(): string
+    {
+        return 'runctl_outcome_' . get_current_user_id();
     }
 
     private function render(): void
