@@ -1,6 +1,6 @@
 # runctl on a MariaDB of its own, watched by Prometheus. It needs two secrets:
 #
-#   (umask 077; printf 'RUNCTL_API_KEY=%s\nDB_PASSWORD=%s\n' $(openssl rand -hex 32) $(openssl rand -hex 32) > .env)
+#   test -s .env || (umask 077; printf 'RUNCTL_API_KEY=%s\nDB_PASSWORD=%s\n' $(openssl rand -hex 32) $(openssl rand -hex 32) > .env)
 #   docker compose up --wait
 name: runctl
 

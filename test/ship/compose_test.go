@@ -25,7 +25,13 @@ func TestCompose(t *testing.T) {
 		t.Errorf("without secrets, Compose gave %v:\n%s", err, out)
 	}
 
-	output(t, command(dir, nil, "sh", "-c", captures(`(?m)^# +(.*> \.env.*)`, file)[0]))
+	setUp := func() string {
+		output(t, command(dir, nil, "sh", "-c", captures(`(?m)^# +(.*> \.env.*)`, file)[0]))
+		return read(t, filepath.Join(dir, ".env"))
+	}
+	if first, second := setUp(), setUp(); first != second {
+		t.Error("a second set-up has replaced the password that the database keeps")
+	}
 	var config struct {
 		Services map[string]struct {
 			Environment map[string]string
