@@ -71,7 +71,7 @@ function runctl_script_options(string $sessionId, ?string $workspace = null): ar
  * Sets the handler that answers the site's messages, in place of any earlier one. Call it on every request.
  *
  * @param callable(Message, Worker): mixed $handler Runs as the job's user, or logged out if its owner is no user.
- * @param int $ttlSeconds The longest that $handler may go without calling the Worker. A killed one is replaced then.
+ * @param int $ttlSeconds The longest that $handler may go without calling the Worker. One that hangs is replaced then.
  */
 function runctl_on_message(callable $handler, int $ttlSeconds = Client::TTL_SECONDS): void
 {

@@ -6,6 +6,8 @@ declare(strict_types=1);
 
 require __DIR__ . '/../../../php/client/autoload.php';
 
+const OPENAI_API_KEY = 'the-providers-key';
+
 /** @return array<string, mixed> */
 function latest_order(string $customer): array
 {
