@@ -84,6 +84,33 @@ func proxied(t *testing.T) (*fixture, *storetest.Proxy) {
 	return newFixture(t, env), proxy
 }
 
+func TestAnAppendThatIsTriedAgainStillMovesTheEntryOn(t *testing.T) {
+	f, proxy := proxied(t)
+	reply := modeltest.Say(strings.Repeat("word ", 5000))
+	reply.Pace = 20 * time.Millisecond
+	f.provider.Script(reply)
+	f.infer(f.job(), "answer").Want(202)
+
+	var refused atomic.Bool
+	retried := make(chan string, 1)
+	proxy.Intercept(func(statement string) storetest.Fate {
+		switch {
+		case !storetest.Commits(statement) || !strings.Contains(statement, "word"):
+		case refused.Load():
+			proxy.Intercept(nil)
+			retried <- statement
+		case strings.Contains(statement, "runctl_due_"):
+			refused.Store(true)
+			return storetest.Refuse(1213) // a deadlock
+		}
+		return storetest.Deliver
+	})
+	f.Env.Advance(8 * time.Second)
+	if statement, _ := testwait.Receive(retried); !strings.Contains(statement, "runctl_due_") {
+		t.Errorf("the second try leaves the entry as it was: %s", statement)
+	}
+}
+
 func TestACallOutlastsAnOutageOfTheDatabase(t *testing.T) {
 	f, proxy := proxied(t)
 	job, gate := f.job(), f.hold()
@@ -160,6 +187,32 @@ func TestEachCommitMayLoseItsReply(t *testing.T) {
 		if !done.Load() {
 			t.Errorf("no commit had %s", text)
 		}
+	}
+}
+
+// storage_unavailable would promise that the worker still has its job.
+func TestAHandoverThatStaysInDoubtSaysSo(t *testing.T) {
+	f, proxy := proxied(t)
+	job := f.job()
+	var lost atomic.Bool
+	var retries atomic.Int64
+	proxy.Intercept(func(statement string) storetest.Fate {
+		switch {
+		case lost.Load() && strings.HasPrefix(statement, "BEGIN"):
+			retries.Add(1)
+			return storetest.LoseStatement
+		case storetest.Commits(statement) && strings.Contains(statement, `"handovers"`):
+			lost.Store(true)
+			return storetest.LoseReply
+		}
+		return storetest.Deliver
+	})
+	reply := servertest.InBackground(func() *servertest.Reply { return f.infer(job, "answer") })
+	testwait.Until(t, "the handover is tried again", func() bool { return retries.Load() > 0 })
+	f.ReplicaB.Stop() // which ends the tries
+	(<-reply).Refused(503, "outcome_unknown")
+	if calls := len(f.provider.Requests()); calls != 0 {
+		t.Errorf("the model got %d calls", calls)
 	}
 }
 
