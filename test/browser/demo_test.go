@@ -2,8 +2,6 @@ package browser_test
 
 import (
 	"bufio"
-	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -50,8 +48,7 @@ func startDemo(t *testing.T, env ...string) demo {
 func runDemoScript(t *testing.T, env []string) *bufio.Scanner {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), filepath.Join(testdb.Root(), "examples/chat/demo.sh"), proc.Binary(t))
-	pagePort, apiPort := freePorts(t)
-	cmd.Env = append(os.Environ(), fmt.Sprint("PAGE_PORT=", pagePort), fmt.Sprint("API_PORT=", apiPort), "MODEL_URL=", "MODEL_KEY=")
+	cmd.Env = append(os.Environ(), "PAGE_PORT="+freePort(t), "API_PORT="+freePort(t), "MODEL_URL=", "MODEL_KEY=")
 	cmd.Env = append(cmd.Env, env...)
 	cmd.Stderr = t.Output()
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
@@ -59,25 +56,14 @@ func runDemoScript(t *testing.T, env []string) *bufio.Scanner {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = cmd.Wait() }) // it reports the cancelled context
+	proc.Daemon(t, cmd)
 	return bufio.NewScanner(out)
 }
 
-func freePorts(t *testing.T) (int, int) {
+func freePort(t *testing.T) string {
 	t.Helper()
-	var ports [2]int
-	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer listener.Close()
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
-	}
-	return ports[0], ports[1]
+	_, port, _ := strings.Cut(proc.FreeAddr(t), ":")
+	return port
 }
 
 func (d demo) nextLine() string {

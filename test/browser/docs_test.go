@@ -2,11 +2,8 @@ package browser_test
 
 import (
 	"bufio"
-	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,37 +15,14 @@ import (
 	"github.com/runctl/runctl/internal/model/modeltest"
 	"github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
-	"github.com/runctl/runctl/internal/testwait"
 	"github.com/runctl/runctl/test/api/apitest"
+	"github.com/runctl/runctl/test/proc"
 )
 
 // startSubPath serves upstream under /runctl/ in nginx's usual way, which decodes paths.
 func startSubPath(t *testing.T, upstream string) (url string) {
 	t.Helper()
-	dir := t.TempDir()
-	port, _ := freePorts(t)
-	conf := fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
-		http {
-			access_log off; proxy_max_temp_file_size 0;
-			client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-			server { listen 127.0.0.1:%d; location / { return 404; } location /runctl/ { proxy_pass %s/; } }
-		}`, port, upstream)
-	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(conf), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	cmd := exec.CommandContext(t.Context(), testdb.Tool(t, "nginx"), "-p", dir, "-c", "nginx.conf", "-e", "stderr")
-	cmd.Stderr = t.Output()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = cmd.Wait() }) // it reports the cancelled context
-
-	url = fmt.Sprint("http://127.0.0.1:", port, "/runctl")
-	testwait.Until(t, "nginx to start", func() bool {
-		reply, err := http.Get(url + "/healthz")
-		return err == nil && reply.Body.Close() == nil
-	})
-	return url
+	return proc.Nginx(t, proc.FreeAddr(t), "location / { return 404; } location /runctl/ { proxy_pass "+upstream+"/; }") + "/runctl"
 }
 
 func TestDocsTryItOut(t *testing.T) {

@@ -4,19 +4,13 @@ package browser_test
 
 import (
 	"context"
-	"os"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/test/proc"
 )
-
-// plainHost is this machine under a name that browsers do not trust, so its pages lack
-// what only secure contexts have.
-const plainHost = "plain.test"
 
 var chromium struct {
 	once sync.Once
@@ -35,20 +29,8 @@ func TestMain(m *testing.M) {
 // browser returns the context of the shared browser, which the first call starts.
 func browser(t *testing.T) context.Context {
 	t.Helper()
-	path := testdb.Tool(t, "chromium")
+	options := proc.ChromiumOptions(t)
 	chromium.once.Do(func() {
-		options := append(chromedp.DefaultExecAllocatorOptions[:],
-			chromedp.ExecPath(path),
-			chromedp.WSURLReadTimeout(time.Minute),
-			chromedp.DisableGPU,
-			chromedp.Flag("disable-component-update", true),
-			// Each new window would start processes for an address bar and a next page, which cost more than its test.
-			chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess"),
-			chromedp.Flag("host-resolver-rules", "MAP "+plainHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		)
-		if os.Geteuid() == 0 {
-			options = append(options, chromedp.NoSandbox) // Chromium will not start as root with it
-		}
 		allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 		chromium.stop = stop
 		chromium.ctx, _ = chromedp.NewContext(allocator) // stop ends it too

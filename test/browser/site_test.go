@@ -12,6 +12,7 @@ import (
 
 	"github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/test/api/apitest"
+	"github.com/runctl/runctl/test/proc"
 	"github.com/runctl/runctl/web"
 )
 
@@ -82,7 +83,7 @@ func (s *site) serve(next http.Handler) string {
 		next.ServeHTTP(w, r)
 	}))
 	s.t.Cleanup(server.Close)
-	return strings.Replace(server.URL, "127.0.0.1", plainHost, 1)
+	return strings.Replace(server.URL, "127.0.0.1", proc.PlainHost, 1)
 }
 
 // intercept replaces the last fault.

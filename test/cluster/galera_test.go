@@ -20,6 +20,7 @@ import (
 
 	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/internal/testwait"
+	"github.com/runctl/runctl/test/proc"
 )
 
 const provider = "/usr/lib/galera/libgalera_smm.so"
@@ -47,7 +48,7 @@ func startGalera(t *testing.T) galera {
 
 	var g galera
 	for _, name := range []string{"a", "b", "c"} {
-		n := &node{name: name, dir: filepath.Join(dir, name), addr: freeAddr(t), group: freeAddr(t), ist: freeAddr(t), sst: freeAddr(t)}
+		n := &node{name: name, dir: filepath.Join(dir, name), addr: proc.FreeAddr(t), group: proc.FreeAddr(t), ist: proc.FreeAddr(t), sst: proc.FreeAddr(t)}
 		n.db = sqlx.MustOpen("mysql", "root@tcp("+n.addr+")/")
 		t.Cleanup(func() { _ = n.db.Close() })
 		n.kill = func() {}
@@ -175,7 +176,7 @@ func (g galera) startHAProxy(t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	addr, dir := freeAddr(t), t.TempDir()
+	addr, dir := proc.FreeAddr(t), t.TempDir()
 	config := fmt.Sprintf(`global
   maxconn 500
   external-check

@@ -3,7 +3,6 @@
 package cluster
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"sync"
@@ -28,15 +27,4 @@ func spawn(t *testing.T, cmd *exec.Cmd, as *syscall.Credential, logPath string) 
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // it may have exited
 		_ = cmd.Wait()
 	})
-}
-
-// freeAddr returns a loopback address that nothing listens on.
-func freeAddr(t *testing.T) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	return l.Addr().String()
 }

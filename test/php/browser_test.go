@@ -2,14 +2,13 @@ package php_test
 
 import (
 	"context"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/internal/testwait"
+	"github.com/runctl/runctl/test/proc"
 )
 
 // A browser is one tab of a Chromium that can reach only this machine.
@@ -18,13 +17,8 @@ type browser struct{ ctx context.Context }
 // newBrowser starts a Chromium with no cookies.
 func newBrowser(t *testing.T, options ...chromedp.ExecAllocatorOption) browser {
 	t.Helper()
-	options = append(options, chromedp.DefaultExecAllocatorOptions[:]...)
-	options = append(options, chromedp.ExecPath(testdb.Tool(t, "chromium")), chromedp.WSURLReadTimeout(patience), chromedp.DisableGPU,
-		chromedp.WindowSize(1280, 860), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		// Each new window would start processes for an address bar and a next page, which cost more than its test.
-		chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess"),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	options = append(options, chromedp.WindowSize(1280, 860))
+	options = append(options, proc.ChromiumOptions(t)...)
 	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
 	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)

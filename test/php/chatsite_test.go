@@ -36,7 +36,7 @@ func newChatSite(t *testing.T, network bool) *chatSite {
 // newChatSiteWith has another must-use plugin than live/chat.php.
 func newChatSiteWith(t *testing.T, network bool, plugin string) *chatSite {
 	t.Helper()
-	s := &chatSite{webSite: startWebSite(t, network), serverAddr: freeAddr(t), id: 1}
+	s := &chatSite{webSite: startWebSite(t, network), serverAddr: proc.FreeAddr(t), id: 1}
 	if s.home = s.url; network {
 		s.id, s.home = 2, s.url+"/second"
 	}

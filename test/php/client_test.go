@@ -127,3 +127,10 @@ func run(t *testing.T, env []string, tool string, args ...string) string {
 	}
 	return string(out)
 }
+
+// startRewritingProxy returns the URL of a server behind a proxy that decodes
+// and resolves paths, and loses the header that would make up for it.
+func startRewritingProxy(t *testing.T, serverURL string) string {
+	t.Helper()
+	return proc.Nginx(t, proc.FreeAddr(t), fmt.Sprintf(`location /runctl/ { proxy_pass %s/; proxy_set_header Runctl-Path ""; }`, serverURL)) + "/runctl"
+}

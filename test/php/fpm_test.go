@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/test/proc"
 )
 
 // An fpm is a PHP-FPM with one pool.
@@ -65,7 +66,7 @@ func (f *fpm) restart(t *testing.T, settings string) {
 		t.Fatal(err)
 	}
 	f.cmd = cmd
-	awaitListener(t, "unix", f.socket)
+	proc.AwaitListener(t, "unix", f.socket)
 }
 
 func (f *fpm) stop() {

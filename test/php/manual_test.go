@@ -118,7 +118,7 @@ func TestPluginSettingsWorkUnderFPM(t *testing.T) {
 		}
 	}
 	socket := startFPM(t, pool, "RUNCTL_API_KEY="+server.Key).socket
-	url := startNginx(t, fmt.Sprintf(`location / {
+	url := proc.Nginx(t, proc.FreeAddr(t), fmt.Sprintf(`location / {
 		fastcgi_pass unix:%s; fastcgi_param REQUEST_METHOD GET; fastcgi_param SCRIPT_FILENAME %q; fastcgi_param HTTP_HOST site.test;
 	}`, socket, page))
 	if _, got := anonymous.get(t, url); got != "runctl is connected" {

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/test/proc"
 )
 
 // A webSite is a WordPress as a host installs it: a folder with a wp-config.php, under nginx and PHP-FPM.
@@ -45,7 +46,7 @@ const plainTheme = `<!doctype html><?php wp_head(); is_page() ? the_content() : 
 func startWebSite(t *testing.T, network bool) *webSite {
 	t.Helper()
 	needPHP(t, "curl", "mysqli")
-	addr := freeAddr(t)
+	addr := proc.FreeAddr(t)
 	s := &webSite{root: t.TempDir(), url: "http://" + addr, db: testdb.New(t)}
 	// wp-admin finds WordPress by its own real path, so it cannot be a link.
 	run(t, nil, "sh", "-ec", `cd "$2"; cp -RL "$1"/*.php "$1/wp-admin" .; ln -s "$1/wp-includes" .
@@ -66,7 +67,7 @@ func startWebSite(t *testing.T, network bool) *webSite {
 			define('DOMAIN_CURRENT_SITE', '%s'); define('PATH_CURRENT_SITE', '/');`, addr))
 	}
 	s.fpm = startFPM(t, debianPool(t))
-	startNginxAt(t, addr, fmt.Sprintf(webSiteLocations, s.root, s.fpm.pass()))
+	proc.Nginx(t, addr, fmt.Sprintf(webSiteLocations, s.root, s.fpm.pass()))
 	return s
 }
 

@@ -27,7 +27,7 @@ func (s *chatSite) serveBehindNginx(t *testing.T) {
 		upstreams = append(upstreams, s.server.URL)
 	}
 	// The attach reaches another replica than the take and the events do.
-	startNginxAt(t, s.serverAddr, fmt.Sprintf(`proxy_http_version 1.1; proxy_set_header Connection "";
+	proc.Nginx(t, s.serverAddr, fmt.Sprintf(`proxy_http_version 1.1; proxy_set_header Connection "";
 		location / { proxy_pass %s; } location ~ /attach$ { proxy_pass %s; }`, upstreams...))
 }
 

@@ -17,7 +17,7 @@ import (
 // model's origin. The clone's bin/ and dist/ are a temporary folder's, so that nothing is built twice.
 func TestTutorial(t *testing.T) {
 	t.Parallel()
-	site, clone, addr := startWebSite(t, false), t.TempDir(), freeAddr(t)
+	site, clone, addr := startWebSite(t, false), t.TempDir(), proc.FreeAddr(t)
 	s := &chatSite{webSite: site, id: 1, home: site.url}
 	model := s.connectModel(t)
 	run(t, nil, "install", "-d", filepath.Join(clone, "bin"))
@@ -35,8 +35,8 @@ func TestTutorial(t *testing.T) {
 	shell.Env = append(os.Environ(), "RUNCTL_LISTEN="+addr, "RUNCTL_API_KEY=", "RUNCTL_LOG_LEVEL=warn")
 	shell.Stderr = t.Output()
 	shell.Cancel = func() error { return shell.Process.Signal(syscall.SIGTERM) }
-	startDaemon(t, shell)
-	awaitListener(t, "tcp", addr)
+	proc.Daemon(t, shell)
+	proc.AwaitListener(t, "tcp", addr)
 
 	p := chatPage{browser: s.logInBrowser(t), url: s.addPage(t, "[runctl_chat]")}
 	p.open(t, p.url)

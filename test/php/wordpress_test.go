@@ -135,8 +135,8 @@ func installSite(t *testing.T, network bool) ([]string, *testdb.DB) {
 func startRedis(t *testing.T) string {
 	t.Helper()
 	tool, socket := testdb.Tool(t, "redis-server"), socketPath(t)
-	startDaemon(t, exec.CommandContext(t.Context(), tool, "--port", "0", "--unixsocket", socket, "--dir", filepath.Dir(socket), "--save", ""))
-	awaitListener(t, "unix", socket)
+	proc.Daemon(t, exec.CommandContext(t.Context(), tool, "--port", "0", "--unixsocket", socket, "--dir", filepath.Dir(socket), "--save", ""))
+	proc.AwaitListener(t, "unix", socket)
 	return socket
 }
 

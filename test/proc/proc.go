@@ -1,4 +1,4 @@
-// Package proc runs the real runctl-server binary for a test.
+// Package proc runs real programs for a test: runctl-server, nginx and Chromium.
 package proc
 
 import (

@@ -1,20 +1,13 @@
 package runs_test
 
 import (
-	"context"
 	"fmt"
-	"net"
-	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	. "github.com/runctl/runctl/internal/server/servertest"
-	"github.com/runctl/runctl/internal/testdb"
-	"github.com/runctl/runctl/internal/testwait"
 	. "github.com/runctl/runctl/test/api/apitest"
+	"github.com/runctl/runctl/test/proc"
 )
 
 func TestStreamResumesAcrossReplicasAndRestarts(t *testing.T) {
@@ -117,42 +110,12 @@ func TestStreamEndsWithItsTokenItsRunsDeadlineOrAnErase(t *testing.T) {
 // it that has no credential.
 func startNginx(t *testing.T, replicas ...*Replica) *Client {
 	t.Helper()
-	nginx := testdb.Tool(t, "nginx")
-	dir, err := os.MkdirTemp("", "nginx") // the name of t.TempDir is too long for a socket
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	socket := filepath.Join(dir, "socket")
-
-	var upstream strings.Builder
+	var servers strings.Builder
 	for _, r := range replicas {
-		fmt.Fprintf(&upstream, "server %s; ", strings.TrimPrefix(r.URL, "http://"))
+		fmt.Fprintf(&servers, "server %s; ", strings.TrimPrefix(r.URL, "http://"))
 	}
-	config := fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
-http {
-	access_log off;
-	client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-	upstream runctl { %s}
-	server { listen unix:%s; location / { proxy_pass http://runctl; } }
-}`, &upstream, socket)
-	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	cmd := exec.CommandContext(t.Context(), nginx, "-p", dir, "-c", "nginx.conf", "-e", "stderr")
-	cmd.Stderr = t.Output()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
-
-	testwait.Until(t, "nginx to listen", func() bool {
-		conn, err := net.Dial("unix", socket)
-		return err == nil && conn.Close() == nil
-	})
-	client := NewClient(t, "http://localhost", "").With("Authorization", "")
-	client.HTTP.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}
-	return client
+	url := proc.Nginx(t, proc.FreeAddr(t), "location / { proxy_pass http://runctl; }", "upstream runctl { "+servers.String()+"}")
+	return NewClient(t, url, "").With("Authorization", "")
 }
 
 func TestStreamThroughDefaultNginxIsPromptAndResumesWithoutGapOrRepeat(t *testing.T) {
