@@ -43,7 +43,7 @@ func restart(t *testing.T, c *Chat) (*Chat, operator) {
 		c.ReplicaA.Stop()
 	}
 	r := c.Env.Start(t)
-	return &Chat{Env: c.Env, ReplicaA: r, ReplicaB: r, A: r.As(Alice), B: r.As(Alice)}, operator{t, r.URL}
+	return ChatOn(c.Env, r, r), operator{t, r.URL}
 }
 
 func TestWhyDeadWorker(t *testing.T) {

@@ -23,7 +23,7 @@ type session struct {
 	waiting []queue.Message
 	held    []queue.Message
 	outcome chat.Outcome
-	// log has the facts since the last call of reset, by name.
+	// log has the facts by name. checkRules clears it before a case's last step.
 	log []string
 }
 

@@ -117,7 +117,7 @@ func expect(t *testing.T, report *doctor.Report, want ...string) {
 	}
 }
 
-// busy starts a replica, and leaves rows of every kind.
+// busy starts a replica, and leaves the rows of a run, a queue, claims and a lease.
 func busy(t *testing.T, env *Env) *Client {
 	t.Helper()
 	replica := env.Start(t)

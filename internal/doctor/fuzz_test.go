@@ -18,11 +18,14 @@ import (
 	"github.com/runctl/runctl/internal/layout/eventlog"
 	"github.com/runctl/runctl/internal/layout/head"
 	"github.com/runctl/runctl/internal/layout/rows"
+	"github.com/runctl/runctl/internal/lease"
 	"github.com/runctl/runctl/internal/phpserial"
 	"github.com/runctl/runctl/internal/queue"
 	"github.com/runctl/runctl/internal/record"
 	"github.com/runctl/runctl/internal/run"
+	"github.com/runctl/runctl/internal/session"
 	"github.com/runctl/runctl/internal/store"
+	"github.com/runctl/runctl/internal/usage"
 	"github.com/runctl/runctl/internal/wake"
 	"github.com/runctl/runctl/internal/wordpress"
 )
@@ -43,7 +46,7 @@ func wholeRows(t testing.TB) map[string]string {
 	state.PutQueue("s", phpstate.Queue{item})
 	state.PutEvents("r", state.Events("r").With(events[0]))
 
-	values := map[string]string{wordpress.StateName: state.Encode()}
+	values := map[string]string{wordpress.StateName: state.Encode(), lease.Kind.Prefix(): `a:1:{s:5:"token";s:1:"t";}`}
 	for name, data := range map[string]any{
 		head.AckKind.Prefix():       head.AckRow{Session: ref, Claim: "c", Until: now},
 		eventlog.ChunkKind.Prefix(): eventlog.ChunkRow{Source: event.Source, Entries: eventlog.Chunk{jsontext.Value(`{"row":true}`)}},
@@ -56,6 +59,15 @@ func wholeRows(t testing.TB) map[string]string {
 		rows.MessageKind.Prefix():   rows.MessageRow{Session: ref, Message: m},
 		layout.ReplayKind.Prefix():  head.ReplayRow{Session: ref, Replay: layout.Replay{Key: "k", Request: "q", Result: jsontext.Value(`{}`), Until: now}},
 		rows.RunKind.Prefix():       rows.RunRow{Session: ref, Run: *r},
+		rows.TailKind.Prefix():      rows.Tail{Run: "r", From: 1, Entries: eventlog.Chunk{jsontext.Value(`"word"`)}, Micros: now.UnixMicro(), TTLMillis: 1},
+		rows.HistoryKind.Prefix():   rows.HistoryRow{Session: ref, Runs: strings.Fields("a b c d e f g h")},
+		rows.StepKind.Prefix():      rows.StepRow{Session: ref, Step: chat.Step{Name: "n", Status: chat.StepDone}},
+		head.ErasureKind.Prefix():   head.Erasure{Head: "head", At: now, ID: "e"},
+		due.WorkerKind.Prefix():     due.Worker{Attachment: "a", RenewedAt: now},
+		usage.Kind.Prefix():         usage.Row{Day: usage.DayOf(now), Input: 1, Calls: 1},
+		session.Kind.Prefix():       session.Ownership{OwnerType: "user", Owner: "o", WorkspaceType: "site", WorkspaceID: "1"},
+		lease.FenceKind.Prefix():    jsontext.Value(`{"name":"l","fence":1,"grant":"g"}`),
+		lease.ValueKind.Prefix():    jsontext.Value(`{"value":"v"}`),
 		layout.MarkerNames()[0]:     layout.Marker{Layout: layout.RowsName},
 	} {
 		encoded, err := json.Marshal(map[string]any{"v": record.Version, "name": name, "data": data})
@@ -71,6 +83,11 @@ func rowOf(name, value string) store.Row { return store.Row{Key: store.Key{Name:
 
 func TestCheckRowKnowsEachKind(t *testing.T) {
 	values := wholeRows(t)
+	for _, kind := range catalog.Kinds() {
+		if holdsAnyBytes := kind == record.Lock || kind == record.Quarantine; !holdsAnyBytes && values[kind.Prefix()] == "" {
+			t.Errorf("add a %s row to wholeRows", kind)
+		}
+	}
 	for name, value := range values {
 		if fault := corruption(rowOf(name, value)); fault != "" {
 			t.Errorf("a whole %s %s", name, fault)

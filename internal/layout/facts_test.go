@@ -82,7 +82,8 @@ func TestRowsStoreEveryFactAndNoLayoutDropsOne(t *testing.T) {
 		if onRows {
 			f.equal("the facts that rows does not store", unknown, "[]")
 		} else {
-			f.equal("agents-api's layout refuses a job's fact", slices.Contains(unknown, "MessageTaken"), true)
+			f.equal("the facts that agents-api refuses", unknown, "[MessageTaken JobHandedOver JobEnded JobMessageWithdrawn QueueCleared "+
+				"MessageFailed MessageRetried FailedMessageDropped StepAdded StepClosed StepsForgotten]")
 		}
 	})
 }

@@ -49,7 +49,7 @@ func TestBatchIsTheOldestThatFitAndAlwaysOne(t *testing.T) {
 	}
 }
 
-func TestAdmitCountsHeldMessagesAndEveryField(t *testing.T) {
+func TestCheckLimitsCountsHeldMessagesAndEveryField(t *testing.T) {
 	m := queue.Message{Text: "hi", Agent: "me", Attachments: []byte("[1]"), ClientContext: []byte("{ }")} // 10 bytes
 	for _, tc := range []struct {
 		waiting, held queue.Depth

@@ -63,17 +63,11 @@ func issue(t *testing.T, name string, by *issued, addresses ...net.IP) *issued {
 // privateDatabase starts a server with that certificate, or without TLS.
 func privateDatabase(t *testing.T, cert *issued) *testdb.DB {
 	t.Helper()
-	binary := testdb.Tool(t, cmp.Or(os.Getenv("MYSQLD"), "mariadbd"))
 	args := []string{"--loose-skip-ssl", "--tls-version="} // for MariaDB, and for MySQL
 	if cert != nil {
 		args = []string{"--ssl-cert=" + cert.certFile, "--ssl-key=" + cert.keyFile}
 	}
-	private, err := testdb.Start(testdb.Options{Binary: binary, Args: args})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(private.Stop)
-	return testdb.NewOn(t, private.DSN(""))
+	return testdb.NewOn(t, testdb.Private(t, args...).DSN(""))
 }
 
 const encrypted, plain = "is encrypted", "is plain"

@@ -89,8 +89,11 @@ func TestLesserFaultsAreNoOutage(t *testing.T) {
 	r := f.open(through(proxy))
 	first := r.uptime()
 
-	breakAt(proxy, 1, func(s string) bool { return strings.Contains(s, rowA.Name) }, storetest.LoseStatement)
+	broke := breakAt(proxy, 1, func(s string) bool { return strings.Contains(s, rowA.Name) }, storetest.LoseStatement)
 	r.read(rowA)
+	if !broke() {
+		t.Error("the read's connection was not cut")
+	}
 
 	cancelled, cancel := context.WithCancel(f.Context())
 	cancel()

@@ -1,15 +1,12 @@
 package store_test
 
 import (
-	"regexp"
 	"sync/atomic"
 	"testing"
 
 	"github.com/runctl/runctl/internal/store"
 	"github.com/runctl/runctl/internal/store/storetest"
 )
-
-var commit = regexp.MustCompile(`\bCOMMIT\b`)
 
 func through(proxy *storetest.Proxy) func(*store.Options) {
 	return func(o *store.Options) { o.MySQL = proxy.Config }
@@ -36,7 +33,7 @@ func TestConnectionThatBreaksBeforeTheCommitIsRetried(t *testing.T) {
 		want := ""
 		for _, fate := range []storetest.Fate{storetest.LoseStatement, storetest.LoseReply} {
 			for n := int32(1); ; n++ {
-				broke := breakAt(proxy, n, func(s string) bool { return s != "" && !commit.MatchString(s) }, fate)
+				broke := breakAt(proxy, n, func(s string) bool { return s != "" && !storetest.Commits(s) }, fate)
 				f.ok(r.update(lockA, add(rowA, "x")))
 				want += "x"
 				f.holds(rowA, want)
@@ -66,7 +63,7 @@ func TestBrokenCommitIsNeverRetried(t *testing.T) {
 			})
 			// This refusal may rest on a write that never happened.
 			refused := r.start(lockA, func(*store.Tx) error { return errRefused })
-			breakAt(proxy, 2, commit.MatchString, fate)
+			breakAt(proxy, 2, storetest.Commits, fate)
 			release()
 			f.fails(<-writer, store.ErrOutcomeUnknown)
 			f.fails(<-refused, store.ErrUnavailable)

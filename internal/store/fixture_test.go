@@ -214,19 +214,19 @@ func (c waitedContext) Done() <-chan struct{} {
 
 // enqueue returns once the call has its place in line. The store must have
 // written before, or it first waits for other things.
-func (r replica) enqueue(ctx context.Context, mutex store.Key, do change) <-chan error {
+func (r replica) enqueue(ctx context.Context, mutexes, rows []store.Key, do change) <-chan error {
 	queued, result := make(chan struct{}), make(chan error, 1)
 	waited := sync.OnceFunc(func() { close(queued) })
 	go func() {
 		defer waited()
-		result <- r.Update(waitedContext{ctx, waited}, []store.Key{mutex}, nil, do)
+		result <- r.Update(waitedContext{ctx, waited}, mutexes, rows, do)
 	}()
 	<-queued
 	return result
 }
 
 func (r replica) start(mutex store.Key, do change) <-chan error {
-	return r.enqueue(r.f.Context(), mutex, do)
+	return r.enqueue(r.f.Context(), []store.Key{mutex}, nil, do)
 }
 
 // freeze stops a call just after its change has run for the first time, inside

@@ -1,7 +1,6 @@
 package store_test
 
 import (
-	"sync"
 	"testing"
 
 	"github.com/runctl/runctl/internal/store"
@@ -11,14 +10,8 @@ import (
 func (r replica) together(onA, onB change) {
 	r.f.Helper()
 	release := r.gather()
-	start := func(mutex, row store.Key, do change) <-chan error {
-		queued, result := make(chan struct{}), make(chan error, 1)
-		ctx := waitedContext{r.f.Context(), sync.OnceFunc(func() { close(queued) })}
-		go func() { result <- r.Update(ctx, []store.Key{mutex}, []store.Key{row}, do) }()
-		<-queued
-		return result
-	}
-	a, b := start(lockA, rowA, onA), start(lockB, rowB, onB)
+	a := r.enqueue(r.f.Context(), []store.Key{lockA}, []store.Key{rowA}, onA)
+	b := r.enqueue(r.f.Context(), []store.Key{lockB}, []store.Key{rowB}, onB)
 	release()
 	r.f.ok(<-a)
 	r.f.ok(<-b)

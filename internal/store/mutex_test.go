@@ -81,13 +81,7 @@ func TestLockedRowDoesNotHoldUpItsBatch(t *testing.T) {
 			thaw := r.freeze(put(rowC, locked.Name), lockB, lockC)
 			f.set(lockA, free)
 			unlock := f.lockRow(locked)
-			stuck := make(chan error, 1)
-			queued := make(chan struct{})
-			go func() {
-				ctx := waitedContext{f.Context(), sync.OnceFunc(func() { close(queued) })}
-				stuck <- r.Update(ctx, []store.Key{lockA, lockC}, nil, add(rowA, "x"))
-			}()
-			<-queued
+			stuck := r.enqueue(f.Context(), []store.Key{lockA, lockC}, nil, add(rowA, "x"))
 			other := r.start(lockB, add(rowB, "x"))
 			f.ok(thaw())
 			f.ok(<-other)
@@ -110,11 +104,7 @@ func TestChangeDoesNotSeeWhatWasFetchedForACallThatWaits(t *testing.T) {
 		f.set(held, phpToken(time.Hour))
 		release := r.gather()
 		ctx, giveUp := context.WithCancel(f.Context())
-		queued, waiter := make(chan struct{}), make(chan error, 1)
-		go func() {
-			waiter <- r.Update(waitedContext{ctx, sync.OnceFunc(func() { close(queued) })}, []store.Key{held, lockC}, []store.Key{rowA}, add(rowA, "x"))
-		}()
-		<-queued
+		waiter := r.enqueue(ctx, []store.Key{held, lockC}, []store.Key{rowA}, add(rowA, "x"))
 		other := r.start(lockB, func(tx *store.Tx) error {
 			f.set(rowA, "the holder's")
 			value, _, _ := tx.Get(rowA)

@@ -158,6 +158,9 @@ func TestCommitThatWaitsForABackupIsRetried(t *testing.T) {
 	})
 	f.ok(r.update(lockA, add(rowA, "2")))
 	f.holds(rowA, "12")
+	if len(steps) > 0 {
+		f.Errorf("%q never ran", steps)
+	}
 }
 
 func TestErrorsThatLeaveNothingBehindAreRetried(t *testing.T) {
@@ -183,8 +186,7 @@ func TestErrorsThatLeaveNothingBehindAreRetried(t *testing.T) {
 func TestMultiPrimaryGroupReplicationIsRefused(t *testing.T) {
 	t.Parallel()
 	if os.Getenv("MYSQLD") == "" || strings.Contains(os.Getenv("MYSQLD"), "mariadb") {
-		t.Log("only MySQL has Group Replication")
-		return
+		t.Skip("only MySQL has Group Replication")
 	}
 	f := onPrivate(t, "--plugin-load-add=group_replication.so", "--group-replication-start-on-boot=OFF",
 		"--group-replication-group-name=aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa")

@@ -131,7 +131,7 @@ func TestValueThatPanicsFailsOnlyItsCall(t *testing.T) {
 	})
 }
 
-func TestKeepOutlastsARefusal(t *testing.T) {
+func TestCommitOnErrorOutlastsARefusal(t *testing.T) {
 	everywhere(t, func(f *fixture) {
 		r := f.open()
 		var changed []store.Key
@@ -158,7 +158,7 @@ func TestGoneCallerIsDropped(t *testing.T) {
 		r := f.open()
 		release := r.gather()
 		ctx, cancel := context.WithCancel(f.Context())
-		gone, stays := r.enqueue(ctx, lockA, add(rowA, "gone")), r.start(lockA, add(rowA, "stays"))
+		gone, stays := r.enqueue(ctx, []store.Key{lockA}, nil, add(rowA, "gone")), r.start(lockA, add(rowA, "stays"))
 		cancel()
 		f.fails(<-gone, context.Canceled)
 		release()

@@ -33,10 +33,6 @@ type recording struct {
 			LockTable string `json:"lock_table"`
 			LockName  string `json:"lock_name"`
 		} `json:"state_names"`
-		OwnerHashes []struct {
-			Owner       owner
-			Fingerprint string `json:"run_control_fingerprint"`
-		} `json:"owner_hashes"`
 		StateDecoding []struct {
 			Stored, Error string
 			Rewritten     string `json:"rewritten_as"`

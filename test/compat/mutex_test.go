@@ -14,7 +14,7 @@ import (
 
 func TestPHPsLiveMutexKeepsWritersOut(t *testing.T) {
 	t.Parallel()
-	env, _, alice := besidePHP(t, nil)
+	env, replica, alice := besidePHP(t, nil)
 	env.Config.Database.LockWait = 500 * time.Millisecond
 	impatient, php := env.Start(t).As("user:2"), startPeer(t, env)
 	php.do("start", "r", "token")
@@ -26,10 +26,11 @@ func TestPHPsLiveMutexKeepsWritersOut(t *testing.T) {
 	alice.Get("/v1/runs/r").Want(200)
 	alice.With("Runctl-Workspace", "team:1").Post("/v1/runs", nil).Want(201)
 
-	var waiter sync.WaitGroup
-	waiter.Go(func() { alice.Post("/v1/sessions/s/messages", Obj{"message": "second"}).Want(202) })
+	replica.AwaitMetric("runctl_requests_in_flight", 0)
+	waiter := InBackground(func() *Reply { return alice.Post("/v1/sessions/s/messages", Obj{"message": "second"}) })
+	replica.AwaitMetric("runctl_requests_in_flight", 1)
 	php.do("enqueue", "r", "first")
-	waiter.Wait()
+	(<-waiter).Want(202)
 	alice.Post("/v1/sessions/s/claim", nil).Has("messages.*.message", "[first second]")
 }
 

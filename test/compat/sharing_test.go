@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/internal/wordpress"
+	"github.com/runctl/runctl/test/api/apitest"
 )
 
 func wantKeys(t *testing.T, env *Env, section string, want ...string) {
@@ -57,18 +57,17 @@ func TestEventsKeepTheirPositionsWhileBothSidesAppend(t *testing.T) {
 
 func TestPHPsWritesWakeWaiters(t *testing.T) {
 	t.Parallel()
-	env, _, alice := besidePHP(t, nil)
+	env, replica, alice := besidePHP(t, nil)
 	php := startPeer(t, env)
 	php.do("start", "r", "")
-	var waiters sync.WaitGroup
-	waiters.Go(func() {
-		alice.Post("/v1/sessions/s/claim", Obj{"wait_seconds": 60}).Has("messages.*.message", "[hello]")
-	})
-	waiters.Go(func() { alice.Get("/v1/runs/r?wait_seconds=60&since_status=running").Has("status", "failed") })
-	alice.Get("/v1/runs/r?wait_seconds=0.3&since_status=running").Has("status", "running")
+
+	claimed := apitest.LongPoll(t, replica, func() *Reply { return alice.Post("/v1/sessions/s/claim", Obj{"wait_seconds": 60}) })
 	php.do("enqueue", "r", "hello")
+	claimed().Has("messages.*.message", "[hello]")
+
+	ended := apitest.LongPoll(t, replica, func() *Reply { return alice.Get("/v1/runs/r?wait_seconds=60&since_status=running") })
 	php.do("finish", "r", "failed")
-	waiters.Wait()
+	ended().Has("status", "failed")
 }
 
 func TestAReturnedMessageShowsPHPNothingOfOurs(t *testing.T) {

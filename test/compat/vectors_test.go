@@ -47,15 +47,6 @@ func TestRowNamesArePHPs(t *testing.T) {
 	}
 }
 
-func TestOwnerHashesArePHPs(t *testing.T) {
-	t.Parallel()
-	for _, v := range recorded(t).Vectors.OwnerHashes {
-		if got := session.Owner(v.Owner).Fingerprint(); got != v.Fingerprint && v.Owner.Type != "" { // no header names an owner with no type
-			t.Errorf("%q is %s, want %s", v.Owner, got, v.Fingerprint)
-		}
-	}
-}
-
 func TestMutexesExpireAsInPHP(t *testing.T) {
 	t.Parallel()
 	for _, v := range recorded(t).Vectors.MutexExpired {

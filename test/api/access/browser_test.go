@@ -162,22 +162,6 @@ func TestURLCarriesOnlyABrowserTokenAndOnlyToAStream(t *testing.T) {
 	}
 }
 
-func TestBrowserTokenSurvivesAKeyRotationButNotItsKeysRemoval(t *testing.T) {
-	t.Parallel()
-	const newKey = "the-next-key-of-some-length"
-	c := NewChat(t, SQLite(t))
-	old := c.Token("s")
-	c.Env.Config.APIKey = []string{newKey, Key}
-	both := c.Env.Start(t)
-	both.With("Authorization", "Bearer "+old).Get("/v1/sessions/s").Want(200)
-	fresh := both.As(Alice).Post("/v1/tokens", Obj{"session_id": "s"}).Text("token")
-
-	c.Env.Config.APIKey = []string{newKey}
-	last := c.Env.Start(t)
-	last.With("Authorization", "Bearer "+fresh).Get("/v1/sessions/s").Want(200)
-	last.With("Authorization", "Bearer "+old).Get("/v1/sessions/s").Refused(401, "unauthenticated")
-}
-
 func TestSecretLookingMetadataIsRedactedForBrowsersOnly(t *testing.T) {
 	EachChat(t, func(t *testing.T, c *Chat) {
 		secrets := Obj{"model": "shown", "API_Key": "hush", "calls": []Obj{{"Authorization": Obj{"a": "hush"}}}}

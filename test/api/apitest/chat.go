@@ -26,8 +26,12 @@ const (
 // StartChat starts the replicas, and creates no session.
 func StartChat(t *testing.T, env *servertest.Env) *Chat {
 	t.Helper()
-	ra, rb := env.Start(t), env.Start(t)
-	return &Chat{Env: env, ReplicaA: ra, ReplicaB: rb, A: ra.As(Alice), B: rb.As(Alice)}
+	return ChatOn(env, env.Start(t), env.Start(t))
+}
+
+// ChatOn returns the Chat of replicas that have started. They may be the same one.
+func ChatOn(env *servertest.Env, a, b *servertest.Replica) *Chat {
+	return &Chat{Env: env, ReplicaA: a, ReplicaB: b, A: a.As(Alice), B: b.As(Alice)}
 }
 
 // NewChat starts the replicas, and creates the session "s".

@@ -50,7 +50,7 @@ func damagedChat(t *testing.T, env *Env) *Chat {
 	t.Helper()
 	replica := env.Start(t)
 	replica.Client = replica.WithoutContract()
-	c := &Chat{Env: env, ReplicaA: replica, ReplicaB: replica, A: replica.As(Alice), B: replica.As(Alice)}
+	c := ChatOn(env, replica, replica)
 	c.Open("s")
 	return c
 }

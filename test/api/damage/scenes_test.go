@@ -1,8 +1,6 @@
 package damage_test
 
 import (
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -108,15 +106,8 @@ func openClaim(t *testing.T, env *Env) (*Chat, func()) {
 }
 
 func wokenJob(t *testing.T, env *Env) (*Chat, func()) {
-	wakes := make(chan string, 1)
-	site := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		select {
-		case wakes <- r.Header.Get("Webhook-Id"):
-		default:
-		}
-	}))
-	t.Cleanup(site.Close)
-	env.Config.Wake.URL = site.URL
+	url, wakes := ReceiveWakes(t)
+	env.Config.Wake.URL = url
 	c := damagedChat(t, env)
 	Submit(c.A, "s", "hello")
 	wake, _ := testwait.Receive(wakes)

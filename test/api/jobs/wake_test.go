@@ -81,7 +81,7 @@ func eachWakingChat(t *testing.T, test func(*testing.T, *Chat, *receiver)) {
 func loneChat(t *testing.T, env *Env) *Chat {
 	t.Helper()
 	replica := env.Start(t)
-	c := &Chat{Env: env, ReplicaA: replica, ReplicaB: replica, A: replica.As(Alice), B: replica.As(Alice)}
+	c := ChatOn(env, replica, replica)
 	c.Open("s")
 	return c
 }

@@ -11,6 +11,7 @@ import (
 
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
+	"github.com/runctl/runctl/test/api/apitest"
 )
 
 const (
@@ -21,17 +22,6 @@ const (
 	generationKey = "datamachine_schedule_generation_c13dd5c2c4767559b9fa1cde4568051d"
 	aiPool        = "datamachine_pipeline_ai_lease_"
 )
-
-// eachDatabase runs test on both databases. Leases are the same in either layout.
-func eachDatabase(t *testing.T, test func(*testing.T, *Env)) {
-	t.Helper()
-	for name, open := range map[string]func(testing.TB) *Env{"sqlite": SQLite, "mysql": MySQL} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, open(t))
-		})
-	}
-}
 
 // loadDump returns an Env on a database that PHP filled, at the time it did.
 func loadDump(t *testing.T, dump string) *Env {
@@ -87,8 +77,7 @@ func phpLease(expires time.Time) string {
 }
 
 func TestLeaseLife(t *testing.T) {
-	t.Parallel()
-	eachDatabase(t, func(t *testing.T, env *Env) {
+	apitest.EachRows(t, func(t *testing.T, env *Env) {
 		c := env.Start(t).Client
 		for _, name := range []string{"nightly/report 100% é🚀", workerLock} {
 			path := pathOf(name)
@@ -142,8 +131,7 @@ func TestLeaseLife(t *testing.T) {
 }
 
 func TestLeaseSwap(t *testing.T) {
-	t.Parallel()
-	eachDatabase(t, func(t *testing.T, env *Env) {
+	apitest.EachRows(t, func(t *testing.T, env *Env) {
 		c := env.Start(t).Client
 		for _, key := range []string{"cursor é", generationKey} {
 			value := "/v1/values/" + url.PathEscape(key)
@@ -211,8 +199,7 @@ func TestLeaseBadRequests(t *testing.T) {
 }
 
 func TestLeaseEmptyRowIsFreeAndJunkIsKept(t *testing.T) {
-	t.Parallel()
-	eachDatabase(t, func(t *testing.T, env *Env) {
+	apitest.EachRows(t, func(t *testing.T, env *Env) {
 		c := env.Start(t).Client
 		for _, empty := range []string{"", "a:0:{}"} {
 			putRow(env, workerLock, empty)
@@ -233,8 +220,7 @@ func TestLeaseEmptyRowIsFreeAndJunkIsKept(t *testing.T) {
 }
 
 func TestLeaseFencesGrow(t *testing.T) {
-	t.Parallel()
-	eachDatabase(t, func(t *testing.T, env *Env) {
+	apitest.EachRows(t, func(t *testing.T, env *Env) {
 		a, b := env.Start(t), env.Start(t)
 		for _, name := range []string{"private", workerLock} {
 			last := 0
@@ -275,8 +261,7 @@ func TestLeaseFencesGrow(t *testing.T) {
 }
 
 func TestLeaseRetention(t *testing.T) {
-	t.Parallel()
-	eachDatabase(t, func(t *testing.T, env *Env) {
+	apitest.EachRows(t, func(t *testing.T, env *Env) {
 		r := env.Start(t)
 		c := r.Client
 		acquire(c, "orphan", tokenA).Want(201)
@@ -311,8 +296,7 @@ func TestLeaseRetention(t *testing.T) {
 }
 
 func TestLeaseListPages(t *testing.T) {
-	t.Parallel()
-	eachDatabase(t, func(t *testing.T, env *Env) {
+	apitest.EachRows(t, func(t *testing.T, env *Env) {
 		c := env.Start(t).Client
 		prefixes := []string{aiPool, "datamachine_schedule_lock_", workerLock + "_", workerLock + "_-", "private "}
 		want := make([]string, 205)

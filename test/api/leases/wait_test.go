@@ -9,6 +9,7 @@ import (
 
 	. "github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testwait"
+	"github.com/runctl/runctl/test/api/apitest"
 )
 
 // startWaiter joins the line for a lease, as the replica's nth waiter.
@@ -34,8 +35,7 @@ func awaitReply(t *testing.T, waiter <-chan *Reply) *Reply {
 }
 
 func TestLeaseWaitersAreServedInOrder(t *testing.T) {
-	t.Parallel()
-	eachDatabase(t, func(t *testing.T, env *Env) {
+	apitest.EachRows(t, func(t *testing.T, env *Env) {
 		here, there := env.Start(t).Client, env.Start(t).Client
 		token := func(i int) string { return fmt.Sprint("token-of-waiter-", i) }
 		acquire(there, "l", token(0)).Want(201)
@@ -61,8 +61,7 @@ func TestLeaseWaitersAreServedInOrder(t *testing.T) {
 }
 
 func TestLeaseWaiterIsWoken(t *testing.T) {
-	t.Parallel()
-	eachDatabase(t, func(t *testing.T, env *Env) {
+	apitest.EachRows(t, func(t *testing.T, env *Env) {
 		here, there := env.Start(t).Client, env.Start(t).Client
 
 		t.Log("by an expiry, which changes no row")

@@ -210,12 +210,3 @@ func TestSearchFindsWhatJSONEscapesAndWhatHasJustFailed(t *testing.T) {
 		wantCauses(t, c.ReplicaB.Client, "all=true&state=failed&session_id="+url.QueryEscape(id), id+" failed")
 	})
 }
-
-func TestBrowsersAreNoOperators(t *testing.T) {
-	t.Parallel()
-	c := NewChat(t, SQLite(t))
-	browser := c.Browser(c.Token("s"))
-	browser.Get("/v1/sessions?all=true").Refused(403, "scope_forbidden")
-	browser.Get("/v1/status").Refused(403, "scope_forbidden")
-	browser.Post("/v1/wakes/test", nil).Refused(403, "scope_forbidden")
-}

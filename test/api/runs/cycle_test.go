@@ -7,7 +7,7 @@ import (
 	. "github.com/runctl/runctl/internal/server/servertest"
 )
 
-func TestMainJob(t *testing.T) {
+func TestARunFromReservationToSweep(t *testing.T) {
 	t.Parallel()
 	Each(t, func(t *testing.T, env *Env) {
 		replica := env.Start(t)

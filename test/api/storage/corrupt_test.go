@@ -1,6 +1,7 @@
 package storage_test
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"strings"
@@ -121,4 +122,34 @@ func TestCorruptRowIsRefusedAndKeepsItsBytes(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestCorruptMessageBlocksOnlyTheClaimsThatReachIt(t *testing.T) {
+	t.Parallel()
+	env := SQLite(t)
+	alice := env.Start(t).As("user:2")
+	alice.Post("/v1/sessions", Obj{"session_id": "s"}).Want(201)
+	alice.Post("/v1/runs", Obj{"session_id": "s"}).Want(201)
+	var ids []string
+	for i := range 10 {
+		text := fmt.Sprint("number", i, strings.Repeat(".", 600<<10))
+		ids = append(ids, alice.Post("/v1/sessions/s/messages", Obj{"message": text}).Want(202).Text("queued_message_id"))
+	}
+	env.DB.MustExec("UPDATE wp_options SET option_value='junk' WHERE option_value LIKE '%number9%'")
+
+	alice.Delete("/v1/sessions/s/messages/" + ids[4]).Want(204)
+	alice.Post("/v1/sessions/s/claim", nil).Want(200).Has("messages.*.queued_message_id", ids[:1]).Has("queued", 8)
+	alice.Get("/v1/sessions/s/messages").Refused(409, "state_corrupt")
+}
+
+func TestHolderReleasesALeaseWhoseFenceRowIsCorrupt(t *testing.T) {
+	t.Parallel()
+	env := SQLite(t)
+	backend := env.Start(t)
+	token := backend.Post("/v1/leases/job/acquire", Obj{"ttl_seconds": 600}).Want(201).Text("token")
+	env.DB.MustExec("UPDATE wp_options SET option_value='junk' WHERE option_name GLOB 'runctl_fence_*'")
+
+	backend.Post("/v1/leases/job/release", Obj{"token": token}).Want(204)
+	backend.Get("/v1/leases/job").Want(200).Has("status", "unlocked")
+	backend.Post("/v1/leases/job/acquire", Obj{"ttl_seconds": 600}).Refused(409, "state_corrupt")
 }

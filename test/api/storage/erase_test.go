@@ -3,6 +3,7 @@ package storage_test
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -203,4 +204,20 @@ func TestASweepThatFailsOnChunksKeepsTheEventsThatTheyReferTo(t *testing.T) {
 	allow()
 	c.Sweep(t)
 	wantOnlyPermanentRows(t, c)
+}
+
+func TestStartRacingAnEraseLeavesNoRunInTheErasedSession(t *testing.T) {
+	t.Parallel()
+	Each(t, func(t *testing.T, env *Env) {
+		alice := env.Start(t).As("user:2")
+		for i := range 60 {
+			id := fmt.Sprint("s", i)
+			alice.Post("/v1/sessions", Obj{"session_id": id}).Want(201)
+			var race sync.WaitGroup
+			race.Go(func() { alice.Delete("/v1/sessions/" + id).Want(204) })
+			race.Go(func() { alice.Post("/v1/runs", Obj{"run_id": id, "session_id": id}) })
+			race.Wait()
+			alice.Get("/v1/runs/"+id).Refused(404, "not_found")
+		}
+	})
 }

@@ -13,7 +13,7 @@ import (
 	. "github.com/runctl/runctl/test/api/apitest"
 )
 
-// writeSessionRows writes every kind of row that a session has. A sweep deletes them all.
+// writeSessionRows writes a bound run with an event, messages, a claim and a replay. A sweep deletes them all.
 func writeSessionRows(c *Client, session string) {
 	path := "/v1/sessions/" + session
 	StartRun(c, "r", "", "t").Want(201)
@@ -122,9 +122,8 @@ func TestWordPressWritesWhileWeCommitDuringABackup(t *testing.T) {
 		// adds options that sort right beside ours, and changes and deletes others.
 		var mu sync.Mutex
 		commits := 0
-		commit := regexp.MustCompile(`\bCOMMIT\b`)
 		proxy.Intercept(func(statement string) storetest.Fate {
-			if !commit.MatchString(statement) {
+			if !storetest.Commits(statement) {
 				return storetest.Deliver
 			}
 			mu.Lock()

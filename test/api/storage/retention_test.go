@@ -13,8 +13,8 @@ import (
 	. "github.com/runctl/runctl/test/api/apitest"
 )
 
-// fill leaves every kind of row in a session. All that a caller can write, ids
-// of runs aside, holds the text.
+// fill leaves runs, messages, claims and replays in a session. All that a caller can write,
+// ids of runs aside, holds the text.
 func fill(c *Chat, session, text string) {
 	messages, secret := "/v1/sessions/"+session+"/messages", Obj{"note": text}
 	keyed := func(key string) *Client { return c.A.With("Idempotency-Key", session+key) }
@@ -153,5 +153,25 @@ func TestSweeperNeverDeletesWhatACallHasJustTouched(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestReservationsReplayOutlastsAShortRetention(t *testing.T) {
+	t.Parallel()
+	Each(t, func(t *testing.T, env *Env) {
+		env.Config.Retention = time.Minute
+		replica := env.Start(t)
+		alice := replica.As("user:2")
+		alice.Post("/v1/sessions", Obj{"session_id": "s"}).Want(201)
+		reserve := func() *Reply {
+			return alice.With("Idempotency-Key", "k").Post("/v1/runs", Obj{"claim_token": "t"}).Want(201)
+		}
+		id := reserve().Text("run_id")
+		alice.Post("/v1/runs", Obj{"run_id": id, "claim_token": "t", "session_id": "s"}).Want(200)
+		alice.Post("/v1/runs/"+id+"/finish", Obj{"claim_token": "t"}).Want(200)
+
+		env.Advance(30 * time.Minute)
+		replica.Sweep(t)
+		reserve().Has("run_id", id)
 	})
 }

@@ -23,7 +23,7 @@ func TestALongJournalCostsLittleMoreThanAShortOne(t *testing.T) {
 
 	var written atomic.Int64
 	proxy.Intercept(func(packet string) storetest.Fate {
-		if strings.Contains(packet, "COMMIT") {
+		if storetest.Commits(packet) {
 			written.Add(int64(len(packet)))
 		}
 		return storetest.Deliver

@@ -80,14 +80,12 @@ func TestWaitingClaimSleepsThroughEvents(t *testing.T) {
 		lookups.Add(int32(strings.Count(packet, "runctl_session_")))
 		return storetest.Deliver
 	})
-	claimed := make(chan *Reply)
-	go func() { claimed <- c.A.Post("/v1/sessions/s/claim", Obj{"wait_seconds": 60}) }()
-	c.ReplicaA.AwaitMetric("runctl_watched_rows", 1)
+	claimed := LongPoll(t, c.ReplicaA, func() *Reply { return c.A.Post("/v1/sessions/s/claim", Obj{"wait_seconds": 60}) })
 	for i := range 100 {
 		c.Emit("r", fmt.Sprint(i))
 	}
 	c.Send("s", "hello")
-	(<-claimed).Want(200).Has("messages.*.message", []string{"hello"})
+	claimed().Want(200).Has("messages.*.message", []string{"hello"})
 	if lookups.Load() > 3 {
 		t.Errorf("the source was asked %d times, for two tries of a claim and one enqueue", lookups.Load())
 	}
