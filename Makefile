@@ -19,6 +19,9 @@ build: ## Build bin/runctl-server and bin/runctl
 test: ## Run the tests on a real database (PKG=./internal/store TESTFLAGS=-race MYSQLD=/path/to/mysqld)
 	$(WITHDB) go test -count=1 $(TESTFLAGS) $(PKG)
 
+# The linter caches findings with their paths. From a checkout that has gone, it reports those that it should exclude.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/golangci-lint
+
 lint: ## Check the Go code and the direction of its imports
 	$(GOLANGCI) run $(PKG)
 	go run ./internal/lint $(PKG)
