@@ -3,7 +3,9 @@ package php_test
 import (
 	"log"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -12,6 +14,9 @@ import (
 var phpCacheEnv string
 
 func TestMain(m *testing.M) {
+	if signal.Ignored(syscall.SIGHUP) { // as under nohup. A shell that inherited this could not trap it
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	dir, err := os.MkdirTemp("", "opcache")
 	if err != nil {
 		log.Fatal(err)
