@@ -64,7 +64,8 @@ func TestASessionIsReadyOnceItsRunAndItsClaimAreOver(t *testing.T) {
 		c.Env.Advance(901 * time.Second) // the run has stalled
 		c.NoJob()
 		c.Env.Advance(100 * time.Second)
-		c.Take("one", 2)
+		// It waits, since the last take may have left a pass over the deadlines at work on this session.
+		Take(c.ReplicaB.Client, Obj{"wait_seconds": 20}).Want(201).Has("message.message", "one").Has("message.attempt", 2)
 	})
 }
 
