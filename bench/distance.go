@@ -2,27 +2,35 @@ package main
 
 import (
 	"database/sql"
-	"errors"
 	"time"
 )
 
 // farAway is the round trip to a database in another zone.
 const farAway = 2 * time.Millisecond
 
+// serveFarAway starts a replica whose database is that far, at dbAddr.
+func (s *site) serveFarAway() (replica *process, dbAddr string, err error) {
+	p, err := s.lab.startProxy(farAway)
+	if err != nil {
+		return nil, "", err
+	}
+	replica, err = s.serveVia(p.addr, "rows")
+	return replica, p.addr, err
+}
+
 // distance shows how many round trips a call waits for.
 func (l *lab) distance(r *report) error {
 	names := []string{"an enqueue with the database 2 ms away", "a trivial statement, 2 ms away"}
-	s, siteErr := l.newSite("distance", sessions)
-	p, proxyErr := l.startProxy(farAway)
-	if err := errors.Join(siteErr, proxyErr); err != nil {
+	s, err := l.newSite("distance", sessions)
+	if err != nil {
 		return err
 	}
-	replica, err := s.serveVia(p.addr, "rows")
+	replica, dbAddr, err := s.serveFarAway()
 	if err != nil {
 		return err
 	}
 	defer replica.stop()
-	db, err := sql.Open("mysql", s.dsn(p.addr))
+	db, err := sql.Open("mysql", s.dsn(dbAddr))
 	if err != nil {
 		return err
 	}

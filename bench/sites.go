@@ -8,12 +8,11 @@ import (
 // manySites shows what callers lose by being on different sites, whose calls cannot share statements.
 func (l *lab) manySites(r *report) error {
 	const spread, together = "64 callers on 64 sites, 2 ms away", "64 callers on one site, 2 ms away"
-	s, siteErr := l.newNetwork("sites", crowd, crowd)
-	p, proxyErr := l.startProxy(farAway)
-	if err := errors.Join(siteErr, proxyErr); err != nil {
+	s, err := l.newNetwork("sites", crowd, crowd)
+	if err != nil {
 		return err
 	}
-	replica, err := s.serveVia(p.addr, "rows")
+	replica, _, err := s.serveFarAway()
 	if err != nil {
 		return err
 	}
