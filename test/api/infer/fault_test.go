@@ -66,12 +66,17 @@ func TestASilentCallRenewsItsDeadline(t *testing.T) {
 	testwait.Until(t, "the deadline moves", func() bool { return f.A.Get(job.Path).Text("deadline_at") > before })
 }
 
-func TestAStreamingCallMovesItsEntryOnBeforeThatFallsDue(t *testing.T) {
-	f := onSQLite(t)
+// startLongCall hands over a call that streams "word" for longer than a test lasts.
+func (f *fixture) startLongCall() {
 	reply := modeltest.Say(strings.Repeat("word ", 5000))
 	reply.Pace = 20 * time.Millisecond
 	f.provider.Script(reply)
 	f.infer(f.job(), "answer").Want(202)
+}
+
+func TestAStreamingCallMovesItsEntryOnBeforeThatFallsDue(t *testing.T) {
+	f := onSQLite(t)
+	f.startLongCall()
 	before := apitest.RowNames(t, f.Env, "due")
 	f.Env.Advance(8 * time.Second)
 	testwait.Until(t, "the entry moves", func() bool { return !slices.Equal(apitest.RowNames(t, f.Env, "due"), before) })
@@ -86,10 +91,7 @@ func proxied(t *testing.T) (*fixture, *storetest.Proxy) {
 
 func TestAnAppendThatIsTriedAgainStillMovesTheEntryOn(t *testing.T) {
 	f, proxy := proxied(t)
-	reply := modeltest.Say(strings.Repeat("word ", 5000))
-	reply.Pace = 20 * time.Millisecond
-	f.provider.Script(reply)
-	f.infer(f.job(), "answer").Want(202)
+	f.startLongCall()
 
 	var refused atomic.Bool
 	retried := make(chan string, 1)
