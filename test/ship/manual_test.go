@@ -33,7 +33,7 @@ func TestManual(t *testing.T) {
 
 	for _, page := range []string{"README.md", "docs/getting-started.md", "docs/wordpress.md"} {
 		t.Run(page, func(t *testing.T) {
-			if _, err := vacant("127.0.0.1:8420"); err != nil {
+			if !isVacant("127.0.0.1:8420") {
 				testdb.Missing(t, "port 8420 to be free")
 			}
 			dir, text := copySource(t), read(t, inRepo(page))

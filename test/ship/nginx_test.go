@@ -15,6 +15,7 @@ import (
 	"github.com/runctl/runctl/internal/server/servertest"
 	"github.com/runctl/runctl/internal/testdb"
 	"github.com/runctl/runctl/internal/testwait"
+	"github.com/runctl/runctl/test/proc"
 )
 
 // nginxExamples are the files in deploy/nginx, and the path under which each serves.
@@ -24,7 +25,7 @@ var nginxExamples = map[string]string{"runctl.conf": "", "sub-path.conf": "/runc
 // replaced. It returns a client that goes through it, and the folder of its logs.
 func startNginx(t *testing.T, example, upstream string, changes ...string) (*servertest.Client, string) {
 	t.Helper()
-	nginx, dir, addr := testdb.Tool(t, "nginx"), t.TempDir(), must(vacant("127.0.0.1:0"))(t)
+	nginx, dir, addr := testdb.Tool(t, "nginx"), t.TempDir(), proc.FreeAddr(t)
 	output(t, command(dir, nil, testdb.Tool(t, "openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem",
 		"-out", "cert.pem", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"))
 	site := adapt(t, "deploy/nginx/"+example, append(changes, "127.0.0.1:8420", strings.TrimPrefix(upstream, "http://"),

@@ -151,13 +151,10 @@ func (d *daemon) url(t *testing.T) string {
 	return d.await(t, `"url":"(.*?)"`)
 }
 
-// vacant returns a loopback address on which nothing listens. Port 0 picks one.
-func vacant(addr string) (string, error) {
+// isVacant reports whether nothing listens at addr.
+func isVacant(addr string) bool {
 	l, err := net.Listen("tcp", addr)
-	if err != nil {
-		return "", err
-	}
-	return l.Addr().String(), l.Close()
+	return err == nil && l.Close() == nil
 }
 
 func dockerIgnores(t *testing.T) func(path string) bool {
